@@ -1,0 +1,56 @@
+"""One suite for both back ends: the GPU if there is one, otherwise the simulator."""
+
+import os
+
+import pytest
+from support import run_python
+
+MARKERS = {
+    "gpu_only": "gpu_only(reason): needs real hardware",
+    "simulator_only": "simulator_only(reason): needs the simulator in the test's own process",
+}
+
+
+def on_simulator():
+    return os.environ.get("CUDRIVE_DRIVER") == "sim"
+
+
+def pytest_configure(config):
+    for description in MARKERS.values():
+        config.addinivalue_line("markers", description)
+    if "CUDRIVE_DRIVER" not in os.environ and not hasattr(config, "workerinput"):
+        probe = run_python("import cudrive.driver as cuda; cuda.init(); cuda.Device(0)")
+        if probe.returncode != 0:
+            os.environ["CUDRIVE_DRIVER"] = "sim"
+
+
+def pytest_report_header():
+    return f"cudrive back end: {'simulator' if on_simulator() else 'GPU'}"
+
+
+def pytest_runtest_setup(item):
+    marker = item.get_closest_marker("gpu_only" if on_simulator() else "simulator_only")
+    if marker:
+        (reason,) = marker.args
+        pytest.skip(f"{marker.name}: {reason}")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_compile_cache(tmp_path_factory):
+    """Keep the suite out of the user's cache, unless they chose a folder for it."""
+    os.environ.setdefault("CUDRIVE_CACHE_DIR", str(tmp_path_factory.mktemp("compile-cache")))
+
+
+@pytest.fixture(scope="session")
+def primary_context():
+    import cudrive.driver as cuda
+
+    cuda.init()
+    return cuda.Device(0).retain_primary_context()
+
+
+@pytest.fixture
+def context(primary_context):
+    """Make device 0's primary context current for one test."""
+    with primary_context:
+        yield primary_context

@@ -1,0 +1,34 @@
+"""Helpers for tests that need a process of their own."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+
+def run_command(*arguments, env=None, timeout=120, cwd=None):
+    """Run this Python with `arguments`. A value of None in `env` removes that variable."""
+    merged = {**os.environ, "PYTHONUTF8": "1", **(env or {})}
+    return subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        env={name: str(value) for name, value in merged.items() if value is not None},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        timeout=timeout,
+        cwd=cwd,
+        check=False,
+    )
+
+
+def run_python(code, *arguments, **options):
+    """Run `code` in a child process and return its CompletedProcess."""
+    return run_command("-c", textwrap.dedent(code), *arguments, **options)
+
+
+def output_of(code, *arguments, **options):
+    """Run `code` in a child process that must succeed, and return what it printed."""
+    child = run_python(code, *arguments, **options)
+    assert child.returncode == 0, child.stdout + child.stderr
+    return child.stdout.strip()
