@@ -1,0 +1,68 @@
+"""Kernel parameters, read from their C declarations."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cudrive.tools._dtypes import dtype_to_ctype, get_or_register_dtype
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+_QUALIFIER = r"\b(?:const|volatile|restrict|__restrict|__restrict__|struct)\b"
+_DECLARATION = (
+    r"(?P<type>[^*\[\]&]+?)\s*(?P<star>\*?)\s*\b(?P<name>\w+)\s*(?P<brackets>\[\s*\d*\s*\])?"
+)
+
+
+class Argument:
+    """A kernel parameter, with a `dtype` and a `name`."""
+
+    def __init__(self, dtype: DTypeLike, name: str) -> None:
+        self.dtype: np.dtype[Any] = np.dtype(dtype)
+        self.name = name
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.name!r}, {self.dtype})"
+
+
+class VectorArg(Argument):
+    """A parameter that points to an array of `dtype`."""
+
+    struct_char = "P"
+
+    def declarator(self) -> str:
+        """Return the parameter's C declaration."""
+        return f"{dtype_to_ctype(self.dtype)} *{self.name}"
+
+
+class ScalarArg(Argument):
+    """A parameter that holds one value of `dtype`."""
+
+    def declarator(self) -> str:
+        """Return the parameter's C declaration."""
+        return f"{dtype_to_ctype(self.dtype)} {self.name}"
+
+    @property
+    def struct_char(self) -> str:
+        """The parameter's code for `Function.prepare`."""
+        return f"{self.dtype.itemsize}s" if self.dtype.kind == "V" else self.dtype.char
+
+
+def parse_c_arg(c_arg: str) -> VectorArg | ScalarArg:
+    """Read one declaration, such as `"const float *x"` or `"int n"`."""
+    parts = re.fullmatch(_DECLARATION, re.sub(_QUALIFIER, " ", c_arg).strip())
+    if parts is None or (parts["star"] and parts["brackets"]):
+        raise ValueError(
+            f"cannot read the C declaration {c_arg!r}; expected 'type name' or 'type *name'"
+        )
+    kind = VectorArg if parts["star"] or parts["brackets"] else ScalarArg
+    return kind(get_or_register_dtype(parts["type"]), parts["name"])
+
+
+def get_arg_type(c_arg: str) -> str:
+    """Return the code for `Function.prepare` of one C declaration."""
+    return parse_c_arg(c_arg).struct_char
