@@ -1,0 +1,75 @@
+"""What the benchmark measures, how each row is timed, and what cudrive aims for."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+# Key, as on the command line, and title.
+LIBRARIES = {
+    "cudrive": "cudrive",
+    "pycuda": "PyCUDA",
+    "cupy": "CuPy",
+    "cuda.core": "cuda.core",
+    "floor": "Floor",
+}
+PEERS = ("pycuda", "cupy", "cuda.core")
+SECONDS_IN = {"µs": 1e-6, "ms": 1e-3}
+
+# Seconds for each sample, by library.
+Samples = dict[str, list[float]]
+
+
+@dataclass(frozen=True)
+class Target:
+    """An upper limit on cudrive's median: a ratio to a rival's, or a time in the row's unit."""
+
+    limit: float
+    against: Literal["best peer", "floor", "clock"] = "best peer"
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    unit: str
+    target: Target | None = None
+    batch: int = 1  # Calls timed together as one sample.
+    samples: int = 3
+    waits: bool = True  # Whether a sample includes waiting for the device to finish.
+    whole_process: bool = False
+
+
+_NEAR_C = Target(1.1, "floor")
+ROWS = {
+    "launch": Row("Launch, host time", "µs", _NEAR_C, 200, 201, waits=False),
+    "prepared": Row("Prepared launch, host time", "µs", _NEAR_C, 200, 201, waits=False),
+    "in_out": Row("Launch with In, In and Out of 400 floats", "µs", Target(0.6), 50, 31),
+    "direct_100": Row("100 small launches, one by one", "µs", None, 1, 101),
+    "graph_100": Row("100 small launches, replayed as a graph", "µs", None, 1, 101),
+    "small_add": Row("a + a, 1,000 floats", "µs", Target(0.7), 200, 41),
+    "small_sum": Row("sum, 1,000 floats", "µs", Target(0.7), 200, 41),
+    "add": Row("a + b, {floats} floats", "µs", Target(0.9), 5, 15),
+    "multiply_add": Row("a * b + c, {floats} floats", "µs", Target(0.9), 5, 15),
+    "sum": Row("sum, {floats} floats", "µs", Target(1.0), 10, 15),
+    "dot": Row("dot, {floats} floats", "µs", Target(1.0), 10, 15),
+    "scan": Row("Inclusive scan, {floats} floats", "µs", Target(1.0), 5, 15),
+    "to_gpu": Row("to_gpu, {bytes} of ordinary memory", "ms", Target(0.5), 1, 5),
+    "get": Row("get, {bytes} into a new array", "ms", Target(0.33), 1, 5),
+    "import": Row("Import, whole process", "ms", whole_process=True),
+    "import_added": Row("Import, after NumPy's", "ms", Target(30, "clock"), whole_process=True),
+    "cold_start": Row("Start to first result, cold cache", "ms", Target(1.0), whole_process=True),
+    "warm_start": Row("Start to first result, warm cache", "ms", Target(1.0), whole_process=True),
+}
+
+
+def large_exponent(quick: bool) -> int:
+    """The large arrays have two to this power of floats."""
+    return 14 if quick else 27
+
+
+def in_binary_units(nbytes: int) -> str:
+    power = min((nbytes.bit_length() - 1) // 10, 3)
+    return f"{nbytes / 1024**power:g} {('B', 'KiB', 'MiB', 'GiB')[power]}"
+
+
+def title_of(row: Row, quick: bool) -> str:
+    exponent = large_exponent(quick)
+    return row.title.format(floats=f"2^{exponent}", bytes=in_binary_units(4 << exponent))
