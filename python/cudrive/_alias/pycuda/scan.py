@@ -1,0 +1,6 @@
+import sys
+
+import cudrive.scan
+from cudrive.scan import *  # for editors and type checkers
+
+sys.modules[__name__] = cudrive.scan
