@@ -4,9 +4,14 @@ from __future__ import annotations
 
 import sys
 
-from cudrive import driver
-from cudrive._cli import main
+from cudrive import _cli, driver
+
+
+def main() -> int:
+    """Switch device debugging on, and run the script that `sys.argv` names."""
+    driver.set_debugging()
+    return _cli.main(["run", *sys.argv[1:]])
+
 
 if __name__ == "__main__":
-    driver.set_debugging()
-    sys.exit(main(["run", *sys.argv[1:]]))
+    sys.exit(main())
