@@ -1,15 +1,40 @@
+# How the shipped binaries are linked and installed.
+
+# An older msvcp140.dll that another package loaded first cannot break a static C++ runtime.
+set(CMAKE_MSVC_RUNTIME_LIBRARY MultiThreaded)
+
 # Links `target` with no shared C++ runtime, exporting only the names that match the patterns
-# that follow it, and installs it in the package.
+# that follow it (on Windows, those marked dllexport), and installs it in the package.
 function(cudrive_ship_binary target)
-  if(MINGW)
+  if(MSVC)
+    # The C runtime stays shared with Python, so both see one environment and one stderr.
+    target_link_options(${target} PRIVATE /NODEFAULTLIB:libucrt.lib /DEFAULTLIB:ucrt.lib)
+    install(FILES $<TARGET_PDB_FILE:${target}> DESTINATION cudrive OPTIONAL)
+  elseif(MINGW)
     target_link_options(${target} PRIVATE -static)
-  elseif(NOT MSVC)
+  else()
     list(JOIN ARGN "; " patterns)
     set(script "${CMAKE_CURRENT_BINARY_DIR}/${target}.map")
     file(CONFIGURE OUTPUT "${script}" CONTENT "{ global: ${patterns}; local: *; };\n")
     # libgcc stays shared: a second unwinder aborts when CPython ends a daemon thread.
     target_link_options(${target} PRIVATE -static-libstdc++ "LINKER:--version-script=${script}"
-                        "LINKER:-Bsymbolic")
+                        "LINKER:-Bsymbolic" "LINKER:--gc-sections")
   endif()
-  install(TARGETS ${target} LIBRARY DESTINATION cudrive RUNTIME DESTINATION cudrive)
+  if(WIN32)
+    # Naming no ARCHIVE destination would not keep the import library out of the wheel.
+    install(TARGETS ${target} LIBRARY DESTINATION cudrive RUNTIME DESTINATION cudrive
+            ARCHIVE DESTINATION lib COMPONENT unused EXCLUDE_FROM_ALL)
+  else()
+    install(TARGETS ${target} LIBRARY DESTINATION cudrive)
+  endif()
+endfunction()
+
+# Gives debug symbols to the targets defined after the call.
+function(cudrive_add_debug_symbols)
+  if(MSVC)
+    add_compile_options(/Z7)
+    add_link_options(/DEBUG)
+  else()
+    add_compile_options(-g)
+  endif()
 endfunction()

@@ -1,0 +1,1 @@
+"""What the nox sessions call. Nothing here is installed with cudrive."""

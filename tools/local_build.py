@@ -1,0 +1,59 @@
+"""Builds wheels and sdists with the session's own Python, reusing earlier objects."""
+
+import os
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import nox
+
+from tools.project import BUILD, BUILD_REQUIREMENTS, ROOT, empty_folder, only_file
+
+
+def strict_settings() -> list[str]:
+    """Warnings are errors in CI, and only there: a user's newer compiler may have new ones."""
+    strict = bool(os.environ.get("CI")) and sys.platform != "win32"
+    return [f"cmake.define.CMAKE_COMPILE_WARNING_AS_ERROR={'ON' if strict else 'OFF'}"]
+
+
+def compiler_cache() -> dict[str, str]:
+    """The variables that make CMake use ccache, if it is installed."""
+    if not shutil.which("ccache"):
+        return {}
+    return {"CMAKE_CXX_COMPILER_LAUNCHER": "ccache", "CCACHE_BASEDIR": str(ROOT)}
+
+
+def build_wheel(
+    session: nox.Session,
+    name: str,
+    settings: Sequence[str] = (),
+    env: Mapping[str, str] | None = None,
+) -> Path:
+    """Build the checkout in build/`name`, and return the wheel."""
+    # An isolated build would get new header paths each time, and so compile everything again.
+    session.install("build", "cmake>=3.25", "ninja", *BUILD_REQUIREMENTS)
+    output = empty_folder(BUILD / name / "dist")
+    settings = [f"build-dir={BUILD / name / 'cmake'}", *strict_settings(), *settings]
+    session.run(
+        *("python", "-m", "build", "--wheel", "--no-isolation", "--outdir", output),
+        *(f"--config-setting={setting}" for setting in settings),
+        env={**compiler_cache(), **(env or {})},
+    )
+    return only_file(output, "*.whl")
+
+
+def build_sdist(session: nox.Session, output: Path) -> Path:
+    session.install("build")
+    session.run("python", "-m", "build", "--sdist", "--outdir", empty_folder(output), silent=True)
+    return only_file(output, "*.tar.gz")
+
+
+def shared_wheel() -> Path:
+    """The wheel that the `build` session made."""
+    return only_file(BUILD / "wheel" / "dist", "*.whl")
+
+
+def requirement(wheel: Path, *extras: str) -> str:
+    """What to give an installer for `wheel` with these extras."""
+    return f"{wheel}[{','.join(extras)}]" if extras else str(wheel)

@@ -1,0 +1,59 @@
+"""The project's folders and requirements, and the helpers that every session uses."""
+
+import argparse
+import os
+import shutil
+from pathlib import Path
+
+import nox
+import platformdirs
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = ROOT / "build"
+WHEELHOUSE = ROOT / "wheelhouse"
+# Compilers, Pythons and the container image: gigabytes, so shared by all checkouts.
+TOOLCHAINS = Path(
+    os.environ.get("CUDRIVE_TOOLCHAINS") or platformdirs.user_cache_dir("cudrive-toolchains")
+).resolve()
+
+PYPROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
+BUILD_REQUIREMENTS: list[str] = PYPROJECT["build-system"]["requires"]
+RUN_REQUIREMENTS: list[str] = PYPROJECT["project"]["dependencies"]
+EXTRAS: dict[str, list[str]] = PYPROJECT["project"]["optional-dependencies"]
+
+
+def groups(*names: str) -> tuple[str, ...]:
+    """The requirements of these dependency groups."""
+    return nox.project.dependency_groups(PYPROJECT, *names)
+
+
+def require_program(session: nox.Session, name: str, remedy: str) -> str:
+    """The path of a program that pip cannot install; without it, the session ends."""
+    return shutil.which(name) or session.error(f"`{name}` is not on the PATH. {remedy}")
+
+
+def empty_folder(path: Path) -> Path:
+    shutil.rmtree(path, ignore_errors=True)
+    path.mkdir(parents=True)
+    return path
+
+
+def only_file(folder: Path, pattern: str) -> Path:
+    (path,) = folder.glob(pattern)
+    return path
+
+
+def option_parser(session: nox.Session) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(prog=f"nox -s {session.name} --")
+
+
+def wheel_arguments(session: nox.Session) -> list[Path]:
+    """The wheels named after `--`."""
+    parser = option_parser(session)
+    parser.add_argument("wheels", metavar="WHEEL", nargs="+")
+    names = parser.parse_args(session.posargs).wheels
+    wheels = [Path(session.invoked_from, name).resolve() for name in names]
+    for wheel in wheels:
+        if wheel.suffix != ".whl" or not wheel.is_file():
+            session.error(f"{wheel} is not a wheel file")
+    return wheels

@@ -1,0 +1,159 @@
+"""Windows CPython under Wine, and the cross-compiler that builds wheels for it."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import nox
+
+from tools import conda_forge, local_build
+from tools.project import (
+    BUILD,
+    BUILD_REQUIREMENTS,
+    ROOT,
+    TOOLCHAINS,
+    empty_folder,
+    only_file,
+    require_program,
+)
+
+# conda-forge has no 3.15 for Windows.
+PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.14t")
+
+HOME = TOOLCHAINS / "wine"
+SETTINGS = {
+    "WINEPREFIX": str(HOME / "prefix"),
+    "WINEARCH": "win64",
+    "WINEDEBUG": "-all",
+    # NumPy needs Microsoft's C runtime, which conda-forge puts beside python.exe. Wine's WMI aborts
+    # `platform`, its debugger writes into a crashed child's output, and the rest open windows.
+    "WINEDLLOVERRIDES": "ucrtbase=n,b;wbemprox,winedbg.exe,mscoree,mshtml,winemenubuilder.exe=",
+    # Wine translates file names by the locale.
+    "LC_ALL": "C.UTF-8",
+}
+LINUX_ONLY_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "PYTHONHOME", "PYTHONPATH", "VIRTUAL_ENV")
+
+
+def _variables() -> dict[str, str]:
+    inherited = {k: v for k, v in os.environ.items() if k not in LINUX_ONLY_VARIABLES}
+    return inherited | SETTINGS
+
+
+def _run_detached(*command: str, check: bool = True) -> None:
+    null = subprocess.DEVNULL
+    subprocess.run(command, env=_variables(), stdin=null, stdout=null, stderr=null, check=check)
+
+
+def require(session: nox.Session) -> None:
+    for name in ("wine", "wineserver"):
+        require_program(session, name, "On Debian or Ubuntu: apt-get install wine wine64")
+
+
+@contextlib.contextmanager
+def running(session: nox.Session) -> Iterator[None]:
+    """Keep the project's own Wine prefix up, so that each command starts quickly."""
+    require(session)
+    Path(SETTINGS["WINEPREFIX"]).mkdir(parents=True, exist_ok=True)
+    _run_detached("wineserver", "--persistent", check=False)  # It fails if one is up already.
+    try:
+        _run_detached("wine", "wineboot")
+        _run_detached("wine", "winecfg", "-v", "win10")
+        yield
+    finally:
+        _run_detached("wineserver", "--kill", check=False)
+
+
+def run(session: nox.Session, *command: str | Path, cwd: Path = ROOT) -> None:
+    """Run a Windows program. Its output is piped, as Python cannot start on a plain file."""
+    session.log(" ".join(["wine", *map(str, command)]))
+    with subprocess.Popen(
+        ["wine", *command],
+        env=_variables(),
+        cwd=cwd,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    ) as child:
+        assert child.stdout
+        for line in child.stdout:
+            sys.stdout.buffer.write(line.replace(b"\r\n", b"\n"))
+            sys.stdout.flush()
+    if child.returncode != 0:
+        session.error(f"The command failed with exit code {child.returncode}")
+
+
+def python_home(session: nox.Session, version: str) -> Path:
+    """The folder of Windows CPython `version`."""
+    if version not in PYTHONS:
+        session.error(f"There is no Windows Python {version}. Choose from {', '.join(PYTHONS)}")
+    packages = [conda_forge.python_package(version)]
+    home = conda_forge.environment(
+        session, HOME / f"python{version}", packages, ["--platform=win-64"]
+    )
+    shutil.rmtree(home / "lib", ignore_errors=True)  # micromamba's folder shadows Lib.
+    # Wine 8 lacks CopyFile2, which shutil uses if it is there.
+    (home / "Lib" / "sitecustomize.py").write_text(
+        'import _winapi; vars(_winapi).pop("CopyFile2", None)\n'
+    )
+    return home
+
+
+def new_environment(session: nox.Session, version: str, folder: Path) -> Path:
+    """Make a virtual environment in `folder`, and return its python.exe."""
+    run(session, python_home(session, version) / "python.exe", "-m", "venv", empty_folder(folder))
+    return folder / "Scripts" / "python.exe"
+
+
+def compiler(session: nox.Session) -> Path:
+    """conda-forge's GCC for Windows. Unlike Debian's, it uses the same C runtime as CPython."""
+    prefix = conda_forge.environment(session, HOME / "gcc", ["gxx_impl_win-64=15"])
+    return prefix / "bin" / "x86_64-w64-mingw32-g++"
+
+
+def python_library(session: nox.Session, version: str) -> Path:
+    return python_home(session, version) / "libs" / f"python{version.replace('.', '')}.lib"
+
+
+def numpy_headers(session: nox.Session) -> Path:
+    """NumPy's headers as configured for Windows, which serve every Python."""
+    folder = HOME / "numpy"
+    headers = folder / "numpy" / "_core" / "include"
+    if not headers.exists():
+        (numpy,) = (name for name in BUILD_REQUIREMENTS if name.startswith("numpy"))
+        session.install("pip")
+        session.run(
+            *("python", "-m", "pip", "install", "--no-compile", "--target", empty_folder(folder)),
+            *("--platform=win_amd64", "--python-version=3.12", "--only-binary=:all:", numpy),
+            silent=True,
+        )
+    return headers
+
+
+def build_wheel(session: nox.Session, version: str, output: Path) -> Path:
+    """Cross-compile and repair the win_amd64 wheel for Python `version`."""
+    session.install("delvewheel", *BUILD_REQUIREMENTS)
+    cuda_headers = only_file(Path(session.virtualenv.location), "lib/*/*/nvidia/cuda_runtime")
+    tag = "cp" + version.replace(".", "")
+    defines = {
+        "CMAKE_CXX_COMPILER": compiler(session),
+        "CUDRIVE_CUDA_INCLUDE_DIR": cuda_headers / "include",
+        "Python_INCLUDE_DIR": python_home(session, version) / "include",
+        "Python_LIBRARY": python_library(session, version),
+        "Python_NumPy_INCLUDE_DIRS": numpy_headers(session),
+    }
+    settings = [
+        f"cmake.toolchain-file={ROOT / 'cmake' / 'mingw.cmake'}",
+        "cmake.python-hints=false",
+        f"wheel.tags={tag.removesuffix('t')}-{tag}-win_amd64",
+        *(f"cmake.define.{name}={value}" for name, value in defines.items()),
+    ]
+    env = {"SETUPTOOLS_EXT_SUFFIX": f".{tag}-win_amd64.pyd"}
+    wheel = local_build.build_wheel(session, f"wine-{version}", settings, env)
+    repaired = empty_folder(BUILD / f"wine-{version}" / "repaired")
+    session.run("delvewheel", "repair", "--wheel-dir", repaired, wheel, silent=True)
+    output.mkdir(exist_ok=True)
+    return Path(shutil.copy(repaired / wheel.name, output))
