@@ -1,0 +1,97 @@
+// Contexts, and the resources that they own.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "simulator/api/entries.hpp"
+#include "simulator/engine.hpp"
+#include "simulator/memory/address_space.hpp"
+
+namespace cudrive::sim::driver {
+
+struct Context : std::enable_shared_from_this<Context> {
+  Context(CUcontext its_handle, std::uint64_t its_id, int its_device)
+      : handle(its_handle), id(its_id), device(its_device), memory(its_id, its_device) {}
+
+  // After a kernel fault, refuses with its status and report.
+  void check_health() const;
+  void poison(CUresult status, std::string report);
+
+  const CUcontext handle;
+  const std::uint64_t id;
+  const int device;
+  AddressSpace memory;
+  DeviceHeap heap;
+  Refusal fault{CUDA_SUCCESS, {}};
+  CUfunc_cache cache_config = CU_FUNC_CACHE_PREFER_NONE;
+  std::map<CUlimit, std::size_t> limits{{CU_LIMIT_STACK_SIZE, 1024},
+                                        {CU_LIMIT_PRINTF_FIFO_SIZE, 1 << 20},
+                                        {CU_LIMIT_MALLOC_HEAP_SIZE, 8 << 20},
+                                        {CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH, 2},
+                                        {CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT, 2048},
+                                        {CU_LIMIT_MAX_L2_FETCH_GRANULARITY, 64},
+                                        {CU_LIMIT_PERSISTING_L2_CACHE_SIZE, 0}};
+};
+
+// The calling thread's context. Refuses if there is none, or a kernel has faulted in it.
+Context& current_context();
+std::shared_ptr<Context> context_of(CUcontext handle);
+CUcontext handle_of_context(std::uint64_t id);
+
+// Anything with a handle. It goes when its context does. Each kind names itself in `kKind`.
+struct Resource {
+  Resource() = default;
+  Resource(const Resource&) = delete;
+  Resource& operator=(const Resource&) = delete;
+  virtual ~Resource() = default;
+
+  std::shared_ptr<Context> context = current_context().shared_from_this();
+};
+
+// Handles are numbers that are never reused, so a stale one is always refused.
+std::uintptr_t new_handle();
+std::map<std::uintptr_t, std::shared_ptr<Resource>>& resources();
+
+template <class Handle>
+std::uintptr_t number_of(Handle handle) {
+  if constexpr (std::is_pointer_v<Handle>) {
+    return reinterpret_cast<std::uintptr_t>(handle);
+  } else {
+    return handle;
+  }
+}
+
+template <class Handle>
+void publish(Handle* handle, std::shared_ptr<Resource> resource) {
+  const std::uintptr_t number = new_handle();
+  if constexpr (std::is_pointer_v<Handle>) {
+    pointee(handle) = reinterpret_cast<Handle>(number);
+  } else {
+    pointee(handle) = number;
+  }
+  resources().emplace(number, std::move(resource));
+}
+
+template <class Kind>
+Kind& resource(auto handle) {
+  const auto found = resources().find(number_of(handle));
+  Kind* live = found == resources().end() ? nullptr : dynamic_cast<Kind*>(found->second.get());
+  if (!live) {
+    refuse(CUDA_ERROR_INVALID_HANDLE, "there is no ", Kind::kKind, " ", Hex{number_of(handle)},
+           ": it, or its context, may have been destroyed");
+  }
+  live->context->check_health();
+  return *live;
+}
+
+template <class Kind>
+void destroy(auto handle) {
+  resource<Kind>(handle);
+  resources().erase(number_of(handle));
+}
+
+}  // namespace cudrive::sim::driver

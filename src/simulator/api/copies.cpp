@@ -1,0 +1,201 @@
+// Copies. Each is put in the form of the most general one, a box between two pitched volumes.
+#include <cstring>
+
+#include "simulator/api/arrays.hpp"
+#include "simulator/api/devices.hpp"
+#include "simulator/api/memory.hpp"
+#include "simulator/api/streams.hpp"
+
+namespace cudrive::sim::driver {
+namespace {
+
+struct Box {
+  std::size_t width = 0;  // In bytes.
+  std::size_t height = 1;
+  std::size_t depth = 1;
+};
+
+struct Side {
+  CUmemorytype type = CU_MEMORYTYPE_DEVICE;
+  std::uint64_t address = 0;
+  CUarray array = nullptr;
+  std::size_t x = 0, y = 0, z = 0;
+  std::size_t pitch = 0;
+  std::size_t rows = 0;  // In one plane.
+};
+
+struct Volume {
+  std::byte* start;
+  std::size_t pitch;
+  std::size_t plane_bytes;
+
+  std::byte* row(std::size_t y, std::size_t z) const { return start + z * plane_bytes + y * pitch; }
+};
+
+Side on_host(const void* pointer) { return {CU_MEMORYTYPE_HOST, number_of(pointer)}; }
+Side on_device(CUdeviceptr address) { return {CU_MEMORYTYPE_DEVICE, address}; }
+Side in_array(CUarray array, std::size_t offset) { return {CU_MEMORYTYPE_ARRAY, 0, array, offset}; }
+
+bool fits(std::size_t offset, std::size_t size, std::size_t room) {
+  return offset <= room && size <= room - offset;
+}
+
+Side array_as_memory(Side side, const Box& box, const char* role) {
+  const TexelLayout& layout = resource<Array>(side.array).layout;
+  require(fits(side.x, box.width, layout.pitch) && fits(side.y, box.height, layout.extent[1]) &&
+              fits(side.z, box.depth, layout.extent[2]),
+          "the copy does not fit in the ", role, " array, of ", layout.pitch, " bytes by ",
+          layout.extent[1], " rows by ", layout.extent[2], " planes");
+  require(side.x % layout.texel_bytes() == 0 && box.width % layout.texel_bytes() == 0,
+          "the copy splits the ", role, " array's ", layout.texel_bytes(), "-byte elements");
+  side.address = layout.address;
+  side.pitch = layout.pitch;
+  side.rows = layout.extent[1];
+  return side;
+}
+
+Volume locate(Side side, const Box& box, Access access) {
+  const char* const role = access == Access::read ? "source" : "destination";
+  require(side.type >= CU_MEMORYTYPE_HOST && side.type <= CU_MEMORYTYPE_UNIFIED, "the ", role,
+          " is not set");
+  if (side.type == CU_MEMORYTYPE_ARRAY) side = array_as_memory(side, box, role);
+  if (side.pitch == 0) side.pitch = checked_size(1, box.width, side.x);
+  if (side.rows == 0) side.rows = checked_size(1, box.height, side.y);
+  if (box.height > 1 || box.depth > 1) {
+    require(fits(side.x, box.width, side.pitch) && side.pitch <= kMaxPitch, "the ", role,
+            "'s pitch of ", side.pitch, " does not suit ", box.width, " bytes at offset ", side.x);
+  }
+  require(box.depth == 1 || fits(side.y, box.height, side.rows), "the ", role, "'s height of ",
+          side.rows, " is too small for ", box.height, " rows at row ", side.y);
+
+  const auto offset_of = [&](std::size_t x, std::size_t y, std::size_t z) {
+    return checked_size(checked_size(z, side.rows, y), side.pitch, x);
+  };
+  const std::uint64_t start = checked_size(1, side.address, offset_of(side.x, side.y, side.z));
+  const std::uint64_t bytes = offset_of(box.width, box.height - 1, box.depth - 1);
+  const bool is_host = side.type == CU_MEMORYTYPE_HOST ||
+                       (side.type == CU_MEMORYTYPE_UNIFIED && start < kDeviceStart);
+  require(side.address != 0, "the ", role, " is a null pointer");
+  return {is_host ? host_bytes(start, bytes, access) : device_bytes(start, bytes, access),
+          side.pitch, side.pitch * side.rows};
+}
+
+void copy(const Side& destination, const Side& source, const Box& box, CUstream handle = nullptr) {
+  current_context();
+  Stream& stream = stream_of(handle);
+  if (box.width == 0 || box.height == 0 || box.depth == 0) return;
+  if (stream.capture) {
+    locate(destination, box, Access::write);
+    locate(source, box, Access::read);
+  }
+  submit(stream, [=] {
+    const Volume to = locate(destination, box, Access::write);
+    const Volume from = locate(source, box, Access::read);
+    for (std::size_t z = 0; z < box.depth; ++z) {
+      for (std::size_t y = 0; y < box.height; ++y) {
+        std::memmove(to.row(y, z), from.row(y, z), box.width);
+      }
+    }
+  });
+}
+
+// The 2D, 3D and peer descriptors give their common fields the same names.
+template <class Descriptor>
+void copy_described(const Descriptor* descriptor, CUstream stream = nullptr) {
+  const Descriptor& d = pointee(descriptor);
+  const auto address = [](CUmemorytype type, const void* host, CUdeviceptr device) {
+    return type == CU_MEMORYTYPE_HOST ? std::uint64_t{number_of(host)} : std::uint64_t{device};
+  };
+  Side to{d.dstMemoryType, address(d.dstMemoryType, d.dstHost, d.dstDevice),
+          d.dstArray,      d.dstXInBytes,
+          d.dstY,          0,
+          d.dstPitch};
+  Side from{d.srcMemoryType, address(d.srcMemoryType, d.srcHost, d.srcDevice),
+            d.srcArray,      d.srcXInBytes,
+            d.srcY,          0,
+            d.srcPitch};
+  Box box{d.WidthInBytes, d.Height};
+  if constexpr (!std::is_same_v<Descriptor, CUDA_MEMCPY2D>) {
+    require(d.dstLOD == 0 && d.srcLOD == 0, "the level of detail must be 0");
+    to.z = d.dstZ;
+    to.rows = d.dstHeight;
+    from.z = d.srcZ;
+    from.rows = d.srcHeight;
+    box.depth = d.Depth;
+  }
+  copy(to, from, box, stream);
+}
+
+}  // namespace
+
+void api::memcpyHtoD(CUdeviceptr to, const void* from, std::size_t bytes) {
+  copy(on_device(to), on_host(from), {bytes});
+}
+
+void api::memcpyHtoDAsync(CUdeviceptr to, const void* from, std::size_t bytes, CUstream stream) {
+  copy(on_device(to), on_host(from), {bytes}, stream);
+}
+
+void api::memcpyDtoH(void* to, CUdeviceptr from, std::size_t bytes) {
+  copy(on_host(to), on_device(from), {bytes});
+}
+
+void api::memcpyDtoHAsync(void* to, CUdeviceptr from, std::size_t bytes, CUstream stream) {
+  copy(on_host(to), on_device(from), {bytes}, stream);
+}
+
+void api::memcpyDtoD(CUdeviceptr to, CUdeviceptr from, std::size_t bytes) {
+  copy(on_device(to), on_device(from), {bytes});
+}
+
+void api::memcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, CUstream stream) {
+  copy(on_device(to), on_device(from), {bytes}, stream);
+}
+
+void api::memcpyPeer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
+                     std::size_t bytes) {
+  memcpyPeerAsync(to, to_context, from, from_context, bytes, nullptr);
+}
+
+void api::memcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+                          CUcontext from_context, std::size_t bytes, CUstream stream) {
+  context_of(to_context)->check_health();
+  context_of(from_context)->check_health();
+  copy(on_device(to), on_device(from), {bytes}, stream);
+}
+
+void api::memcpy2D(const CUDA_MEMCPY2D* box) { copy_described(box); }
+void api::memcpy2DUnaligned(const CUDA_MEMCPY2D* box) { copy_described(box); }
+void api::memcpy2DAsync(const CUDA_MEMCPY2D* box, CUstream stream) { copy_described(box, stream); }
+void api::memcpy3D(const CUDA_MEMCPY3D* box) { copy_described(box); }
+void api::memcpy3DAsync(const CUDA_MEMCPY3D* box, CUstream stream) { copy_described(box, stream); }
+void api::memcpy3DPeer(const CUDA_MEMCPY3D_PEER* box) { memcpy3DPeerAsync(box, nullptr); }
+
+void api::memcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER* box, CUstream stream) {
+  context_of(pointee(box).dstContext)->check_health();
+  context_of(box->srcContext)->check_health();
+  copy_described(box, stream);
+}
+
+void api::memcpyHtoA(CUarray to, std::size_t offset, const void* from, std::size_t bytes) {
+  copy(in_array(to, offset), on_host(from), {bytes});
+}
+
+void api::memcpyAtoH(void* to, CUarray from, std::size_t offset, std::size_t bytes) {
+  copy(on_host(to), in_array(from, offset), {bytes});
+}
+
+void api::memcpyDtoA(CUarray to, std::size_t offset, CUdeviceptr from, std::size_t bytes) {
+  copy(in_array(to, offset), on_device(from), {bytes});
+}
+
+void api::memcpyAtoD(CUdeviceptr to, CUarray from, std::size_t offset, std::size_t bytes) {
+  copy(on_device(to), in_array(from, offset), {bytes});
+}
+
+void api::memcpyAtoA(CUarray to, std::size_t to_offset, CUarray from, std::size_t from_offset,
+                     std::size_t bytes) {
+  copy(in_array(to, to_offset), in_array(from, from_offset), {bytes});
+}
+
+}  // namespace cudrive::sim::driver

@@ -1,0 +1,20 @@
+// Checked access to memory, for the calls that copy and fill it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace cudrive::sim::driver {
+
+enum class Access { read, write };
+
+// The host bytes behind a range of device addresses, in any context. Refuses a bad range.
+std::byte* device_bytes(std::uint64_t address, std::uint64_t bytes, Access access);
+
+// The same for host memory, whose bounds are known only if it is pinned or managed.
+std::byte* host_bytes(std::uint64_t address, std::uint64_t bytes, Access access);
+
+// count * size + extra, refusing an overflow.
+std::uint64_t checked_size(std::uint64_t count, std::uint64_t size, std::uint64_t extra = 0);
+
+}  // namespace cudrive::sim::driver

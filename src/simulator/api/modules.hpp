@@ -1,0 +1,28 @@
+// Loaded modules and their kernels.
+#pragma once
+
+#include <optional>
+
+#include "simulator/api/contexts.hpp"
+#include "simulator/engine.hpp"
+
+namespace cudrive::sim::driver {
+
+struct LoadedModule : Resource {
+  static constexpr const char* kKind = "module";
+
+  std::optional<Module> code;
+  std::map<const Kernel*, CUfunction> functions;
+};
+
+// Unloading a module removes its functions, so they can point into it.
+struct Function : Resource {
+  static constexpr const char* kKind = "function";
+
+  const Module* code = nullptr;
+  const Kernel* kernel = nullptr;
+  int max_dynamic_shared_bytes = 0;
+  int shared_carveout = -1;
+};
+
+}  // namespace cudrive::sim::driver

@@ -1,0 +1,116 @@
+#include "simulator/api/settings.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+
+#include "simulator/api/gate.hpp"
+#include "simulator/host/process.hpp"
+
+namespace cudrive::sim::driver {
+namespace {
+
+std::optional<int> number_in(std::string_view text, int least, int most) {
+  int value = 0;
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  if (error != std::errc{} || stop != end || value < least || value > most) return std::nullopt;
+  return value;
+}
+
+// Removes and returns what comes before the first `separator`, or everything.
+std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view head = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(head.size() + 1, text.size()));
+  return head;
+}
+
+int number_switch(const char* name, int fallback, int least, int most, const char* meaning) {
+  const std::string text = environment_variable(name).value_or("");
+  if (text.empty()) return fallback;
+  const auto value = number_in(text, least, most);
+  require(value.has_value(), name, "=", text, " is not valid: give ", meaning, ", from ", least,
+          " to ", most);
+  return *value;
+}
+
+// As in the real driver, the list ends at the first item that names no new device.
+std::vector<int> visible_devices(int count) {
+  std::vector<int> visible;
+  const auto list = environment_variable("CUDA_VISIBLE_DEVICES");
+  if (!list) {
+    for (int card = 0; card < count; ++card) visible.push_back(card);
+    return visible;
+  }
+  for (std::string_view rest = *list; !rest.empty();) {
+    rest.remove_prefix(std::min(rest.find_first_not_of(' '), rest.size()));
+    const auto card = number_in(take_until(rest, ','), 0, count - 1);
+    if (!card || std::ranges::count(visible, *card) != 0) break;
+    visible.push_back(*card);
+  }
+  return visible;
+}
+
+Fault parse_fault(const std::string_view text) {
+  const auto expect = [&](bool condition, const char* advice) {
+    require(condition, "CUDRIVE_SIM_FAULT=", text, " is not valid: in CALL:ACTION[@NTH], ", advice);
+  };
+  std::string_view rest = text;
+  Fault fault;
+  fault.call = take_until(rest, ':');
+  if (fault.call == "load") fault.call = "cuDriverGetVersion";
+  expect(std::ranges::count(entry_rows(), std::string_view(fault.call), &EntryRow::call) != 0,
+         "CALL is load or the plain name of a driver call that cudrive makes, such as cuMemAlloc");
+
+  const std::string_view action = take_until(rest, '@');
+  if (action == "crash") {
+    fault.action = Fault::Action::crash;
+  } else if (action == "abort") {
+    fault.action = Fault::Action::abort;
+  } else if (action == "exit") {
+    fault.action = Fault::Action::exit;
+  } else if (action == "hang") {
+    fault.action = Fault::Action::hang;
+  } else {
+    const auto status = number_in(action, 1, CUDA_ERROR_UNKNOWN);
+    expect(status.has_value(), "ACTION is a status from 1 to 999, crash, abort, exit or hang");
+    fault.status = static_cast<CUresult>(*status);
+  }
+
+  if (text.find('@') != std::string_view::npos) {
+    const auto nth = number_in(rest, 1, 1'000'000'000);
+    expect(nth.has_value(), "NTH counts the calls from 1");
+    fault.nth = static_cast<std::uint64_t>(*nth);
+  }
+  return fault;
+}
+
+Settings read_settings() {
+  Settings read;
+  try {
+    read.version = number_switch("CUDRIVE_SIM_VERSION", read.version, 10000, 99990,
+                                 "a driver version such as 12040 for 12.4");
+    read.devices =
+        visible_devices(number_switch("CUDRIVE_SIM_DEVICES", 1, 0, 64, "a number of devices"));
+    const int mebibytes =
+        number_switch("CUDRIVE_SIM_MEMORY", 4096, 1, 1 << 20, "each device's memory in MiB");
+    read.memory_bytes = static_cast<std::uint64_t>(mebibytes) << 20;
+    const std::string faults = environment_variable("CUDRIVE_SIM_FAULT").value_or("");
+    for (std::string_view rest = faults; !rest.empty();) {
+      read.faults.push_back(parse_fault(take_until(rest, ',')));
+    }
+  } catch (const Refusal& refusal) {
+    read.faults.clear();
+    read.error = refusal.reason;
+  }
+  return read;
+}
+
+}  // namespace
+
+const Settings& settings() {
+  static const auto* const read = new Settings(read_settings());
+  return *read;
+}
+
+}  // namespace cudrive::sim::driver

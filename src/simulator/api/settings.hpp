@@ -1,0 +1,31 @@
+// The CUDRIVE_SIM_* switches, read once.
+#pragma once
+
+#include <cuda.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace cudrive::sim::driver {
+
+struct Fault {
+  enum class Action { status, crash, abort, exit, hang };
+
+  std::string call;
+  Action action = Action::status;
+  CUresult status = CUDA_ERROR_UNKNOWN;
+  std::uint64_t nth = 0;  // 0 is every call.
+};
+
+struct Settings {
+  int version = 13000;
+  std::vector<int> devices;  // For each visible ordinal, the card's position on the bus.
+  std::uint64_t memory_bytes = 0;
+  std::vector<Fault> faults;
+  std::string error;  // What is wrong with a switch; cuInit fails with it.
+};
+
+const Settings& settings();
+
+}  // namespace cudrive::sim::driver

@@ -1,0 +1,132 @@
+#include "simulator/api/streams.hpp"
+
+#include <utility>
+
+namespace cudrive::sim::driver {
+namespace {
+
+std::vector<Stream*>& capturing_streams() {
+  static auto* const streams = new std::vector<Stream*>;
+  return *streams;
+}
+
+// The legacy stream is filed under the id of no thread.
+Stream& default_stream(bool legacy) {
+  static auto* const handles = new std::map<std::pair<std::uint64_t, std::thread::id>, CUstream>;
+  const auto thread = legacy ? std::thread::id{} : std::this_thread::get_id();
+  CUstream& handle = (*handles)[{current_context().id, thread}];
+  if (!handle) {
+    const auto stream = std::make_shared<Stream>();
+    stream->is_legacy = legacy;
+    publish(&handle, stream);
+  }
+  return resource<Stream>(handle);
+}
+
+}  // namespace
+
+void Capture::spoil(CUresult status, const char* mistake) {
+  if (spoilt_by.empty()) spoilt_by = mistake;
+  refuse(status, mistake);
+}
+
+void Capture::check_valid() const {
+  if (!spoilt_by.empty()) {
+    refuse(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, "the capture failed earlier: ", spoilt_by);
+  }
+}
+
+// The caller keeps this capture alive, as the streams let go of it.
+void Capture::end() {
+  ended = true;
+  for (Stream* stream : std::exchange(streams, {})) {
+    std::erase(capturing_streams(), stream);
+    stream->awaited.clear();
+    stream->capture.reset();
+  }
+}
+
+Stream::~Stream() {
+  if (!capture) return;
+  if (capture->origin == this) {
+    std::shared_ptr(capture)->end();
+  } else {
+    std::erase(capture->streams, this);
+    std::erase(capturing_streams(), this);
+  }
+}
+
+void Stream::join(std::shared_ptr<Capture> joined) {
+  capture = std::move(joined);
+  capture->streams.push_back(this);
+  capturing_streams().push_back(this);
+}
+
+Stream& stream_of(CUstream handle) {
+  if (!handle || handle == CU_STREAM_LEGACY) return default_stream(true);
+  if (handle == CU_STREAM_PER_THREAD) return default_stream(false);
+  return resource<Stream>(handle);
+}
+
+void submit(Stream& stream, Work work) {
+  check_legacy_use(stream);
+  if (!stream.capture) return work();
+  stream.capture->check_valid();
+  stream.capture->work.push_back(std::move(work));
+  stream.awaited[&stream] = ++stream.capture->submitted[&stream];
+}
+
+void check_legacy_use(const Stream& stream) {
+  if (!stream.is_legacy) return;
+  for (const Stream* other : capturing_streams()) {
+    if (other->context == stream.context && other->blocks_on_legacy) {
+      other->capture->spoil(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
+                            "the default stream was used while a blocking stream was capturing");
+    }
+  }
+}
+
+void check_may_synchronize(const Context& context) {
+  for (const Stream* stream : capturing_streams()) {
+    if (stream->context.get() == &context) {
+      stream->capture->spoil(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+                             "the context was synchronised while one of its streams was capturing");
+    }
+  }
+}
+
+void check_unsafe_during_capture() {
+  for (const Stream* stream : capturing_streams()) {
+    Capture& capture = *stream->capture;
+    if (capture.mode == CU_STREAM_CAPTURE_MODE_GLOBAL ||
+        (capture.mode == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL &&
+         capture.thread == std::this_thread::get_id())) {
+      capture.spoil(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+                    "a call that may synchronise was made during a capture that is not relaxed");
+    }
+  }
+}
+
+void api::streamCreate(CUstream* handle, unsigned flags) {
+  const auto stream = std::make_shared<Stream>();
+  require_flags(flags, CU_STREAM_NON_BLOCKING);
+  stream->blocks_on_legacy = flags == CU_STREAM_DEFAULT;
+  publish(handle, stream);
+}
+
+void api::streamDestroy(CUstream handle) { destroy<Stream>(handle); }
+
+void api::streamSynchronize(CUstream handle) {
+  const Stream& stream = stream_of(handle);
+  check_legacy_use(stream);
+  if (stream.capture) {
+    stream.capture->spoil(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+                          "a stream was synchronised or queried while it was capturing");
+  }
+  check_unsafe_during_capture();
+}
+
+// All work is complete by now, so asking is the same as waiting.
+void api::streamQuery(CUstream handle) { streamSynchronize(handle); }
+
+}  // namespace cudrive::sim::driver

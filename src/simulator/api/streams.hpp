@@ -1,0 +1,60 @@
+// Streams. Work runs as it is submitted, unless its stream is being captured into a graph.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include "simulator/api/contexts.hpp"
+
+namespace cudrive::sim::driver {
+
+// Work looks up its addresses and handles each time it runs, as a graph may outlive them.
+using Work = std::function<void()>;
+
+struct Stream;
+
+// For each stream of a capture, how many pieces of its work have gone before.
+using Progress = std::map<const Stream*, std::size_t>;
+
+struct Capture {
+  const Stream* origin = nullptr;
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  std::thread::id thread = std::this_thread::get_id();
+  std::vector<Work> work;  // In the order of submission, which respects every dependency.
+  Progress submitted;
+  std::vector<Stream*> streams;
+  std::string spoilt_by;  // The mistake that invalidated it, if any.
+  bool ended = false;
+
+  [[noreturn]] void spoil(CUresult status, const char* mistake);
+  void check_valid() const;
+  void end();
+};
+
+struct Stream : Resource {
+  static constexpr const char* kKind = "stream";
+  ~Stream() override;
+
+  void join(std::shared_ptr<Capture> joined);
+
+  bool is_legacy = false;
+  bool blocks_on_legacy = true;
+  std::shared_ptr<Capture> capture;
+  Progress awaited;
+};
+
+// Null and the two special handles give the current context's default streams.
+Stream& stream_of(CUstream handle);
+
+// Runs `work` now, or adds it to the stream's capture.
+void submit(Stream& stream, Work work);
+
+// These refuse, and spoil the capture, where the real driver does.
+void check_legacy_use(const Stream& stream);
+void check_may_synchronize(const Context& context);
+void check_unsafe_during_capture();
+
+}  // namespace cudrive::sim::driver

@@ -1,0 +1,73 @@
+#include "simulator/host/process.hpp"
+
+#ifdef _WIN32
+#include <windows.h>
+#else
+#include <pthread.h>
+
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#endif
+
+namespace cudrive::sim {
+
+#ifdef _WIN32
+
+// This library may have a C runtime of its own, which would not see Python's changes to the
+// environment or the standard streams. So it asks the system.
+namespace {
+
+void write_to(DWORD stream, std::string_view text) {
+  if (text.empty()) return;
+  DWORD written = 0;
+  WriteFile(GetStdHandle(stream), text.data(), static_cast<DWORD>(text.size()), &written, nullptr);
+}
+
+}  // namespace
+
+std::optional<std::string> environment_variable(const char* name) {
+  const DWORD size = GetEnvironmentVariableA(name, nullptr, 0);
+  if (size == 0) return std::nullopt;
+  std::string value(size, '\0');
+  value.resize(GetEnvironmentVariableA(name, value.data(), size));
+  return value;
+}
+
+void write_stdout(std::string_view text) { write_to(STD_OUTPUT_HANDLE, text); }
+void write_stderr(std::string_view text) { write_to(STD_ERROR_HANDLE, text); }
+
+void watch_for_forks() {}
+bool in_forked_child() { return false; }
+
+#else
+
+namespace {
+
+constinit std::atomic<bool> forked{false};
+
+void write_to(std::FILE* stream, std::string_view text) {
+  if (text.empty()) return;
+  std::fwrite(text.data(), 1, text.size(), stream);
+  std::fflush(stream);
+}
+
+}  // namespace
+
+std::optional<std::string> environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? std::optional<std::string>(value) : std::nullopt;
+}
+
+void write_stdout(std::string_view text) { write_to(stdout, text); }
+void write_stderr(std::string_view text) { write_to(stderr, text); }
+
+void watch_for_forks() {
+  pthread_atfork(nullptr, nullptr, [] { forked = true; });
+}
+
+bool in_forked_child() { return forked; }
+
+#endif
+
+}  // namespace cudrive::sim

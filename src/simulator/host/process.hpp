@@ -1,0 +1,19 @@
+// The host process: its environment, standard streams and forks.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace cudrive::sim {
+
+std::optional<std::string> environment_variable(const char* name);
+
+void write_stdout(std::string_view text);
+void write_stderr(std::string_view text);
+
+// From now on, in_forked_child() is true in each child that this process forks.
+void watch_for_forks();
+bool in_forked_child();
+
+}  // namespace cudrive::sim

@@ -1,0 +1,50 @@
+#include "simulator/memory/address_space.hpp"
+
+#include <algorithm>
+
+#include "simulator/host/message.hpp"
+#include "simulator/memory/allocations.hpp"
+
+namespace cudrive::sim {
+
+bool AddressSpace::reaches(const Allocation& allocation) const {
+  return allocation.host_visible() || allocation.context_id == context_id_ ||
+         peers_.contains(allocation.context_id);
+}
+
+Region AddressSpace::find(std::uint64_t address) const {
+  Allocation* allocation = Allocations::all().find(address);
+  return allocation && reaches(*allocation) ? allocation->region() : Region{};
+}
+
+std::string AddressSpace::explain(std::uint64_t address, std::uint64_t bytes) const {
+  if (Allocation* allocation = Allocations::all().find(address)) {
+    if (!reaches(*allocation)) {
+      return message("is in ", allocation->describe(),
+                     ", which belongs to another context, on device ", allocation->device,
+                     ", and peer access to it is not enabled");
+    }
+    if (allocation->read_only && allocation->region().translate(address, bytes)) {
+      return message("is in ", allocation->describe(), ", which is read-only");
+    }
+  }
+  return Allocations::all().explain(address, bytes);
+}
+
+Region AddressSpace::allocate(std::uint64_t size, std::string label, bool managed) {
+  Allocation* allocation =
+      Allocations::all().add({.kind = managed ? MemoryKind::managed : MemoryKind::internal,
+                              .size = std::max<std::uint64_t>(size, 1),
+                              .label = std::move(label),
+                              .context_id = context_id_,
+                              .device = device_});
+  return allocation ? allocation->region() : Region{};
+}
+
+void AddressSpace::release(std::uint64_t base) { Allocations::all().remove(base); }
+
+bool AddressSpace::set_peer(std::uint64_t context_id, bool enabled) {
+  return enabled ? peers_.insert(context_id).second : peers_.erase(context_id) != 0;
+}
+
+}  // namespace cudrive::sim

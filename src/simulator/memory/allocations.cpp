@@ -1,0 +1,135 @@
+#include "simulator/memory/allocations.hpp"
+
+#include <cstring>
+#include <new>
+
+#include "simulator/host/message.hpp"
+
+namespace cudrive::sim {
+namespace {
+
+constexpr std::align_val_t kAlignment{512};
+constexpr std::uint64_t kGranule = 512;
+constexpr std::size_t kFreedRemembered = 4096;
+
+// Device addresses are never reused and lie this far apart, so a stray access hits no neighbour.
+constexpr std::uint64_t kSpacing = std::uint64_t{1} << 24;
+constexpr std::uint64_t kNearby = kSpacing / 2;
+
+// Hosts that overcommit would grant a far larger request, and then die poisoning it.
+constexpr std::uint64_t kLargestPinned = std::uint64_t{1} << 36;
+
+std::uint64_t round_up(std::uint64_t size, std::uint64_t unit) {
+  return (size + unit - 1) / unit * unit;
+}
+
+std::string byte_count(std::uint64_t count) {
+  return message(count, count == 1 ? " byte" : " bytes");
+}
+
+}  // namespace
+
+std::string AllocationRecord::describe() const {
+  return message("the ", size, "-byte ", label, " at ", Hex{base});
+}
+
+void Allocation::Release::operator()(std::byte* bytes) const {
+  ::operator delete(bytes, kAlignment);
+}
+
+Region Allocation::region() {
+  if (!storage) return {base, size, reinterpret_cast<std::byte*>(base), read_only};
+  if (!poisoned) std::memset(storage.get(), kPoison, size);
+  poisoned = true;
+  return {base, size, storage.get(), read_only};
+}
+
+Allocations& Allocations::all() {
+  static auto* const allocations = new Allocations;
+  return *allocations;
+}
+
+Allocation* Allocations::add(AllocationRecord record) {
+  Allocation made(std::move(record));
+  if (made.kind != MemoryKind::registered) {
+    if (made.size > (made.on_host() ? kLargestPinned : free_bytes(made.device))) return nullptr;
+    made.storage.reset(
+        static_cast<std::byte*>(::operator new(made.size, kAlignment, std::nothrow)));
+    if (!made.storage) return nullptr;
+    if (made.host_visible()) {
+      made.base = reinterpret_cast<std::uintptr_t>(made.region().host);
+    } else {
+      made.base = next_address_ + kSpacing;
+      next_address_ = made.base + round_up(made.size, kSpacing);
+    }
+  }
+  if (!made.on_host()) used_[made.device] += round_up(made.size, kGranule);
+  const std::uint64_t base = made.base;
+  return &live_.insert_or_assign(base, std::move(made)).first->second;
+}
+
+void Allocations::remove(std::uint64_t base) {
+  const auto found = live_.find(base);
+  if (found == live_.end()) return;
+  const AllocationRecord& record = found->second;
+  if (!record.on_host()) used_[record.device] -= round_up(record.size, kGranule);
+  freed_.push_front(record);
+  if (freed_.size() > kFreedRemembered) freed_.pop_back();
+  live_.erase(found);
+}
+
+void Allocations::remove_context(std::uint64_t context_id) {
+  for (auto next = live_.begin(); next != live_.end();) {
+    const Allocation& allocation = (next++)->second;
+    if (allocation.context_id == context_id) remove(allocation.base);
+  }
+}
+
+Allocation* Allocations::find(std::uint64_t address) {
+  const auto above = live_.upper_bound(address);
+  if (above == live_.begin()) return nullptr;
+  Allocation& below = std::prev(above)->second;
+  return below.holds(address) ? &below : nullptr;
+}
+
+bool Allocations::overlaps(std::uint64_t address, std::uint64_t bytes) const {
+  const auto above = live_.lower_bound(address + bytes);
+  if (above == live_.begin()) return false;
+  const Allocation& below = std::prev(above)->second;
+  return below.base + below.size > address;
+}
+
+std::string Allocations::explain(std::uint64_t address, std::uint64_t bytes) {
+  if (const Allocation* holder = find(address)) {
+    return message("starts a range that runs ",
+                   byte_count(bytes - (holder->base + holder->size - address)), " past the end of ",
+                   holder->describe());
+  }
+  for (const AllocationRecord& record : freed_) {
+    if (record.holds(address)) return message("is in ", record.describe(), ", which was freed");
+  }
+  if (address < 4096)
+    return address ? "is a small offset from a null pointer" : "is a null pointer";
+
+  // Pageable memory lies between host allocations, so only a near miss there is an overrun.
+  const std::uint64_t nearby = address >= kDeviceStart ? kNearby : 4096;
+  const auto above = live_.upper_bound(address);
+  if (above != live_.begin()) {
+    const Allocation& below = std::prev(above)->second;
+    const std::uint64_t beyond = address - below.base - below.size;
+    if (beyond == 0) return message("is just past the end of ", below.describe());
+    if (beyond < nearby) {
+      return message("is ", byte_count(beyond), " past the end of ", below.describe());
+    }
+  }
+  if (above != live_.end() && above->first - address <= nearby) {
+    return message("is ", byte_count(above->first - address), " before the start of ",
+                   above->second.describe());
+  }
+  if (address < kDeviceStart) {
+    return "is not device memory, nor pinned, registered or managed host memory";
+  }
+  return "is not in any allocation";
+}
+
+}  // namespace cudrive::sim

@@ -1,0 +1,73 @@
+// Every allocation in the process, live or lately freed. Callers hold the driver's lock.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "simulator/memory/address_space.hpp"
+
+namespace cudrive::sim {
+
+// `internal` is device memory that the user cannot free: variables, arrays and kernels' malloc.
+enum class MemoryKind { device, internal, managed, pinned, registered };
+
+struct AllocationRecord {
+  MemoryKind kind = MemoryKind::device;
+  std::uint64_t size = 0;
+  std::string label;
+  std::uint64_t context_id = 0;
+  int device = 0;
+  unsigned flags = 0;
+  bool read_only = false;
+  std::uint64_t base = 0;
+
+  bool host_visible() const { return kind != MemoryKind::device && kind != MemoryKind::internal; }
+  bool on_host() const { return kind == MemoryKind::pinned || kind == MemoryKind::registered; }
+  bool holds(std::uint64_t address) const { return address - base < size; }
+  std::string describe() const;  // "the 400-byte allocation at 0x..."
+};
+
+struct Allocation : AllocationRecord {
+  explicit Allocation(AllocationRecord record) : AllocationRecord(std::move(record)) {}
+
+  // Device memory is poisoned on first use, so that the host only commits what is used.
+  Region region();
+
+  struct Release {
+    void operator()(std::byte* bytes) const;
+  };
+  std::unique_ptr<std::byte, Release> storage;
+  bool poisoned = false;
+};
+
+class Allocations {
+ public:
+  static Allocations& all();
+
+  void set_device_capacity(std::uint64_t bytes) { capacity_ = bytes; }
+  std::uint64_t free_bytes(int device) { return capacity_ - used_[device]; }
+
+  // Chooses the base, except for registered memory. Null if the device or the host is full.
+  Allocation* add(AllocationRecord record);
+  void remove(std::uint64_t base);
+  void remove_context(std::uint64_t context_id);
+
+  Allocation* find(std::uint64_t address);
+  bool overlaps(std::uint64_t address, std::uint64_t bytes) const;
+
+  // Why no live allocation holds the range, as a phrase that follows "address 0x... ".
+  std::string explain(std::uint64_t address, std::uint64_t bytes);
+
+ private:
+  std::map<std::uint64_t, Allocation> live_;
+  std::deque<AllocationRecord> freed_;  // Newest first.
+  std::map<int, std::uint64_t> used_;
+  std::uint64_t capacity_ = 0;
+  std::uint64_t next_address_ = kDeviceStart;
+};
+
+}  // namespace cudrive::sim
