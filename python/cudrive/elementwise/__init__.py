@@ -1,0 +1,7 @@
+"""Kernels made from one statement of CUDA C that runs for each index `i`."""
+
+from cudrive.tools import ScalarArg, VectorArg
+
+from ._kernel import ElementwiseKernel, get_elwise_kernel
+
+__all__ = ["ElementwiseKernel", "ScalarArg", "VectorArg", "get_elwise_kernel"]

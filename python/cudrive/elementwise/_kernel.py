@@ -1,0 +1,169 @@
+"""Checking the arguments of a user's element-wise kernel, and launching it."""
+
+from __future__ import annotations
+
+import builtins
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from cudrive import _core, driver
+from cudrive.gpuarray import GPUArray, asarray, splay
+from cudrive.gpuarray._layout import collapse, pack_geometry
+from cudrive.tools import VectorArg
+
+from ._arguments import Parameter, parse_arguments, scalar_converter
+from ._source import UserKernel
+
+
+def get_elwise_kernel(
+    arguments: str | Iterable[Parameter],
+    operation: str,
+    name: str = "kernel",
+    keep: bool = False,
+    options: Sequence[str] | None = None,
+    use_range: bool = False,
+    **kwargs: str,
+) -> driver.Function:
+    """Compile the kernel that `ElementwiseKernel` describes, and return it prepared.
+
+    It takes addresses and scalars, followed by the number of elements (or with `use_range`, by
+    start, stop and step), and runs on a grid of any size.
+    """
+    described = UserKernel(parse_arguments(arguments), operation, name, keep, options, **kwargs)
+    return described.compile(use_range)
+
+
+class ElementwiseKernel:
+    """A kernel that runs the C statement `operation` for each index `i` of its first array.
+
+    `arguments` is a C parameter list, such as `"float a, const float *x, float *y"`. The keywords
+    `preamble`, `loop_prep` and `after_loop` add code before the kernel, and before and after each
+    thread's loop. The kernel is compiled when it is first called in a context.
+    """
+
+    def __init__(
+        self,
+        arguments: str | Iterable[Parameter],
+        operation: str,
+        name: str = "kernel",
+        keep: bool = False,
+        options: Sequence[str] | None = None,
+        **kwargs: str,
+    ) -> None:
+        self.arguments = parse_arguments(arguments)
+        if not any(isinstance(argument, VectorArg) for argument in self.arguments):
+            raise ValueError("an ElementwiseKernel needs at least one pointer among its arguments")
+        self._described = UserKernel(self.arguments, operation, name, keep, options, **kwargs)
+        self._converters = [
+            None if isinstance(argument, VectorArg) else scalar_converter(argument)
+            for argument in self.arguments
+        ]
+
+    def __call__(
+        self,
+        *args: Any,
+        range: slice | builtins.range | None = None,
+        slice: slice | None = None,
+        stream: Any = None,
+    ) -> None:
+        """Run the kernel on arrays and scalars.
+
+        `range=slice(start, stop, step)` gives the values of `i` outright; `slice=` picks them from
+        the first array's indices, as Python does. Contiguous arrays are indexed in their order in
+        memory. If any array has gaps, all are indexed in C order.
+        """
+        if len(args) != len(self.arguments):
+            declared = ", ".join(argument.declarator() for argument in self.arguments)
+            raise TypeError(
+                f"{self._described.name}({declared}) takes {len(self.arguments)} arguments, "
+                f"but {len(args)} were given"
+            )
+        values = []
+        arrays: dict[int, GPUArray] = {}
+        for place, (value, convert) in enumerate(zip(args, self._converters, strict=True)):
+            if convert is None:
+                arrays[place] = array = _as_array(self.arguments[place], value, stream)
+                values.append(array.gpudata)
+            else:
+                values.append(convert(value))
+
+        count = next(iter(arrays.values())).size
+        indices = _chosen_indices(range, slice, count)
+        if indices is None:
+            bounds = [count]
+        else:
+            count, bounds = len(indices), [indices.start, indices.stop, indices.step]
+        if count == 0:
+            return
+
+        ranks: tuple[int, ...] = ()
+        if not all(a._layout.c_contiguous or a._layout.f_contiguous for a in arrays.values()):
+            ranks = _pass_as_views(arrays, values)
+        function = self._function(indices is not None, ranks)
+        function.prepared_async_call(*splay(count), stream, *values, *bounds)
+
+    def _function(self, use_range: bool, ranks: tuple[int, ...]) -> driver.Function:
+        cache = _core.context_cache()
+        if ElementwiseKernel not in cache:
+            cache[ElementwiseKernel] = WeakKeyDictionary()
+        variants: dict[Any, driver.Function] = cache[ElementwiseKernel].setdefault(self, {})
+        if (use_range, ranks) not in variants:
+            variants[use_range, ranks] = self._described.compile(use_range, ranks)
+        return variants[use_range, ranks]
+
+
+def _as_array(argument: Parameter, value: Any, stream: Any) -> GPUArray:
+    if isinstance(value, GPUArray):
+        array = value
+    elif hasattr(value, "__cuda_array_interface__"):
+        array = asarray(value, stream)
+    else:
+        raise TypeError(
+            f"the parameter `{argument.declarator()}` needs a GPUArray, not {type(value).__name__}"
+        )
+    if array.dtype != argument.dtype and not _may_reinterpret(array.dtype, argument.dtype):
+        raise TypeError(
+            f"the parameter `{argument.declarator()}` cannot take an array of {array.dtype}; "
+            "convert it with astype, or reinterpret it with view"
+        )
+    return array
+
+
+def _may_reinterpret(given: np.dtype[Any], declared: np.dtype[Any]) -> bool:
+    """Programs pass unsigned for signed, complex64 for float2, and float4 for its floats."""
+    if given.kind in "biu" and declared.kind in "biu":
+        return given.itemsize == declared.itemsize
+    if "V" in (given.kind, declared.kind):
+        return True
+    return given.kind == "c" and declared == np.finfo(given).dtype
+
+
+def _chosen_indices(
+    explicit: slice | range | None, relative: slice | None, size: int
+) -> range | None:
+    if relative is not None:
+        if explicit is not None:
+            raise TypeError("give range or slice, not both")
+        return range(size)[relative]
+    if explicit is None:
+        return None
+    if explicit.stop is None:
+        raise ValueError("range needs a stop; slice= takes it from the array")
+    step = 1 if explicit.step is None else explicit.step
+    return range(explicit.start or 0, explicit.stop, step)
+
+
+def _pass_as_views(arrays: dict[int, GPUArray], values: list[Any]) -> tuple[int, ...]:
+    """Replace each address not in C order by strided.cuh's `View`, and return all the ranks."""
+    ranks = [0] * len(values)
+    for place, array in arrays.items():
+        if not array._layout.c_contiguous:
+            ranks[place], geometry = pack_geometry(*collapse(array.shape, [array.strides]))
+            values[place] = array.ptr.to_bytes(8, sys.byteorder) + geometry
+            if _core.is_capturing():
+                _core.keep_for_capture(array.ptr)
+    return tuple(ranks)

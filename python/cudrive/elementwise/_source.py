@@ -1,0 +1,100 @@
+"""The source of a user's element-wise kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cudrive import driver
+from cudrive.gpuarray._kernels import device_code
+from cudrive.tools import dtype_to_ctype
+
+from ._arguments import Parameter, headers_for
+
+# The #line directives make a compile error point into the text that the user wrote.
+_KERNEL = """\
+{headers}
+#line 1 "preamble"
+{preamble}
+#line 1 "arguments"
+extern "C" __global__ void {name}({parameters}) {{
+  const size_t tid = threadIdx.x, cta_start = size_t(blockDim.x) * blockIdx.x;
+  const size_t total_threads = size_t(blockDim.x) * gridDim.x;
+  {index_type} i;
+#line 1 "loop_prep"
+{loop_prep};
+  for ({loop}) {{
+#line 1 "operation"
+{operation};
+  }}
+#line 1 "after_loop"
+{after_loop};
+}}
+"""
+
+
+class _Loop(NamedTuple):
+    index_type: str
+    parameters: tuple[str, ...]
+    codes: str
+    header: str
+
+
+_WHOLE = _Loop("size_t", ("const size_t n",), "Q", "i = cta_start + tid; i < n; i += total_threads")
+_RANGE = _Loop(
+    "long long",
+    ("const long long start", "const long long stop", "const long long step"),
+    "qqq",
+    "i = start + (long long)(cta_start + tid) * step; step > 0 ? i < stop : i > stop; "
+    "i += (long long)total_threads * step",
+)
+
+
+class UserKernel(NamedTuple):
+    """Everything that a user says about an element-wise kernel."""
+
+    arguments: Sequence[Parameter]
+    operation: str
+    name: str
+    keep: bool
+    options: Sequence[str] | None
+    preamble: str = ""
+    loop_prep: str = ""
+    after_loop: str = ""
+
+    def compile(self, use_range: bool = False, view_ranks: Sequence[int] = ()) -> driver.Function:
+        """The prepared kernel: it takes the arguments, then `n` or `start, stop, step`.
+
+        Where `view_ranks` has a number above 0, that argument is a `View` and not a pointer.
+        """
+        from cudrive.compiler import SourceModule
+
+        loop = _RANGE if use_range else _WHOLE
+        parameters, codes = [], []
+        for argument, rank in zip(
+            self.arguments, view_ranks or [0] * len(self.arguments), strict=True
+        ):
+            if rank:
+                element = dtype_to_ctype(argument.dtype)
+                parameters.append(f"const cudrive::View<{element}, {rank}> {argument.name}")
+                codes.append(f"{8 + 16 * rank}s")
+            else:
+                parameters.append(argument.declarator())
+                codes.append(argument.struct_char)
+
+        texts = (self.preamble, self.loop_prep, self.operation, self.after_loop)
+        headers = headers_for(self.arguments, *texts)
+        if any(view_ranks):
+            headers += device_code("gpuarray/strided.cuh")
+        source = _KERNEL.format(
+            headers=headers,
+            parameters=", ".join([*parameters, *loop.parameters]),
+            index_type=loop.index_type,
+            loop=loop.header,
+            **self._asdict(),
+        )
+        options = None if self.options is None else list(self.options)
+        module = SourceModule(source, options=options, keep=self.keep, no_extern_c=True)
+        function = module.get_function(self.name)
+        function.prepare("".join(codes) + loop.codes)
+        return function

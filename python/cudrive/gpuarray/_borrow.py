@@ -1,0 +1,110 @@
+"""Viewing other libraries' device arrays, with no copy."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cudrive import _core, driver
+
+from ._array import GPUArray
+from ._creation import to_gpu
+from ._export import (
+    DEFAULT_STREAM,
+    DLPACK_CUDA,
+    DLPACK_TYPE_CODES,
+    DLPACK_VERSION,
+    current_ordinal,
+)
+from ._transfer import as_stream
+
+if TYPE_CHECKING:
+    from ._layout import DType
+
+_DLPACK_PINNED = 3
+_DLPACK_MANAGED = 13
+_DLPACK_DTYPES: dict[tuple[int, int, int], DType] = {
+    (DLPACK_TYPE_CODES[dtype.kind], 8 * dtype.itemsize, 1): dtype
+    for dtype in map(np.dtype, "?bhiqBHIQefdFD")
+}
+
+
+def asarray(source: Any, stream: Any = None) -> GPUArray:
+    """Return `source` as a `GPUArray`: a view if it is on the device, or else a copy sent there.
+
+    Work on `stream` waits for whatever the owner has queued for the array.
+    """
+    if isinstance(source, GPUArray):
+        return source
+    if hasattr(source, "__dlpack__") and source.__dlpack_device__()[0] == DLPACK_CUDA:
+        return from_dlpack(source, stream)
+    if hasattr(source, "__cuda_array_interface__"):
+        return from_cuda_array_interface(source, stream)
+    return to_gpu(source)
+
+
+def from_cuda_array_interface(source: Any, stream: Any = None) -> GPUArray:
+    """View an object that has `__cuda_array_interface__`, and keep it alive.
+
+    Work on `stream` waits for the stream that the interface names, if it names one.
+    """
+    interface = getattr(source, "__cuda_array_interface__", None)
+    if interface is None:
+        raise TypeError(f"{type(source).__name__} has no __cuda_array_interface__")
+    if interface.get("mask") is not None:
+        raise TypeError("masked arrays are not supported")
+    dtype = np.dtype(interface["typestr"])
+    if dtype.kind == "V" and interface.get("descr", dtype.descr) != dtype.descr:
+        dtype = np.lib.format.descr_to_dtype(interface["descr"])
+    address, read_only = interface["data"]
+    array = _view(source, address, interface["shape"], interface.get("strides"), dtype, read_only)
+    if interface.get("stream") is not None:
+        driver.wait_for_stream(interface["stream"], stream)
+    return array
+
+
+def from_dlpack(source: Any, stream: Any = None) -> GPUArray:
+    """View an object that has `__dlpack__`, or a DLPack capsule, and keep its memory alive.
+
+    Work on `stream` waits for whatever the owner has queued for the array.
+    """
+    capsule = source
+    if hasattr(source, "__dlpack__"):
+        device = source.__dlpack_device__()
+        _require_reachable(device)
+        handle = DEFAULT_STREAM if stream is None else as_stream(stream).handle or DEFAULT_STREAM
+        waiting = None if device[0] == _DLPACK_PINNED else handle
+        try:
+            capsule = source.__dlpack__(stream=waiting, max_version=DLPACK_VERSION)
+        except TypeError:
+            # Producers older than DLPack 1.0 do not know max_version.
+            capsule = source.__dlpack__(stream=waiting)
+
+    owner, address, device, element, shape, steps, read_only = _core.from_dlpack(capsule)
+    _require_reachable(device)
+    dtype = _DLPACK_DTYPES.get(element)
+    if dtype is None:
+        raise BufferError(f"NumPy has no dtype for DLPack's (code, bits, lanes) = {element}")
+    strides = None if steps is None else [step * dtype.itemsize for step in steps]
+    return _view(owner, address, shape, strides, dtype, read_only)
+
+
+def _require_reachable(device: tuple[int, int]) -> None:
+    kind, ordinal = device
+    if kind not in (DLPACK_CUDA, _DLPACK_PINNED, _DLPACK_MANAGED):
+        raise BufferError(
+            f"the array is not in CUDA memory (DLPack device type {int(kind)}); copy it with to_gpu"
+        )
+    if kind == DLPACK_CUDA and ordinal != current_ordinal():
+        raise BufferError(
+            f"the array is on device {ordinal}, but the current context is on {current_ordinal()}"
+        )
+
+
+def _view(
+    owner: object, address: int, shape: Any, strides: Any, dtype: DType, read_only: bool
+) -> GPUArray:
+    array = GPUArray(shape, dtype, base=owner, gpudata=int(address), strides=strides)
+    array._read_only = bool(read_only)
+    return array._checked_for_alignment()

@@ -1,0 +1,141 @@
+"""Making new arrays."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cudrive import driver
+
+from ._array import Allocator, GPUArray, new_array
+from ._layout import ShapeLike, dense_layout, layout_like
+from ._map import apply
+from ._operations import ARANGE
+from ._promotion import as_scalar
+from ._transfer import host_layout, upload
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, DTypeLike
+
+
+def to_gpu(ary: ArrayLike, allocator: Allocator | None = None) -> GPUArray:
+    """Copy a host array to the device, keeping its order in memory."""
+    return _to_gpu(ary, allocator, None, wait=True)
+
+
+def to_gpu_async(
+    ary: ArrayLike, allocator: Allocator | None = None, stream: Any = None
+) -> GPUArray:
+    """Start `to_gpu` on `stream`. Only a copy from page-locked memory overlaps other work."""
+    return _to_gpu(ary, allocator, stream, wait=False)
+
+
+def _to_gpu(source: ArrayLike, allocator: Allocator | None, stream: Any, wait: bool) -> GPUArray:
+    if isinstance(source, GPUArray):
+        return new_array(layout_like(source._layout, source.dtype), allocator).fill(source, stream)
+    host = np.asarray(source)
+    array = new_array(layout_like(host_layout(host), host.dtype), allocator)
+    upload(array, host, stream, wait)
+    return array
+
+
+def empty(
+    shape: ShapeLike,
+    dtype: DTypeLike = np.float64,
+    allocator: Allocator | None = None,
+    order: str = "C",
+) -> GPUArray:
+    """Return an array whose elements are not initialised."""
+    return GPUArray(shape, dtype, allocator, order=order)
+
+
+def zeros(
+    shape: ShapeLike,
+    dtype: DTypeLike = np.float64,
+    allocator: Allocator | None = None,
+    order: str = "C",
+) -> GPUArray:
+    """Return an array of zeros."""
+    return _cleared(empty(shape, dtype, allocator, order))
+
+
+def ones(
+    shape: ShapeLike,
+    dtype: DTypeLike = np.float64,
+    allocator: Allocator | None = None,
+    order: str = "C",
+) -> GPUArray:
+    """Return an array of ones."""
+    return empty(shape, dtype, allocator, order).fill(1)
+
+
+def empty_like(other_ary: Any, dtype: DTypeLike | None = None, order: str = "K") -> GPUArray:
+    """Return an uninitialised array with the shape of a device or host array."""
+    if isinstance(other_ary, GPUArray):
+        model, allocator = other_ary._layout, other_ary.allocator
+    else:
+        model, allocator = host_layout(np.asarray(other_ary)), None
+    element = model.dtype if dtype is None else np.dtype(dtype)
+    return new_array(layout_like(model, element, order), allocator)
+
+
+def zeros_like(other_ary: Any, dtype: DTypeLike | None = None, order: str = "K") -> GPUArray:
+    """Return zeros with the shape of a device or host array."""
+    return _cleared(empty_like(other_ary, dtype, order))
+
+
+def ones_like(other_ary: Any, dtype: DTypeLike | None = None, order: str = "K") -> GPUArray:
+    """Return ones with the shape of a device or host array."""
+    return empty_like(other_ary, dtype, order).fill(1)
+
+
+def _cleared(array: GPUArray) -> GPUArray:
+    if array.nbytes:
+        driver.memset_d8_async(array.gpudata, 0, array.nbytes)
+    return array
+
+
+def arange(
+    start: Any,
+    stop: Any = None,
+    step: Any = 1,
+    dtype: DTypeLike | None = None,
+    stream: Any = None,
+) -> GPUArray:
+    """Return `start`, `start + step`, ... short of `stop`, with the values that NumPy gives.
+
+    One number alone is `stop`. A dtype may directly follow the numbers, however many there are.
+    """
+    if isinstance(stop, type | np.dtype):
+        stop, dtype = None, stop
+    if isinstance(step, type | np.dtype):
+        step, dtype = 1, step
+    if stop is None:
+        start, stop = 0, start
+    bounds = [np.asarray(number) for number in (start, stop, step)]
+    if any(bound.ndim or bound.dtype.kind not in "biuf" for bound in bounds):
+        raise TypeError(f"arange takes real numbers, not {start!r}, {stop!r} and {step!r}")
+    if dtype is None:
+        dtype = np.result_type(np.int64, *(bound.dtype for bound in bounds))
+    element = np.dtype(dtype)
+
+    start, stop, step = (bound.item() for bound in bounds)
+    if step == 0:
+        raise ZeroDivisionError("arange's step is zero")
+    if all(isinstance(number, int) for number in (start, stop, step)):
+        size = len(range(start, stop, step))
+    elif math.isfinite(steps := (stop - start) / step):
+        size = max(0, math.ceil(steps))
+    else:
+        raise ValueError(f"arange from {start} to {stop} by {step} has no finite length")
+    if element.kind == "b" and size > 2:
+        raise TypeError("an arange of bools can have at most two elements")
+
+    result = new_array(dense_layout((size,), element))
+    if size:
+        first = as_scalar(element, start)
+        second = as_scalar(element, start + step) if size > 1 else first
+        apply(ARANGE, first, second, out=result, stream=stream)
+    return result

@@ -1,0 +1,197 @@
+"""Moving elements by arrays of indices.
+
+Indices count through the flattened array in C order, and negative ones from its end. One that is
+out of bounds raises IndexError before anything is written. With `stream=`, which must not wait,
+it fails an assertion in the kernel instead.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from cudrive import driver
+
+from ._array import GPUArray, new_array
+from ._kernels import device_code, kernel, number_type, opaque_type
+from ._layout import DType, ShapeLike, as_shape, dense_layout
+from ._map import overlaps, require_writable
+from ._transfer import assign, contiguous
+
+_THREADS = 256
+_ALL_IN_BOUNDS = 2**64 - 1
+
+_KERNEL = """\
+#line 1 "gpuarray_move.cu"
+extern "C" __global__ void gpuarray_move(
+    {element}* target, const {target_index}* target_indices, long long target_size,
+    const {element}* source, const {source_index}* source_indices, long long source_size,
+    long long source_offset, long long count, unsigned long long* first_bad) {{
+  cudrive::move_elements<{element}, {target_index}, {source_index}>(
+      target, {{target_indices, 0, target_size}},
+      source, {{source_indices, source_offset, source_size}}, count, first_bad);
+}}
+"""
+
+
+def take(
+    a: GPUArray, indices: GPUArray, out: GPUArray | None = None, stream: Any = None
+) -> GPUArray:
+    """Return the elements of the flattened `a` at `indices`, in the shape of `indices`."""
+    return multi_take([a], indices, None if out is None else [out], stream)[0]
+
+
+def multi_take(
+    arrays: Sequence[GPUArray],
+    indices: GPUArray,
+    out: Sequence[GPUArray] | None = None,
+    stream: Any = None,
+) -> list[GPUArray]:
+    """Return `take(array, indices)` for each of `arrays`."""
+    indices = _index_array(indices, stream)
+    targets = _targets(arrays, indices.shape, out)
+    for target in targets:
+        if target.shape != indices.shape:
+            raise ValueError(f"out has shape {target.shape}, but the indices {indices.shape}")
+    for target, source in zip(targets, arrays, strict=True):
+        _move(target, None, source, indices, 0, stream)
+    return targets
+
+
+def multi_put(
+    arrays: Sequence[GPUArray],
+    dest_indices: GPUArray,
+    dest_shape: ShapeLike | None = None,
+    out: Sequence[GPUArray] | None = None,
+    stream: Any = None,
+) -> list[GPUArray]:
+    """Set `out[k][dest_indices[i]] = arrays[k][i]`, and return `out`.
+
+    Without `out`, it is made with `dest_shape`, and elements that no index names are not
+    initialised. Where indices repeat, any one of their values is kept.
+    """
+    dest_indices = _index_array(dest_indices, stream)
+    targets = _targets(arrays, dest_shape, out)
+    for source in arrays:
+        if source.size < dest_indices.size:
+            raise ValueError(f"{dest_indices.size} indices need as many values, not {source.size}")
+    for target, source in zip(targets, arrays, strict=True):
+        _move(target, dest_indices, source, None, 0, stream)
+    return targets
+
+
+def multi_take_put(
+    arrays: Sequence[GPUArray],
+    dest_indices: GPUArray,
+    src_indices: GPUArray,
+    dest_shape: ShapeLike | None = None,
+    out: Sequence[GPUArray] | None = None,
+    stream: Any = None,
+    src_offsets: Sequence[int] | None = None,
+) -> list[GPUArray]:
+    """As `multi_put`, with the values `arrays[k][src_indices[i] + src_offsets[k]]`."""
+    dest_indices = _index_array(dest_indices, stream)
+    src_indices = _index_array(src_indices, stream)
+    if dest_indices.shape != src_indices.shape:
+        raise ValueError(f"the indices differ in shape: {dest_indices.shape}, {src_indices.shape}")
+    offsets = [0] * len(arrays) if src_offsets is None else list(map(operator.index, src_offsets))
+    if len(offsets) != len(arrays):
+        raise ValueError(f"{len(arrays)} arrays need as many src_offsets, not {len(offsets)}")
+    targets = _targets(arrays, dest_shape, out)
+    for target, source, offset in zip(targets, arrays, offsets, strict=True):
+        _move(target, dest_indices, source, src_indices, offset, stream)
+    return targets
+
+
+def _index_array(indices: GPUArray, stream: Any) -> GPUArray:
+    if not isinstance(indices, GPUArray):
+        raise TypeError(f"indices must be a GPUArray, not {type(indices).__name__}")
+    if indices.dtype.kind not in "iu":
+        raise TypeError(f"indices must be integers, not {indices.dtype}")
+    return contiguous(indices, stream)
+
+
+def _targets(
+    arrays: Sequence[GPUArray], shape: ShapeLike | None, out: Sequence[GPUArray] | None
+) -> list[GPUArray]:
+    for source in arrays:
+        if not isinstance(source, GPUArray):
+            raise TypeError(f"values must be in a GPUArray, not {type(source).__name__}")
+    if out is None:
+        if shape is None:
+            raise ValueError("either out or dest_shape is needed")
+        return [new_array(dense_layout(as_shape(shape), a.dtype), a.allocator) for a in arrays]
+    if len(out) != len(arrays):
+        raise ValueError(f"{len(arrays)} arrays need as many outputs, not {len(out)}")
+    for target, source in zip(out, arrays, strict=True):
+        require_writable(target)
+        if target.dtype != source.dtype:
+            raise TypeError(f"out has dtype {target.dtype}, but the values {source.dtype}")
+    return list(out)
+
+
+def _move(
+    target: GPUArray,
+    target_indices: GPUArray | None,
+    source: GPUArray,
+    source_indices: GPUArray | None,
+    source_offset: int,
+    stream: Any,
+) -> None:
+    both = (target_indices, source_indices)
+    given = [indices for indices in both if indices is not None]
+    count = given[0].size
+    if count == 0:
+        return
+    source = contiguous(source, stream)
+    is_read = any(overlaps(target, each) for each in (source, *given))
+    landing = target.copy(stream=stream) if is_read else contiguous(target, stream)
+
+    index_dtypes = [None if indices is None else indices.dtype for indices in both]
+    function = kernel(_source(source.dtype, *index_dtypes), "gpuarray_move")
+    function.prepare("PPqPPqqqP")
+    to, start = (0 if indices is None else indices.gpudata for indices in both)
+
+    def launch(first_bad: Any) -> None:
+        function.prepared_async_call(
+            (-(-count // _THREADS),),
+            (_THREADS,),
+            stream,
+            *(landing.gpudata, to, landing.size),
+            *(source.gpudata, start, source.size),
+            *(source_offset, count, first_bad),
+        )
+
+    if stream is None:
+        first_bad = new_array(dense_layout((), np.dtype(np.uint64)))
+        driver.memset_d8_async(first_bad.gpudata, 0xFF, first_bad.nbytes)
+        launch(first_bad.gpudata)
+        if (place := first_bad.item()) != _ALL_IN_BOUNDS:
+            _check_index(target_indices, place, 0, target.size)
+            _check_index(source_indices, place, source_offset, source.size)
+    launch(0)
+    if landing is not target:
+        assign(target, landing, stream)
+
+
+def _check_index(indices: GPUArray | None, place: int, offset: int, size: int) -> None:
+    if indices is not None:
+        index = indices.ravel()[place].item() + offset
+        if not -size <= index < size:
+            raise IndexError(f"index {index} is out of bounds for an array of size {size}")
+
+
+@cache
+def _source(element: DType, target_index: DType | None, source_index: DType | None) -> str:
+    def index_type(dtype: DType | None) -> str:
+        return "cudrive::InOrder" if dtype is None else number_type(dtype)
+
+    return device_code("gpuarray/numbers.cuh", "gpuarray/gather.cuh") + _KERNEL.format(
+        element=opaque_type(element),
+        target_index=index_type(target_index),
+        source_index=index_type(source_index),
+    )

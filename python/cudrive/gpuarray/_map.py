@@ -1,0 +1,114 @@
+"""Running a built-in element-wise operation on arrays and scalars."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from cudrive._core import context_cache
+from cudrive.driver import Event
+
+from . import _array
+from ._layout import Layout, layout_like, same_order
+from ._map_plan import PLANS, Plan
+from ._operations import COPY, Operation
+from ._promotion import scalar_kind
+
+if TYPE_CHECKING:
+    from ._array import Allocator, GPUArray
+
+_PLANS_KEPT = 4096
+
+
+def apply(
+    operation: Operation,
+    *operands: Any,
+    out: GPUArray | None = None,
+    stream: Any = None,
+    allocator: Allocator | None = None,
+) -> GPUArray:
+    """Compute `operation` into `out`, or into a new array from the first operand's allocator."""
+    array_type = _array.GPUArray
+    if out is not None:
+        require_writable(out)
+    described = [
+        each._layout if isinstance(each, array_type) else scalar_kind(each) for each in operands
+    ]
+    plan = _plan(operation, None if out is None else out._layout, described)
+
+    if out is None:
+        model = next((each for each in operands if isinstance(each, array_type)), None)
+        if model is None:
+            out = _array.new_array(plan.layout, allocator)
+        elif type(model) is array_type or allocator or model.shape != plan.layout.shape:
+            out = _array.new_array(plan.layout, allocator or model.allocator)
+        else:
+            out = model._new_like_me(plan.layout.dtype)
+            return apply(operation, *operands, out=out, stream=stream)
+    else:
+        for place, operand in enumerate(operands):
+            if isinstance(operand, array_type) and _is_overwritten_early(operand, out):
+                saved = _array.new_array(layout_like(operand._layout, operand.dtype))
+                apply(COPY, operand, out=saved, stream=stream)
+                operands = (*operands[:place], saved, *operands[place + 1 :])
+                return apply(operation, *operands, out=out, stream=stream)
+
+    arguments = [
+        operand.gpudata if convert is None else convert(operand)
+        for operand, convert in zip(operands, plan.converters, strict=True)
+    ]
+    plan.launch(plan.grid, plan.block, stream, out.gpudata, *arguments, *plan.tail)
+    return out
+
+
+def timed(
+    operation: Operation, *operands: Any, out: GPUArray | None, stream: Any
+) -> tuple[GPUArray, Callable[[], float]]:
+    """`apply`, and a function that waits for it and returns its duration in seconds."""
+    start, end = Event(), Event()
+    start.record(stream)
+    result = apply(operation, *operands, out=out, stream=stream)
+    end.record(stream)
+
+    def seconds() -> float:
+        end.synchronize()
+        return end.time_since(start) / 1000
+
+    return result, seconds
+
+
+def _plan(operation: Operation, out: Layout | None, operands: Sequence[Any]) -> Plan:
+    plans: dict[tuple[Any, ...], Plan] = context_cache().setdefault(PLANS, {})
+    key = (operation, out, *operands)
+    plan = plans.get(key)
+    if plan is None:
+        if len(plans) >= _PLANS_KEPT:
+            plans.clear()
+        plan = plans[key] = Plan(operation, operands, out)
+    return plan
+
+
+def require_writable(out: object) -> None:
+    """Raise unless `out` is an array that may be written to."""
+    if not isinstance(out, _array.GPUArray):
+        raise TypeError(f"the output must be a GPUArray, not {type(out).__name__}")
+    if out._read_only:
+        raise ValueError("the array is read-only, as the library that owns its memory says")
+
+
+def overlaps(first: GPUArray, second: GPUArray) -> bool:
+    """Whether two arrays may share memory, judged by their bounds."""
+    one, other = first._layout, second._layout
+    distance = int(second.gpudata) - int(first.gpudata)
+    return one.start - other.end < distance < one.end - other.start
+
+
+def _is_overwritten_early(operand: GPUArray, out: GPUArray) -> bool:
+    """Whether one thread could write an element of `operand` that another has yet to read."""
+    if operand is out or not overlaps(operand, out):
+        return False
+    return not (
+        operand.ptr == out.ptr
+        and operand.shape == out.shape
+        and same_order(operand._layout, out._layout)
+    )

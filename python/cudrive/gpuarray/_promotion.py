@@ -1,0 +1,113 @@
+"""NumPy 2's rules for result types and scalars, whichever NumPy is installed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ._layout import DType
+
+#: An operand's dtype, or for a Python scalar, which yields to arrays, `int`, `float` or `complex`.
+Kind: TypeAlias = "np.dtype[Any] | type"
+#: From the kinds of the operands to the dtypes they are computed in, followed by the result's.
+TypeRule: TypeAlias = Callable[[Sequence[Kind]], Sequence[DType]]
+
+BOOL = np.dtype(np.bool_)
+
+_DEFAULTS: dict[type, DType] = {
+    int: np.dtype(np.int64),
+    float: np.dtype(np.float64),
+    complex: np.dtype(np.complex128),
+}
+_RANKS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
+
+
+def scalar_kind(value: Any) -> Kind:
+    """The kind of a host scalar. Anything else raises TypeError."""
+    if type(value) in _DEFAULTS:
+        return type(value)
+    if isinstance(value, np.generic | np.ndarray | int | float | complex):
+        host = np.asarray(value)
+        if host.ndim == 0:
+            return host.dtype
+        raise TypeError("a NumPy array cannot be an operand on the GPU; send it there with to_gpu")
+    raise TypeError(f"an operand must be a GPUArray or a scalar, not {type(value).__name__}")
+
+
+def common_dtype(kinds: Sequence[Kind]) -> DType:
+    """NumPy 2's `result_type`."""
+    strong = [kind for kind in kinds if isinstance(kind, np.dtype)]
+    common = np.result_type(*strong) if strong else BOOL
+    for weak in (_DEFAULTS[kind] for kind in kinds if isinstance(kind, type)):
+        if common.kind not in _RANKS:
+            raise TypeError(f"a number has no common dtype with {common}")
+        if (common.kind, weak.kind) == ("f", "c"):
+            common = np.result_type(common, np.complex64)
+        elif _RANKS[weak.kind] > _RANKS[common.kind]:
+            common = weak
+    return common
+
+
+def like(ufunc: np.ufunc, output: int = 0) -> TypeRule:
+    """The types of one of NumPy's own functions."""
+
+    def rule(kinds: Sequence[Kind]) -> Sequence[DType]:
+        inputs = [common_dtype(kinds) if isinstance(kind, type) else kind for kind in kinds]
+        resolved = ufunc.resolve_dtypes((*inputs, *[None] * ufunc.nout))
+        return (*resolved[: ufunc.nin], resolved[ufunc.nin + output])
+
+    return rule
+
+
+def all_common(kinds: Sequence[Kind]) -> Sequence[DType]:
+    """Operands and result share one type."""
+    return [common_dtype(kinds)] * (len(kinds) + 1)
+
+
+def all_bool(kinds: Sequence[Kind]) -> Sequence[DType]:
+    """Operands count only as true or false."""
+    return [BOOL] * (len(kinds) + 1)
+
+
+def selection(kinds: Sequence[Kind]) -> Sequence[DType]:
+    """The first operand chooses between the others, and has no say in the result's type."""
+    return [common_dtype(kinds[:1]), *all_common(kinds[1:])]
+
+
+def component(kinds: Sequence[Kind]) -> Sequence[DType]:
+    """A complex number gives one of its parts."""
+    dtype = common_dtype(kinds)
+    return [dtype, np.finfo(dtype).dtype]
+
+
+def rounding(kinds: Sequence[Kind]) -> Sequence[DType]:
+    """Any real type is kept. Before 2.1, NumPy turned integers into floats."""
+    if common_dtype(kinds).kind == "c":
+        raise TypeError("complex numbers have no floor or ceiling")
+    return all_common(kinds)
+
+
+def scaling(kinds: Sequence[Kind]) -> Sequence[DType]:
+    """The types of ldexp. Unlike NumPy, PyCUDA lets the exponent be a float."""
+    significand, _, result = like(np.ldexp)([common_dtype(kinds[:1]), np.dtype(np.intc)])
+    if common_dtype(kinds[1:]).kind == "c":
+        raise TypeError("ldexp needs a real exponent")
+    return [significand, _DEFAULTS[int], result]
+
+
+@cache
+def integer_range(dtype: DType) -> range:
+    """The values of an integer dtype."""
+    return range(np.iinfo(dtype).min, np.iinfo(dtype).max + 1)
+
+
+def as_scalar(dtype: DType, value: Any) -> Any:
+    """`value` as a NumPy scalar of `dtype`. A Python integer that does not fit is an error."""
+    if dtype.kind in "iu" and type(value) is int and value not in integer_range(dtype):
+        raise OverflowError(f"Python integer {value} out of bounds for {dtype}")
+    if dtype.kind in _RANKS and dtype.isnative:
+        return dtype.type(value)
+    return np.asarray(value, dtype)

@@ -1,0 +1,189 @@
+"""Copies: to the device, from it, and between arrays on it."""
+
+from __future__ import annotations
+
+import warnings
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from cudrive import driver
+
+from . import _array, _map
+from ._layout import DType, Layout, layout_like, layout_of, same_order
+from ._operations import COPY
+from ._promotion import as_scalar
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from ._array import GPUArray
+
+
+def host_layout(host: NDArray[Any]) -> Layout:
+    """The layout of a NumPy array."""
+    return layout_of(host.shape, host.strides, host.dtype)
+
+
+def as_stream(stream: Any) -> driver.Stream:
+    """A `Stream` for another library's stream, or `stream` itself."""
+    if isinstance(stream, driver.Stream):
+        return stream
+    return driver.Stream.from_handle(stream.__cuda_stream__()[1])
+
+
+def contiguous(array: GPUArray, stream: Any = None, order: str = "C") -> GPUArray:
+    """`array` if it has no gaps and the given order, or else a copy that does."""
+    return _laid_out(array, layout_like(array._layout, array.dtype, order), stream)
+
+
+def _laid_out(array: GPUArray, layout: Layout, stream: Any) -> GPUArray:
+    if same_order(array._layout, layout):
+        return array
+    return _map.apply(COPY, array, out=_array.new_array(layout), stream=stream)
+
+
+def assign(target: GPUArray, source: Any, stream: Any = None) -> None:
+    """NumPy's `target[...] = source`, from a device array, a host array or a scalar."""
+    _map.require_writable(target)
+    if not isinstance(source, _array.GPUArray):
+        if source is None:
+            raise TypeError("cannot assign None to an array's elements")
+        if type(source) is int:
+            source = as_scalar(target.dtype, source)
+        host = np.asarray(source, target.dtype)
+        if host.ndim == 0:
+            _map.apply(COPY, host, out=target, stream=stream)
+            return
+        if host.shape == target.shape:
+            upload(target, host, stream, wait=stream is None)
+            return
+        source = _array.new_array(layout_like(host_layout(host), host.dtype))
+        upload(source, host, stream, wait=stream is None)
+
+    spare = source.ndim - target.ndim
+    if spare > 0 and source.shape[:spare] == (1,) * spare:
+        source = source._view(layout_of(source.shape[spare:], source.strides[spare:], source.dtype))
+    layout = source._layout
+    if layout.dtype != target.dtype:
+        _warn_of_lost_imaginary_part(layout.dtype, target.dtype)
+    elif layout.shape == target.shape and same_order(layout, target._layout):
+        # `a[i] += b` ends by assigning a view to itself.
+        if layout.nbytes == 0 or source.ptr == target.ptr:
+            return
+        if layout.is_dense and not _map.overlaps(source, target):
+            driver.memcpy_dtod_async(target.gpudata, source.gpudata, layout.nbytes, stream)
+            return
+    _map.apply(COPY, source, out=target, stream=stream)
+
+
+def _warn_of_lost_imaginary_part(source: DType, target: DType) -> None:
+    if source.kind == "c" and target.kind in "iuf":
+        message = "Casting complex values to real discards the imaginary part"
+        warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=4)
+
+
+def copy_matching(target: GPUArray, source: GPUArray, stream: Any) -> None:
+    """Copy a device array of the same size and dtype into `target`."""
+    _require_match(target, source)
+    if source.shape != target.shape:
+        source = source._reshaped(target.shape, _flat_order(target, source), stream)
+    assign(target, source, stream)
+
+
+def upload(target: GPUArray, host: NDArray[Any], stream: Any, wait: bool) -> None:
+    """Copy a host array of the same size and dtype into `target`."""
+    _map.require_writable(target)
+    _require_match(target, host)
+    if target.nbytes == 0:
+        return
+    if host.shape != target.shape:
+        host = host.reshape(target.shape, order=_flat_order(target, host))
+    if not host_layout(host).is_dense:
+        host = host.copy(order="K")
+    layout = host_layout(host)
+    landing = target if same_order(layout, target._layout) else _array.new_array(layout)
+    if wait and stream is None:
+        driver.memcpy_htod(landing.gpudata, _as_bytes(host))
+    else:
+        driver.memcpy_htod_async(landing.gpudata, _as_bytes(host), stream)
+    if landing is not target:
+        _map.apply(COPY, landing, out=target, stream=stream)
+    if wait and (stream is not None or landing is not target):
+        _finish(stream)
+
+
+def download(source: GPUArray, host: NDArray[Any], stream: Any, wait: bool) -> None:
+    """Copy `source` into a host array of the same size and dtype."""
+    _require_match(source, host)
+    if not host.flags.writeable:
+        raise ValueError("the host array is read-only")
+    if source.nbytes == 0:
+        return
+    if host.shape != source.shape:
+        source = source._reshaped(host.shape, _flat_order(source, host), stream)
+    layout = host_layout(host)
+    if not layout.is_dense:
+        landing = empty_host_array(layout_like(source._layout, source.dtype))
+        download(source, landing, stream, wait=True)
+        host[...] = landing
+        return
+    source = _laid_out(source, layout, stream)
+    if wait and stream is None:
+        driver.memcpy_dtoh(_as_bytes(host), source.gpudata)
+    else:
+        driver.memcpy_dtoh_async(_as_bytes(host), source.gpudata, stream)
+        if wait:
+            _finish(stream)
+
+
+def _memcpy_discontig(dst: Any, src: Any, async_: bool = False, stream: Any = None) -> None:
+    """Copy between any two arrays. Reikna calls this by PyCUDA's private name."""
+    if isinstance(dst, _array.GPUArray):
+        _array.GPUArray.set(dst, src, async_, stream)
+    elif isinstance(src, _array.GPUArray):
+        download(src, dst, stream, wait=not async_)
+    else:
+        dst[...] = src
+
+
+def empty_host_array(layout: Layout, pagelocked: bool = False) -> NDArray[Any]:
+    """A host array with a layout that has no gaps."""
+    allocate = driver.pagelocked_empty if pagelocked and layout.nbytes else np.empty
+    host: NDArray[Any]
+    if layout.c_contiguous or layout.f_contiguous:
+        host = allocate(layout.shape, layout.dtype, order="C" if layout.c_contiguous else "F")
+        return host
+    host = allocate(layout.size, layout.dtype)
+    return np.ndarray(layout.shape, layout.dtype, host, strides=layout.strides)
+
+
+def _require_match(array: GPUArray, other: GPUArray | NDArray[Any]) -> None:
+    if other.size != array.size:
+        raise ValueError(
+            f"cannot copy between shapes {array.shape} and {other.shape}: their sizes differ"
+        )
+    if other.dtype != array.dtype:
+        raise DtypeMismatchError(
+            f"cannot copy between dtypes {array.dtype} and {other.dtype}; convert one with astype"
+        )
+
+
+class DtypeMismatchError(TypeError, ValueError):
+    """Programs written for PyCUDA expect TypeError from `get` and ValueError from `set`."""
+
+
+def _flat_order(array: GPUArray, other: GPUArray | NDArray[Any]) -> Literal["C", "F"]:
+    """Arrays of different shapes are matched in C order, unless only Fortran order fits both."""
+    one, another = array.flags, other.flags
+    both_c = one.c_contiguous and another.c_contiguous
+    return "F" if one.f_contiguous and another.f_contiguous and not both_c else "C"
+
+
+def _as_bytes(host: NDArray[Any]) -> NDArray[np.uint8]:
+    """The memory of an array that has no gaps. Not every dtype can export a buffer itself."""
+    return np.asarray(host).ravel(order="K").view(np.uint8)
+
+
+def _finish(stream: Any) -> None:
+    (driver.Stream.from_handle(0) if stream is None else as_stream(stream)).synchronize()

@@ -1,0 +1,165 @@
+"""The layouts of views: NumPy's rules for indexing, reshaping and reinterpreting."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from ._layout import (
+    DType,
+    Layout,
+    Shape,
+    ShapeLike,
+    as_axis,
+    as_shape,
+    collapse,
+    dense_layout,
+    layout_of,
+)
+
+
+def indexed(layout: Layout, index: Any) -> tuple[Layout, int]:
+    """The layout of `array[index]`, and its offset in bytes."""
+    if isinstance(index, str):
+        return _field(layout, index)
+    shape: list[int] = []
+    strides: list[int] = []
+    offset = axis = 0
+    for entry in _one_entry_per_axis(index, len(layout.shape)):
+        if entry is None:
+            shape.append(1)
+            strides.append(0)
+            continue
+        extent, stride = layout.shape[axis], layout.strides[axis]
+        if isinstance(entry, slice):
+            chosen = range(*entry.indices(extent))
+            shape.append(len(chosen))
+            strides.append(stride * chosen.step if chosen else stride)
+            offset += stride * chosen.start if chosen else 0
+        else:
+            offset += stride * _position(entry, axis, extent)
+        axis += 1
+    view = layout_of(tuple(shape), tuple(strides), layout.dtype)
+    return view, offset if view.size else 0
+
+
+def _one_entry_per_axis(index: Any, ndim: int) -> tuple[Any, ...]:
+    entries = index if isinstance(index, tuple) else (index,)
+    ellipses = [place for place, entry in enumerate(entries) if entry is Ellipsis]
+    if len(ellipses) > 1:
+        raise IndexError("an index can only have a single ellipsis ('...')")
+    used = sum(entry is not None for entry in entries) - len(ellipses)
+    if used > ndim:
+        raise IndexError(
+            f"too many indices for array: array is {ndim}-dimensional, but {used} were indexed"
+        )
+    place = ellipses[0] if ellipses else len(entries)
+    return entries[:place] + (slice(None),) * (ndim - used) + entries[place + 1 :]
+
+
+def _position(entry: Any, axis: int, extent: int) -> int:
+    is_mask = isinstance(entry, bool | np.bool_)
+    if is_mask or getattr(entry, "ndim", 0) or not hasattr(entry, "__index__"):
+        raise IndexError(
+            "only integers, slices, '...', None and field names index a GPUArray, not "
+            f"{type(entry).__name__}; gpuarray.take and gpuarray.where select by arrays"
+        )
+    position = operator.index(entry)
+    if not -extent <= position < extent:
+        raise IndexError(f"index {position} is out of bounds for axis {axis} with size {extent}")
+    return position % extent
+
+
+def _field(layout: Layout, name: str) -> tuple[Layout, int]:
+    fields = layout.dtype.fields
+    if fields is None:
+        raise IndexError(f"cannot index by {name!r}: dtype {layout.dtype} has no fields")
+    if name not in fields:
+        raise ValueError(f"no field of name {name}")
+    dtype, offset = fields[name][:2]
+    inner = dense_layout(dtype.shape, dtype.base)
+    return layout_of(layout.shape + inner.shape, layout.strides + inner.strides, dtype.base), offset
+
+
+def transposed(layout: Layout, axes: ShapeLike | None = None) -> Layout:
+    """The layout with its axes permuted, or reversed if `axes` is None."""
+    if axes is None:
+        return layout_of(layout.shape[::-1], layout.strides[::-1], layout.dtype)
+    ndim = len(layout.shape)
+    order = [as_axis(axis, ndim) for axis in as_shape(axes)]
+    if sorted(order) != list(range(ndim)):
+        raise ValueError(f"axes {axes} do not name each of the array's {ndim} axes once")
+    return _with_axes(layout, order)
+
+
+def squeezed(layout: Layout, axes: ShapeLike | None = None) -> Layout:
+    """The layout without the given axes of length 1, or without all of them."""
+    ndim = len(layout.shape)
+    single = {axis for axis in range(ndim) if layout.shape[axis] == 1}
+    dropped = single if axes is None else {as_axis(axis, ndim) for axis in as_shape(axes)}
+    if not dropped <= single:
+        raise ValueError("cannot select an axis to squeeze out which has size not equal to one")
+    return _with_axes(layout, [axis for axis in range(ndim) if axis not in dropped])
+
+
+def _with_axes(layout: Layout, axes: list[int]) -> Layout:
+    shape = tuple(layout.shape[axis] for axis in axes)
+    return layout_of(shape, tuple(layout.strides[axis] for axis in axes), layout.dtype)
+
+
+def completed_shape(requested: ShapeLike, size: int) -> Shape:
+    """Replace a -1 in `requested`, so that the shape holds `size` elements."""
+    shape = as_shape(requested)
+    if sum(extent < 0 for extent in shape) > 1:
+        raise ValueError("can only specify one unknown dimension")
+    known = math.prod(extent for extent in shape if extent >= 0)
+    completed = tuple(size // known if extent < 0 and known else extent for extent in shape)
+    if math.prod(completed) != size or min(completed, default=0) < 0:
+        raise ValueError(f"cannot reshape array of size {size} into shape {shape}")
+    return completed
+
+
+def reshaped(layout: Layout, shape: Shape, order: str) -> Layout | None:
+    """The same memory under another shape, or None if only a copy can have that shape."""
+    dense = dense_layout(shape, layout.dtype, order)
+    if order in "Ff":
+        mirrored = reshaped(transposed(layout), shape[::-1], "C")
+        return mirrored and transposed(mirrored)
+    if layout.c_contiguous:
+        return dense
+
+    # Each new axis, fastest first, must be cut whole from one evenly spaced run of elements.
+    run_extents, (run_strides,) = collapse(layout.shape, [layout.strides])
+    runs = list(zip(run_extents, run_strides, strict=True))
+    left, stride = runs.pop()
+    strides = []
+    for extent in reversed(shape):
+        if left == 1 and runs:
+            left, stride = runs.pop()
+        if left % extent:
+            return None
+        strides.append(stride)
+        left //= extent
+        stride *= extent
+    return layout_of(shape, tuple(reversed(strides)), layout.dtype)
+
+
+def reinterpreted(layout: Layout, dtype: DType) -> Layout:
+    """The same bytes as elements of `dtype`. The last axis takes up a change of size."""
+    old, new = layout.dtype.itemsize, dtype.itemsize
+    if old == new:
+        return layout_of(layout.shape, layout.strides, dtype)
+    if not layout.shape:
+        raise ValueError("a 0-d array can only be viewed as a dtype of the same size")
+    if layout.size and layout.shape[-1] != 1 and layout.strides[-1] != old:
+        if layout.f_contiguous:
+            # NumPy refuses this, but PyCUDA resizes a Fortran array's first axis.
+            return transposed(reinterpreted(transposed(layout), dtype))
+        raise ValueError("to view as a dtype of another size, the last axis must be contiguous")
+    row = layout.shape[-1] * old
+    if not new or row % new:
+        raise ValueError(f"the last axis has {row} bytes, which is no whole number of {dtype}")
+    return layout_of((*layout.shape[:-1], row // new), (*layout.strides[:-1], new), dtype)
