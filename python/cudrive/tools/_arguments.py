@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cudrive.tools._dtypes import dtype_to_ctype, get_or_register_dtype
+from cudrive.tools._dtypes import INTEGER_WORDS, dtype_to_ctype, get_or_register_dtype
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 _QUALIFIER = r"\b(?:const|volatile|restrict|__restrict|__restrict__|struct)\b"
 _DECLARATION = (
-    r"(?P<type>[^*\[\]&]+?)\s*(?P<star>\*?)\s*\b(?P<name>\w+)\s*(?P<brackets>\[\s*\d*\s*\])?"
+    r"(?P<type>[^*\[\]&]+?)\s*(?P<star>\*?)\s*\b(?P<name>[^\W\d]\w*)\s*(?P<brackets>\[\s*\d*\s*\])?"
 )
 
 
@@ -55,7 +55,7 @@ class ScalarArg(Argument):
 def parse_c_arg(c_arg: str) -> VectorArg | ScalarArg:
     """Read one declaration, such as `"const float *x"` or `"int n"`."""
     parts = re.fullmatch(_DECLARATION, re.sub(_QUALIFIER, " ", c_arg).strip())
-    if parts is None or (parts["star"] and parts["brackets"]):
+    if parts is None or (parts["star"] and parts["brackets"]) or parts["name"] in INTEGER_WORDS:
         raise ValueError(
             f"cannot read the C declaration {c_arg!r}; expected 'type name' or 'type *name'"
         )

@@ -51,7 +51,7 @@ _TEXTURE_NAMES = {
     "D": "fp_tex_cdouble",
 }
 
-_INTEGER_WORDS = ("unsigned", "signed", "char", "short", "long", "int")
+INTEGER_WORDS = ("unsigned", "signed", "char", "short", "long", "int")
 
 _dtype_of_name: dict[str, np.dtype[Any]] = {
     **{name: np.dtype(code) for name, code in _BUILT_IN.items()},
@@ -63,9 +63,9 @@ _name_of_dtype = {dtype: name for name, dtype in reversed(_dtype_of_name.items()
 def _usual_spelling(name: str) -> str:
     """Give the many spellings of one C type, such as `long unsigned int`, a single form."""
     words = name.split()
-    if words and all(word in _INTEGER_WORDS for word in words):
+    if words and all(word in INTEGER_WORDS for word in words):
         implied = ("int",) if "char" in words else ("int", "signed")
-        kept = sorted((word for word in words if word not in implied), key=_INTEGER_WORDS.index)
+        kept = sorted((word for word in words if word not in implied), key=INTEGER_WORDS.index)
         return " ".join(kept) or "int"
     return re.sub(r" ?([<>,:]) ?", r"\1", " ".join(words))
 
