@@ -1,0 +1,207 @@
+"""Turn a compiler's log into an error that quotes the source and says what is likely wrong."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from ._errors import CompileError, install_advice
+from ._image import Outcome
+from ._source import Unit
+
+_MOST_ERRORS_QUOTED = 5
+_ERROR = re.compile(
+    r"^(?P<file>.+?)(?:\((?P<line>\d+)\)|:(?P<gcc_line>\d+):\d+): "
+    r"(?:catastrophic |fatal )?error(?: #[\w-]+| C\d+)?: (?P<text>.*)\n?"
+    r"(?P<rest>(?:[ \t].*\n?)*)",
+    re.MULTILINE,
+)
+_MISSING_HEADER = re.compile(
+    r"""(?:could not|cannot) open source file "([^"]+)"|fatal error: (\S+): No such file"""
+    r"|Cannot open include file: '([^']+)'"
+)
+_NOISE = re.compile(
+    r"^Remark: The warnings can be suppressed.*\n*"
+    # Source is free to give the prelude's macros its own values.
+    r"|^.*incompatible redefinition of macro .* of cudrive/.*\n(?:[ \t].*\n)*\n*",
+    re.MULTILINE,
+)
+_CUDA_HEADER = re.compile(r"cuda[_/]|cub/|thrust/|nv/|crt/|cooperative_groups|mma\.h|cuComplex\.h")
+
+# What to say when the first pattern is in the log, and the second is in an offending line.
+_HINTS = (
+    (
+        r'identifier "(None|True|False|nan|inf|np|numpy)" is undefined',
+        "",
+        "{0} is Python, not C++: a Python value was probably formatted into the source. "
+        "Check what the template was given.",
+    ),
+    (
+        "",
+        r"(<class '[\w.]+'>|dtype\('\w+'\))",
+        "{0} is how Python prints a type. cudrive.tools.dtype_to_ctype gives its C name.",
+    ),
+    (
+        "",
+        r"(%\(\w+\)[sdf]|\$\{\w+\}|\{\{ ?\w+ ?\}\})",
+        "{0} looks like a template's placeholder that was never filled in.",
+    ),
+    (
+        "missing closing quote",
+        "",
+        "A string is cut by a line break. If it was written with \\n, Python has replaced that: "
+        'make the source a raw string (r"""...""").',
+    ),
+    (
+        "",
+        r"\b(texture|surface)\s*<",
+        "CUDA 12 removed {0} references. Take a cudaTextureObject_t or cudaSurfaceObject_t "
+        "parameter, and pass a cudrive.driver.TextureObject or SurfaceObject.",
+    ),
+    (
+        r'identifier "(__shfl(?:_up|_down|_xor)?|__ballot|__any|__all)" is undefined',
+        "",
+        "CUDA removed {0} from compute capability 7.0 on. Use {0}_sync, whose first argument is "
+        "the mask of the threads that take part (0xffffffff for all).",
+    ),
+    (
+        r"Instruction '(vote|shfl)' without '.sync'",
+        "",
+        "CUDA removed {0} without .sync from compute capability 7.0 on. Use __any_sync, "
+        "__all_sync, __ballot_sync or __shfl_sync.",
+    ),
+    (
+        r"cudaDeviceSynchronize",
+        "",
+        "CUDA 12 removed cudaDeviceSynchronize from device code. Launch the work that must wait "
+        "into cudaStreamTailLaunch.",
+    ),
+    (
+        "device-side kernel launch|requires separate compilation mode",
+        "",
+        "A kernel that launches kernels needs DynamicSourceModule in place of SourceModule.",
+    ),
+    (
+        r"Cannot find compiler '(cl\.exe)'",
+        "",
+        "nvcc needs Visual Studio's {0} on the PATH. NVRTC does not: set CUDRIVE_COMPILER=nvrtc.",
+    ),
+)
+_C_LINKAGE = re.compile(r'may not have extern "C" linkage|has "C" linkage')
+
+
+class _Problem(NamedTuple):
+    file: str
+    line: int
+    text: str
+    details: list[str]
+    """The compiler's own further lines: usually the source line, a caret, and notes."""
+
+
+def tidy(log: str) -> str:
+    """Drop what says nothing about the user's source, and spell paths as the user does."""
+    log = _NOISE.sub("", log.replace("\r\n", "\n")).strip()
+    return re.sub(r"(?m)^\S[^\n]*?\(\d+\)(?=: )", lambda place: unquote(place[0]), log)
+
+
+def nvcc_might_succeed(outcome: Outcome) -> bool:
+    """Say whether NVRTC failed for want of a header or an option, and not over the source."""
+    lacking = _MISSING_HEADER.search(outcome.log) or "unrecognized option" in outcome.log
+    return outcome.compiler.name == "nvrtc" and bool(lacking)
+
+
+def explain(outcome: Outcome, unit: Unit, source: str, options: list[str]) -> CompileError:
+    log = tidy(outcome.log)
+    originals = {unquote(name): text.split("\n") for name, text in unit.originals.items()}
+    problems = list(_problems_in(log))
+    compiler = outcome.compiler
+    parts = [f"{compiler.name} {compiler.version} could not compile the source ({compiler.target})"]
+    parts += [_quote(each, originals.get(each.file, [])) for each in problems[:_MOST_ERRORS_QUOTED]]
+    if len(problems) > _MOST_ERRORS_QUOTED:
+        parts.append(f"{len(problems) - _MOST_ERRORS_QUOTED} more errors are in this error's .log")
+    if not problems:
+        parts.append(log)
+    offending = "\n".join(line for problem in problems for line in problem.details)
+    parts += [f"Hint: {hint}" for hint in _hints(log, offending, unit, outcome)]
+    return CompileError(
+        "\n\n".join(parts),
+        outcome.command,
+        "",
+        log,
+        source=source,
+        options=options,
+        compiler=compiler,
+    )
+
+
+def _problems_in(log: str) -> Iterator[_Problem]:
+    for match in _ERROR.finditer(log):
+        line = int(match["line"] or match["gcc_line"])
+        yield _Problem(match["file"], line, match["text"], match["rest"].splitlines())
+
+
+def _quote(problem: _Problem, lines: list[str]) -> str:
+    """Show the offending line with its number and neighbours, the caret, and the notes."""
+    heading = f"{problem.file}({problem.line}): error: {problem.text}"
+    details = problem.details
+    caret = next((index for index, line in enumerate(details) if line.strip() == "^"), 0)
+    if not caret:
+        return "\n".join([heading, *details])
+    echo, pointer = details[caret - 1][2:], details[caret][2:]
+    written = lines[problem.line - 1] if 0 < problem.line <= len(lines) else None
+    # After a #line of the user's the numbers no longer index the text, but the echo is still right.
+    if written is None or written.split() != echo.split():
+        lines = []
+    else:
+        indent = len(written) - len(written.lstrip())
+        pointer = " " * indent + pointer[len(echo) - len(echo.lstrip()) :]
+        echo = written[:indent] + echo.lstrip()
+
+    def neighbour(number: int) -> list[str]:
+        is_shown = 0 < number <= len(lines) and lines[number - 1].strip()
+        return [f"  {number:4} | {_printable(lines[number - 1])}"] if is_shown else []
+
+    return "\n".join(
+        [
+            heading,
+            *details[: caret - 1],
+            *neighbour(problem.line - 1),
+            f"> {problem.line:4} | {_printable(echo)}",
+            f"       | {pointer}",
+            *neighbour(problem.line + 1),
+            *details[caret + 1 :],
+        ]
+    )
+
+
+def _printable(line: str) -> str:
+    return line.encode(errors="replace").decode().replace("\t", " ").rstrip()
+
+
+def _hints(log: str, offending: str, unit: Unit, outcome: Outcome) -> Iterator[str]:
+    for in_log, in_line, hint in _HINTS:
+        logged, written = re.search(in_log, log), re.search(in_line, offending)
+        if logged and written:
+            yield hint.format(*logged.groups(), *written.groups())
+    if unit.extern_c and _C_LINKAGE.search(log):
+        yield (
+            'The source is wrapped in extern "C", which forbids templates and overloads. '
+            'Pass no_extern_c=True, and mark each kernel extern "C".'
+        )
+    if missing := _MISSING_HEADER.search(log):
+        yield _missing_header_hint(next(filter(None, missing.groups())), unit, outcome)
+
+
+def _missing_header_hint(header: str, unit: Unit, outcome: Outcome) -> str:
+    major = int(outcome.compiler.version.partition(".")[0])
+    if header.startswith("curand"):
+        return f"{header} is one of cuRAND's headers: {install_advice(major, curand=True)}"
+    if _CUDA_HEADER.match(header):
+        return f"{header} looks like one of CUDA's headers: {install_advice(major)}"
+    searched = ", ".join(map(str, unit.folders)) or "none was given"
+    hint = (
+        f"{header} is in none of the include folders ({searched}). Add its folder to include_dirs."
+    )
+    if outcome.compiler.name == "nvrtc":
+        hint += " If it belongs to the host's compiler, it needs nvcc: set CUDRIVE_COMPILER=nvcc."
+    return hint

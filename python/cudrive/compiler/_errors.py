@@ -1,0 +1,26 @@
+"""The ways in which no compilation can start, and the install commands that cure them."""
+
+from cudrive.driver import CompileError
+
+__all__ = ["CompileError", "CompilerNotFoundError", "UnsuitableCompilerError", "install_advice"]
+
+
+class CompilerNotFoundError(CompileError):
+    """Neither NVRTC nor nvcc was found, or the one that was asked for cannot be used."""
+
+
+class UnsuitableCompilerError(CompileError):
+    """The compilers that were found do not suit this driver or this GPU."""
+
+
+_COMPONENTS = {12: "nvrtc,cudart,cccl,nvcc", 13: "nvrtc,cudart,cccl,crt"}
+
+
+def install_advice(major: int, *, curand: bool = False) -> str:
+    """Say how to get NVRTC and its headers, or cuRAND's headers, for one CUDA version."""
+    extra = f"curand-cu{major}" if curand else f"cu{major}"
+    components = "curand" if curand else _COMPONENTS.get(major, _COMPONENTS[13])
+    return (
+        f"install cudrive's extra {extra}, or its contents directly: "
+        f'pip install "cuda-toolkit[{components}]=={major}.*"'
+    )

@@ -1,0 +1,64 @@
+"""What a compilation produces."""
+
+import re
+from typing import NamedTuple
+
+_ENTRY = re.compile(r"\.entry\s+[\w$]+\s*\([^)]*\)")
+_EXTERNAL_FUNCTION = re.compile(r"\.extern\s+\.func\s[^;]*;")
+
+
+class CompilerInfo(NamedTuple):
+    """A compiler, and what it compiles for."""
+
+    name: str
+    """``"nvrtc"`` or ``"nvcc"``."""
+    version: str
+    """The CUDA version, such as ``"12.9"``."""
+    path: str
+    """The library or the program."""
+    target: str
+    """``"sm_90"`` and the like for machine code, ``"compute_90"`` and the like for PTX."""
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version} for {self.target} ({self.path})"
+
+
+class Image(bytes):
+    """Compiled code: the bytes of a cubin, a fatbin or PTX, and the story of their making."""
+
+    compiler: CompilerInfo
+    """The compiler that ran."""
+    declarations: str
+    """The PTX headers of the kernels, and of the functions that are left for a linker."""
+    log: str
+    """The compiler's warnings and remarks."""
+    from_cache: bool
+    """Whether this image was read from the compile cache."""
+
+
+def make_image(
+    code: bytes, compiler: CompilerInfo, declarations: str, log: str, *, from_cache: bool = False
+) -> Image:
+    image = Image(code)
+    image.compiler = compiler
+    image.declarations = declarations
+    image.log = log
+    image.from_cache = from_cache
+    return image
+
+
+def declarations_in(ptx: bytes) -> str:
+    """Trim PTX to its declarations: a cubin knows its parameters' sizes, but not their types."""
+    text = ptx.decode(errors="replace")
+    entries = [f"{header} {{}}" for header in _ENTRY.findall(text)]
+    return "\n".join([*_EXTERNAL_FUNCTION.findall(text), *entries])
+
+
+class Outcome(NamedTuple):
+    """One run of a back end. `code` is None if it failed."""
+
+    compiler: CompilerInfo
+    command: list[str]
+    log: str
+    code: bytes | None = None
+    ptx: bytes = b""

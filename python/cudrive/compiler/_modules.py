@@ -1,0 +1,219 @@
+"""Modules that are compiled, and perhaps linked, on their way into the current context."""
+
+import contextlib
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cudrive import driver
+
+from ._cache import CacheDir
+from ._compile import Request, StrPath, describe_compiler, folder_list
+from ._errors import CompilerNotFoundError, install_advice
+from ._image import CompilerInfo, Image, declarations_in
+from ._installations import static_library_folders
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+_DEVICE_RUNTIME = "cudadevrt"
+_DEVICE_RUNTIME_CALL = re.compile(r"\.extern\s+\.func\s[^;]*\b(?:__)?cuda[A-Z]")
+
+
+class CudaModule:
+    """What the compiled modules have in common: the interface of :class:`cudrive.driver.Module`."""
+
+    module: driver.Module
+    """The module that the driver loaded."""
+    compiler: CompilerInfo | None = None
+    """The compiler that built it."""
+
+    def get_function(self, name: str) -> driver.Function:
+        """Return the kernel called `name`."""
+        return self._loaded().get_function(name)
+
+    def get_global(self, name: str) -> Any:
+        """Return the address and the size of a ``__device__`` or ``__constant__`` variable."""
+        return self._loaded().get_global(name)
+
+    def get_texref(self, name: str) -> Any:
+        """Raise an error: CUDA 12 removed texture references."""
+        return self._loaded().get_texref(name)
+
+    def get_surfref(self, name: str) -> Any:
+        """Raise an error: CUDA 12 removed surface references."""
+        return self._loaded().get_surfref(name)
+
+    def _loaded(self) -> driver.Module:
+        if not hasattr(self, "module"):
+            raise driver.LogicError("this module is not linked yet: call link() first")
+        return self.module
+
+    @contextlib.contextmanager
+    def _naming_the_compiler(self) -> Iterator[None]:
+        """A driver that refuses an image cannot say where it came from."""
+        try:
+            yield
+        except driver.Error as error:
+            if self.compiler and error.args:
+                error.args = (f"{error.args[0]}\nBuilt by {self.compiler}.", *error.args[1:])
+            raise
+
+
+class SourceModule(CudaModule):
+    """Compile CUDA C++, and load it into the current context.
+
+    :param source: the text of the source.
+    :param nvcc: any value but the default is the nvcc to use, in NVRTC's place.
+    :param options: a list of nvcc's options. None means :data:`DEFAULT_NVCC_FLAGS`.
+    :param keep: keep the source, the PTX, the cubin and the log in a folder, and print its name.
+    :param no_extern_c: do not wrap the source in ``extern "C"``, which keeps kernels' names as
+        they are written but forbids templates and overloads.
+    :param arch: an architecture such as ``"sm_80"``. None means the current device's.
+    :param code: the architecture of the machine code, where `arch` is a virtual one.
+    :param cache_dir: the cache's folder. None means the user's own, and False means no cache.
+    :param include_dirs: a list of folders to search for headers.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        nvcc: StrPath = "nvcc",
+        options: Iterable[StrPath] | None = None,
+        keep: bool = False,
+        no_extern_c: bool = False,
+        arch: str | None = None,
+        code: str | None = None,
+        cache_dir: CacheDir = None,
+        include_dirs: Iterable[StrPath] | None = None,
+    ) -> None:
+        driver.Context.get_device()  # With no context, say so before the time is spent compiling.
+        request = Request(nvcc, keep, no_extern_c, arch, code, cache_dir, folder_list(include_dirs))
+        image = request.compile(source, options)
+        self.compiler = image.compiler
+        with self._naming_the_compiler():
+            self.module = driver.module_from_buffer(image, declarations=image.declarations)
+
+
+class DynamicModule(CudaModule):
+    """A module that is linked from several sources, images and libraries.
+
+    Add the parts, then call :meth:`link`. Each of those methods returns the module, so calls chain.
+    `link_options`, `message_handler` and `log_verbose` go to :class:`cudrive.driver.Linker`.
+    `cuda_libdir` is the folder in which :meth:`add_stdlib` looks, in place of the compiler's own.
+    The other arguments are those of :class:`SourceModule`.
+    """
+
+    def __init__(
+        self,
+        nvcc: StrPath = "nvcc",
+        link_options: Sequence[Any] | None = None,
+        keep: bool = False,
+        no_extern_c: bool = False,
+        arch: str | None = None,
+        code: str | None = None,
+        cache_dir: CacheDir = None,
+        include_dirs: Iterable[StrPath] | None = None,
+        message_handler: Callable[[bool, str, str], object] | None = None,
+        log_verbose: bool = False,
+        cuda_libdir: StrPath | None = None,
+    ) -> None:
+        folders = folder_list(include_dirs)
+        self._request = Request(nvcc, keep, no_extern_c, arch, code, cache_dir, folders)
+        self._declarations: list[str] = []
+        self.cuda_libdir = cuda_libdir
+        self.linker = driver.Linker(message_handler, link_options, log_verbose)
+
+    def add_source(
+        self, source: str, nvcc_options: Iterable[StrPath] | None = None, name: str = "kernel.ptx"
+    ) -> "Self":
+        """Compile `source` as relocatable code, and add it. The linker's messages use `name`."""
+        image = self._request.compile(source, nvcc_options, relocatable=True)
+        self.compiler = image.compiler
+        is_ptx = image.compiler.target.startswith("compute")
+        kind = driver.jit_input_type.PTX if is_ptx else driver.jit_input_type.CUBIN
+        with self._naming_the_compiler():
+            return self.add_data(image, kind, name)
+
+    def add_data(self, data: bytes, input_type: Any, name: str = "unknown") -> "Self":
+        """Add PTX, a cubin or another kind of :class:`cudrive.driver.jit_input_type`."""
+        self.linker.add_data(data, input_type, name)
+        if isinstance(data, Image):
+            self._declarations.append(data.declarations)
+        elif input_type == driver.jit_input_type.PTX:
+            ptx = data.encode() if isinstance(data, str) else bytes(data)
+            self._declarations.append(declarations_in(ptx))
+        return self
+
+    def add_file(self, filename: StrPath, input_type: Any) -> "Self":
+        """Add the contents of a file, as :meth:`add_data` does."""
+        self.linker.add_file(os.fspath(filename), input_type)
+        if input_type == driver.jit_input_type.PTX:
+            self._declarations.append(declarations_in(Path(filename).read_bytes()))
+        return self
+
+    def add_stdlib(self, libname: str) -> "Self":
+        """Add one of CUDA's static libraries, such as ``"cudadevrt"``."""
+        if libname == _DEVICE_RUNTIME and driver.is_simulator():
+            return self  # It is machine code. The simulator names any call that needs it.
+        path = self._find_library(libname)
+        return self.add_data(path.read_bytes(), driver.jit_input_type.LIBRARY, path.name)
+
+    def link(self) -> "Self":
+        """Link the parts, and load the result into the current context."""
+        with self._naming_the_compiler():
+            self.module = self.linker.link_module(declarations="\n".join(self._declarations))
+        return self
+
+    def _find_library(self, libname: str) -> Path:
+        file = f"{libname}.lib" if sys.platform == "win32" else f"lib{libname}.a"
+        if self.cuda_libdir is not None:
+            folders, advice = [Path(self.cuda_libdir)], "Check cuda_libdir."
+        else:
+            compiler = self.compiler or describe_compiler(
+                driver.Context.get_device().compute_capability(), driver.get_driver_version()
+            )
+            major, minor = map(int, compiler.version.split("."))
+            folders = static_library_folders((major, minor), Path(compiler.path).resolve())
+            advice = "Give its folder as cuda_libdir"
+            advice += f", or {install_advice(major)}" if libname == _DEVICE_RUNTIME else "."
+        for folder in folders:
+            if (folder / file).is_file():
+                return folder / file
+        raise CompilerNotFoundError(f"{file} is not in {', '.join(map(str, folders))}. {advice}")
+
+
+class DynamicSourceModule(DynamicModule):
+    """A :class:`SourceModule` whose kernels may launch kernels (dynamic parallelism)."""
+
+    def __init__(
+        self,
+        source: str,
+        nvcc: StrPath = "nvcc",
+        options: Iterable[StrPath] | None = None,
+        keep: bool = False,
+        no_extern_c: bool = False,
+        arch: str | None = None,
+        code: str | None = None,
+        cache_dir: CacheDir = None,
+        include_dirs: Iterable[StrPath] | None = None,
+        cuda_libdir: StrPath | None = None,
+    ) -> None:
+        super().__init__(
+            nvcc,
+            keep=keep,
+            no_extern_c=no_extern_c,
+            arch=arch,
+            code=code,
+            cache_dir=cache_dir,
+            include_dirs=include_dirs,
+            cuda_libdir=cuda_libdir,
+        )
+        self.add_source(source, options)
+        # Autotuners send every kernel this way, and most have no use for a megabyte of library.
+        if _DEVICE_RUNTIME_CALL.search(self._declarations[0]):
+            self.add_stdlib(_DEVICE_RUNTIME)
+        self.link()

@@ -1,0 +1,90 @@
+"""The NVRTC back end: source and options written for nvcc, compiled in this process."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from . import _stand_ins
+from ._image import CompilerInfo, Outcome
+from ._installations import Installation
+from ._options import Options, Use
+from ._source import Unit, headers_under
+from ._target import Target
+
+# One file from each of CUDA's packages of headers. An upgrade changes its time.
+_HEADER_MARKS = ("cuda_fp16.h", "cuda/std/__cccl/version.h", "crt/mma.h", "curand_kernel.h")
+
+
+class Nvrtc:
+    stand_ins = _stand_ins.NAMES
+
+    def __init__(self, installation: Installation) -> None:
+        self._installation = installation
+
+    def describe(self, target: Target) -> CompilerInfo:
+        from ._nvrtc_library import load
+
+        copy = self._installation
+        fitted = target.within(load(copy).architectures(), str(copy))
+        return CompilerInfo("nvrtc", copy.version_text, str(copy.library), fitted.name)
+
+    def cache_key(self, unit: Unit, options: Options) -> Iterator[object]:
+        yield self._installation.identity()
+        yield self._flags(options)
+        yield _stand_ins.prelude_for(unit)
+        yield _stand_ins.headers_for(unit)
+        for folder in self._cuda_folders(unit):
+            for mark in _HEADER_MARKS:
+                with contextlib.suppress(OSError):
+                    yield mark, (folder / mark).stat().st_mtime_ns
+
+    def run(self, unit: Unit, options: Options, target: Target, keep_in: Path | None) -> Outcome:
+        from ._host_code import without_host_functions
+        from ._nvrtc_library import load
+
+        compiler = self.describe(target)
+        flags = [f"--gpu-architecture={compiler.target}", *self._flags(options)]
+        headers = _stand_ins.headers_for(unit)
+        folders = self._cuda_folders(unit) + ([] if unit.is_complete else unit.folders)
+        if sys.platform == "win32" and not all(str(folder).isascii() for folder in folders):
+            # NVRTC opens files through the legacy code page, so it cannot be trusted with these.
+            headers = headers_under(folders, unit.system_headers, headers.values()) | headers
+        flags += [f"--include-path={folder}" for folder in folders]
+        prelude = _stand_ins.prelude_for(unit)
+
+        def attempt(texts: dict[str, str]) -> Outcome:
+            main, files = prelude + texts[""], headers | {n: t for n, t in texts.items() if n}
+            log, ptx, cubin = load(self._installation).compile(main, files, flags)
+            if ptx is None and (types := _stand_ins.types_redefined_in(log)):
+                main = "".join(f"#define CUDRIVE_OWN_{name}\n" for name in types) + main
+                log, ptx, cubin = load(self._installation).compile(main, files, flags)
+            code = ptx if ptx is None or compiler.target.startswith("compute") else cubin
+            return Outcome(compiler, ["nvrtc", *flags], log, code, ptx or b"")
+
+        # NVRTC takes every function for device code. That does no harm while it compiles and is
+        # unused, except in relocatable code, which keeps unused functions.
+        texts = {"": unit.text, **unit.headers}
+        if options.has("-rdc", "true"):
+            return attempt(without_host_functions(texts, options.macros))
+        outcome = attempt(texts)
+        if outcome.code is None:
+            device_texts = without_host_functions(texts, options.macros)
+            if device_texts != texts:
+                return attempt(device_texts)
+        return outcome
+
+    def _flags(self, options: Options) -> list[str]:
+        flags = [*options.spelled(Use.BOTH, Use.NVRTC), *options.macros]
+        if not options.has("-default-device"):
+            flags.append("--device-as-default-execution-space")
+        if sys.platform != "win32" and not options.has("-device-int128"):
+            flags.append("--device-int128")  # nvcc has the type wherever the host compiler does.
+        if options.has("-res-usage"):
+            flags.append("--ptxas-options=-v")
+        if self._installation.version >= (12, 9):
+            flags.append("--no-cache")  # Its cache calls cuInit, which spoils a later fork.
+        return flags
+
+    def _cuda_folders(self, unit: Unit) -> list[Path]:
+        return self._installation.header_folders() if _stand_ins.needs_cuda_headers(unit) else []

@@ -1,0 +1,102 @@
+"""The headers that nvcc takes from the host compiler, and that NVRTC lacks."""
+
+import functools
+import re
+from collections.abc import Iterable
+
+from ._source import OWN_HEADERS, Unit
+
+PRELUDE = "cudrive/prelude.h"
+
+# Each file of include/cudrive, and the standard headers for which it stands.
+_FILES = {
+    "prelude.h": """
+        assert.h cassert stdio.h cstdio stdlib.h cstdlib string.h cstring limits.h climits math.h
+        cmath stddef.h cstddef stdbool.h cstdbool stdarg.h cstdarg time.h ctime sys/types.h memory.h
+        malloc.h new initializer_list
+        cuda.h cuda_runtime.h cuda_runtime_api.h cuda_device_runtime_api.h device_functions.h
+        device_launch_parameters.h device_atomic_functions.h math_functions.h builtin_types.h
+        vector_types.h vector_functions.h driver_types.h device_types.h host_defines.h
+        texture_types.h surface_types.h texture_fetch_functions.h surface_functions.h
+        cuda_texture_types.h cuda_surface_types.h sm_20_atomic_functions.h sm_60_atomic_functions.h
+    """,
+    "std_names.h": "",
+    "stdint.h": "stdint.h cstdint inttypes.h cinttypes",
+    "float.h": "float.h cfloat",
+    "limits.h": "limits",
+    "algorithm.h": "algorithm",
+    "type_traits.h": "type_traits",
+    "utility.h": "utility",
+    "array.h": "array",
+    "complex.h": "complex",
+    # Device code can use nothing from these, but host code left in a source includes them.
+    "host_only.h": """
+        iostream iosfwd istream ostream fstream sstream iomanip string vector map unordered_map set
+        unordered_set list deque queue stack memory chrono random numeric functional iterator
+        stdexcept exception thread mutex ctype.h cctype errno.h cerrno unistd.h sys/time.h omp.h
+        cuda_profiler_api.h
+    """,
+}
+_FILE_FOR = {name: file for file, names in _FILES.items() for name in names.split()}
+NAMES = frozenset(_FILE_FOR)
+_BUILT_ON_CCCL = frozenset(["type_traits", "utility", "array", "complex"])
+
+_STD = re.compile(r"\bstd\b")
+_DRIVER_TYPE = re.compile(r"\bCU(?:tensorMap|deviceptr|texObject|surfObject)\b")
+# MSVC leaves these names free, so source written on Windows declares them.
+_OWN_CONSTANT = re.compile(r"\b(?:float|double|auto)(?:\s+const)?\s+(M_[A-Z0-9_]+)\s*[={]")
+_OWN_TYPE = re.compile(r'"(\w+)".*(?:\n.*)?declared at line \d+ of cudrive/')
+
+
+def needs_cuda_headers(unit: Unit) -> bool:
+    """Say whether compiling `unit` may read headers of CUDA's own from the disk."""
+    return (
+        not unit.is_complete
+        or bool(unit.system_headers - (NAMES - _BUILT_ON_CCCL))
+        or _needs_real_cuda_h(unit)
+    )
+
+
+def prelude_for(unit: Unit) -> str:
+    """Return the lines that give `unit` the names which nvcc provides unasked."""
+    texts = unit.originals.values()
+    uses_libraries = needs_cuda_headers(unit)
+    lines = ["#define CUDRIVE_WITH_CUDA_HEADERS"] if uses_libraries else []
+    lines.append(f"#include <{PRELUDE}>")
+    if uses_libraries or any(_STD.search(text) for text in texts):
+        lines.append("#include <cudrive/std_names.h>")
+    if any(name.startswith("thrust/") for name in unit.system_headers):
+        lines.append("#include <iosfwd>")  # thrust/complex.h names the streams without it.
+    lines += [f"#undef {name}" for text in texts for name in _OWN_CONSTANT.findall(text)]
+    return "\n".join(lines) + "\n"
+
+
+def headers_for(unit: Unit) -> dict[str, str]:
+    """Return the stand-ins that `unit` may include, by name."""
+    if not unit.system_headers and unit.is_complete:
+        uses_std = any(_STD.search(text) for text in unit.originals.values())
+        return _read(["prelude.h", "std_names.h", "algorithm.h"] if uses_std else ["prelude.h"])
+    headers = {name: f"#include <cudrive/{file}>\n" for name, file in _FILE_FOR.items()}
+    if _needs_real_cuda_h(unit):
+        del headers["cuda.h"]
+    return headers | _read(_FILES)
+
+
+def types_redefined_in(log: str) -> list[str]:
+    """List the prelude's types that, by a failed compilation's log, the user defines otherwise."""
+    return sorted(set(_OWN_TYPE.findall(log)))
+
+
+def _needs_real_cuda_h(unit: Unit) -> bool:
+    return "cuda.h" in unit.system_headers and any(
+        map(_DRIVER_TYPE.search, unit.originals.values())
+    )
+
+
+def _read(files: Iterable[str]) -> dict[str, str]:
+    return {f"cudrive/{file}": _text_of(file) for file in files}
+
+
+@functools.cache
+def _text_of(file: str) -> str:
+    return (OWN_HEADERS / "cudrive" / file).read_text(encoding="utf-8")

@@ -1,0 +1,94 @@
+"""What to compile for: the architecture, and machine code or PTX."""
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from cudrive import driver
+
+from ._errors import CompileError, UnsuitableCompilerError, install_advice
+from ._options import Options
+
+FORMATS = ("cubin", "ptx", "fatbin")
+_ARCHITECTURE = re.compile(r"(sm|compute)_(\d{2,3})([af]?)")
+_THIS_DEVICE = ("native", "all", "all-major")
+
+
+class Target(NamedTuple):
+    number: int
+    """The compute capability, as in 90 for 9.0."""
+    format: str = "cubin"
+    suffix: str = ""
+    """The letter of an architecture with features of its own, as in sm_90a."""
+    driver_version: int | None = None
+    """The driver that will load the code, if one will."""
+
+    @property
+    def name(self) -> str:
+        return f"{'compute' if self.format == 'ptx' else 'sm'}_{self.number}{self.suffix}"
+
+    def within(self, supported: Collection[int], compiler: str) -> "Target":
+        """Fit the target to a compiler: a GPU that it does not know gets PTX for an older one."""
+        if self.number in supported:
+            return self
+        older = [number for number in supported if number < self.number]
+        if older and not self.suffix:
+            return self._replace(number=max(older), format="ptx")
+        known = ", ".join(f"sm_{number}" for number in sorted(supported))
+        if older:
+            advice = "Use a newer CUDA compiler."
+        elif self.number >= 50:
+            advice = f"This GPU needs CUDA 12's compiler: {install_advice(12)}"
+        else:
+            advice = "CUDA 12 and 13 need compute capability 5.0 or more."
+        raise UnsuitableCompilerError(
+            f"{compiler} cannot compile for {self.name}; it knows {known}. {advice}"
+        )
+
+
+SIMULATOR = Target(75, "ptx")
+
+
+def choose_target(arch: str | None, code: str | None, format: str, options: Options) -> Target:
+    """Work out the target from the arguments, the options and the current context, in that order."""
+    if format not in FORMATS:
+        raise ValueError(f"target is {format!r}; it takes {', '.join(map(repr, FORMATS))}")
+    in_options = options.architectures
+    names = [
+        *(re.split(r"[\s,]+", code.strip('"[] ')) if code else in_options.get("-code", [])),
+        *([arch] if arch else in_options.get("-arch", [])),
+        *in_options.get("-gencode", []),
+    ]
+    targets = [_parse(name, format) for name in names if name not in _THIS_DEVICE]
+    if driver.is_simulator():
+        return SIMULATOR
+    # `arch="compute_70", code="sm_90"` asks for sm_90's machine code.
+    targets = [target for target in targets if target.format != "ptx"] or targets
+    if len(set(targets)) != 1:
+        number = _current_capability()
+        matching = [target for target in targets if target.number == number]
+        targets = matching or [Target(number, format)]
+    return targets[0]._replace(driver_version=_driver_version())
+
+
+def _parse(name: str, format: str) -> Target:
+    match = _ARCHITECTURE.fullmatch(name) if isinstance(name, str) else None
+    if match is None:
+        raise CompileError(
+            f"{name!r} is not an architecture: give one such as 'sm_80', 'sm_90a' or "
+            "'compute_80', or none for the current device's"
+        )
+    kind, number, suffix = match.groups()
+    return Target(int(number), "ptx" if kind == "compute" else format, suffix)
+
+
+def _current_capability() -> int:
+    major, minor = driver.Context.get_device().compute_capability()
+    return major * 10 + minor
+
+
+def _driver_version() -> int | None:
+    try:
+        return driver.get_driver_version()
+    except driver.Error:
+        return None  # Compiling for a named architecture needs no driver.
