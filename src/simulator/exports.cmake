@@ -8,8 +8,12 @@ block()
   file(READ "${CUDRIVE_CUDA_INCLUDE_DIR}/cudaProfilerTypedefs.h" profiler_typedefs)
   string(APPEND typedefs "${profiler_typedefs}")
 
-  set(source "#include \"simulator/api/gate.hpp\"\nusing namespace cudrive::sim::driver;\n")
-  string(APPEND source "CUDRIVE_EXPORT int cudriveSimulator() { return 1; }\n")
+  set(source [[
+#define CUDA_ENABLE_DEPRECATED
+#include "simulator/api/gate.hpp"
+using namespace cudrive::sim::driver;
+CUDRIVE_EXPORT int cudriveSimulator() { return 1; }
+]])
   set(names "EXPORTS\ncudriveSimulator\n")
   foreach(row IN LISTS rows)
     string(REGEX MATCH "\\(([^,]+), \"([^\"]+)\", ([^,]+), ([0-9]+)," _ "${row}")

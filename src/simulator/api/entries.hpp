@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cuda.h>
-#include <cudaProfilerTypedefs.h>
 #include <cudaTypedefs.h>
 
 #include <cstddef>
@@ -10,6 +9,9 @@
 #include <tuple>
 
 #include "simulator/host/message.hpp"
+
+using PFN_cuProfilerStart_v4000 = CUresult(CUDAAPI*)();
+using PFN_cuProfilerStop_v4000 = CUresult(CUDAAPI*)();
 
 namespace cudrive::sim::driver {
 
