@@ -1,5 +1,6 @@
 """Every check and build of cudrive. `nox --list` shows them; tools/ holds the details."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -7,7 +8,8 @@ import nox
 
 sys.path.insert(0, str(Path(__file__).parent))
 
-from tools import conda_forge, local_build, wheels, windows_wheels
+from tools import back_end, conda_forge, cuda13_header, install_routes, local_build, windows_wheels
+from tools import wheels as release_wheels
 from tools.installed import installed
 from tools.local_build import requirement, shared_wheel
 from tools.project import BUILD, ROOT, RUN_REQUIREMENTS, groups, wheel_arguments
@@ -15,6 +17,8 @@ from tools.project import BUILD, ROOT, RUN_REQUIREMENTS, groups, wheel_arguments
 nox.needs_version = ">=2025.2.9"
 nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.sessions = ["lint", "typecheck", "tests"]
+
+# ---- Everyday work ----
 
 
 @nox.session(reuse_venv=True)
@@ -24,21 +28,160 @@ def build(session: nox.Session) -> None:
 
 
 @nox.session(requires=["build"])
+def demo(session: nox.Session) -> None:
+    """Install the wheel and run examples/hello.py, on the GPU or else on the simulator."""
+    session.install(requirement(shared_wheel(), "cu12"))
+    session.run("python", "examples/hello.py", env=back_end.choose(session))
+
+
+@nox.session(requires=["build"])
 @nox.parametrize("nvrtc", ["cu12", "cu13"], ids=["cu12", "cu13"])
 def tests(session: nox.Session, nvrtc: str) -> None:
-    """Run the suite on the wheel, on the GPU if there is one. Arguments go to pytest."""
+    """Run the suite on the wheel, on the GPU or else on the simulator: -- [PYTEST ARGUMENTS]"""
     wheel = requirement(shared_wheel(), nvrtc, f"curand-{nvrtc}")
     session.install(wheel, *groups("test", "examples"))
     session.run("pytest", "--numprocesses=auto", *session.posargs)
 
 
-@nox.session(name="wheels", reuse_venv=True)
-def wheels_(session: nox.Session) -> None:
-    """Build, smoke-test and audit release wheels: -- [--local-image] [IDENTIFIER...]"""
-    wheels.build(session)
+@nox.session(reuse_venv=True)
+def lint(session: nox.Session) -> None:
+    """Run the pre-commit checks: ruff, clang-format, actionlint and zizmor."""
+    session.install(*groups("lint"))
+    path = [session.bin, str(conda_forge.program(session, "actionlint").parent), os.environ["PATH"]]
+    session.run(
+        "pre-commit", "run", "--all-files", *session.posargs, env={"PATH": os.pathsep.join(path)}
+    )
+
+
+@nox.session(requires=["build"])
+def typecheck(session: nox.Session) -> None:
+    """Run strict mypy, and compare the extension's stubs with the binary."""
+    session.install(shared_wheel(), *groups("typecheck"))
+    session.run("mypy")
+    session.run("python", "-m", "mypy.stubtest", "cudrive._core")
+
+
+@nox.session(requires=["build"])
+def docs(session: nox.Session) -> None:
+    """Build the manual in docs/_build/html; a warning is an error."""
+    session.install(shared_wheel(), *groups("docs"))
+    session.run("sphinx-build", "--fail-on-warning", "--fresh-env", "docs", "docs/_build/html")
+
+
+@nox.session(requires=["build"])
+def bench(session: nox.Session) -> None:
+    """Time cudrive beside its peers: -- [ARGUMENTS OF benchmarks/run.py]"""
+    session.install(requirement(shared_wheel(), "cu12"))
+    session.run("python", "benchmarks/run.py", *session.posargs, env=back_end.choose(session))
+
+
+# ---- Deeper checks ----
+
+
+@nox.session(reuse_venv=True)
+def trace(session: nox.Session) -> None:
+    """Make the trace build and test it, or trace a program with it: -- [SCRIPT [ARGUMENTS]]"""
+    wheel = local_build.build_wheel(session, "trace", ["cudrive.trace=true"])
+    session.install(requirement(wheel, "cu12"), *groups("test"))
+    session.install("--force-reinstall", "--no-deps", wheel)
+    if session.posargs:
+        tracer = [ROOT / "tools" / "trace_script.py", "--output", BUILD / "trace-report"]
+        with session.chdir(session.invoked_from):
+            session.run("python", *tracer, "--", *session.posargs)
+    else:
+        session.run("pytest", "tests/trace", env={"CUDRIVE_EXPECT_TRACE_BUILD": "1"})
+
+
+@nox.session(requires=["build"])
+def minimums(session: nox.Session) -> None:
+    """Run the suite with the oldest dependencies that pyproject.toml allows."""
+    session.install("uv", requirement(shared_wheel(), "cu12", "curand-cu12"), *groups("test"))
+    oldest = ("--upgrade", "--resolution=lowest-direct", "--only-binary=:all:", *RUN_REQUIREMENTS)
+    session.run("python", "-m", "uv", "pip", "install", *oldest)
+    session.run("pytest", "--numprocesses=auto", *session.posargs)
+
+
+@nox.session(requires=["build"])
+def soak(session: nox.Session) -> None:
+    """Repeat the exit and thread cases 200 times, and look for leaks over 100,000 rounds."""
+    session.install(requirement(shared_wheel(), "cu12"), *groups("test"))
+    session.run("pytest", "tests/failures/test_soak.py", "--timeout=0", env={"CUDRIVE_SOAK": "1"})
+
+
+@nox.session(reuse_venv=True)
+def cuda13(session: nox.Session) -> None:
+    """Compile against CUDA 13's cuda.h; wheels are built against CUDA 12's."""
+    cuda13_header.compile_all(session)
+
+
+@nox.session
+def installs(session: nox.Session) -> None:
+    """Check that pip installs cudrive from an sdist, from a git URL and in editable mode."""
+    install_routes.check_all(session)
+
+
+# ---- Release wheels ----
+
+
+@nox.session(reuse_venv=True)
+def sdist(session: nox.Session) -> None:
+    """Build the source distribution in dist/."""
+    local_build.build_sdist(session, ROOT / "dist")
+
+
+@nox.session(reuse_venv=True)
+def matrix(session: nox.Session) -> None:
+    """Print each wheel's identifier and the GitHub runner that builds it, as JSON."""
+    release_wheels.print_matrix(session)
+
+
+@nox.session(reuse_venv=True)
+def wheels(session: nox.Session) -> None:
+    """Build, smoke-test and audit wheels with cibuildwheel: -- [--local-image] [IDENTIFIER...]"""
+    release_wheels.build(session)
 
 
 @nox.session(reuse_venv=True)
 def wine(session: nox.Session) -> None:
     """On Linux, build the Windows wheel and test it under Wine: -- [--smoke-only] [PYTHON...]"""
     windows_wheels.build_and_test(session)
+
+
+@nox.session(reuse_venv=True)
+def audit(session: nox.Session) -> None:
+    """Check the tags, exports, libraries, contents and size of any wheel: -- WHEEL..."""
+    paths = wheel_arguments(session)
+    session.install(*groups("audit"))
+    session.run("python", "-m", "tools.audit", *paths)
+
+
+@nox.session(venv_backend="none")
+def smoke(session: nox.Session) -> None:
+    """Install wheels and run the load tests, under Wine where needed: -- WHEEL..."""
+    for wheel in wheel_arguments(session):
+        with installed(session, wheel) as target:
+            target.smoke_test()
+
+
+@nox.session(reuse_venv=True)
+def controls(session: nox.Session) -> None:
+    """On Linux, show that audit and smoke reject wrong builds of these wheels: -- WHEEL..."""
+    for wheel in wheel_arguments(session):
+        with installed(session, wheel) as target:
+            target.check_controls()
+
+
+@nox.session(reuse_venv=True)
+def reproducible(session: nox.Session) -> None:
+    """Build Linux wheels twice and compare their bytes: -- [--local-image] [IDENTIFIER...]"""
+    release_wheels.check_reproducible(session)
+
+
+@nox.session(reuse_venv=True)
+def release(session: nox.Session) -> None:
+    """Check that a folder holds the whole release for a tag, and nothing else: -- TAG FOLDER"""
+    session.install(*groups("wheels"))
+    with session.chdir(session.invoked_from):
+        session.run(
+            "python", "-m", "tools.release", *session.posargs, env={"PYTHONPATH": str(ROOT)}
+        )

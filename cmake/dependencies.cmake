@@ -3,6 +3,7 @@ if(CUDRIVE_EXTENSION)
   if(CMAKE_CROSSCOMPILING)
     # The target's Python cannot be asked where things are, so the toolchain file says.
     find_package(Python 3.10 REQUIRED COMPONENTS Development.Module)
+    unset(Python_SOABI) # It describes the build machine.
     add_library(Python::NumPy INTERFACE IMPORTED)
     target_include_directories(Python::NumPy INTERFACE ${Python_NumPy_INCLUDE_DIRS})
   else()

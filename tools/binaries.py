@@ -42,7 +42,7 @@ def _read_elf(data: bytes) -> Binary:
     elf = ELFFile(io.BytesIO(data))
     dynamic, symbols = elf.get_section_by_name(".dynamic"), elf.get_section_by_name(".dynsym")
     if not isinstance(dynamic, DynamicSection) or not isinstance(symbols, SymbolTableSection):
-        raise ValueError("it has no dynamic section")
+        raise ELFError("it has no dynamic section")
 
     def strings(kind: str) -> list[str]:
         return [getattr(tag, kind) for tag in dynamic.iter_tags(f"DT_{kind.upper()}")]

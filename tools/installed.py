@@ -20,6 +20,9 @@ from tools.project import PYPROJECT, ROOT, TOOLCHAINS, groups, require_program
 from tools.wheels import python_version
 
 CIBUILDWHEEL = PYPROJECT["tool"]["cibuildwheel"]
+INCLUDES = (
+    "import numpy, sysconfig; print(numpy.get_include()); print(sysconfig.get_path('include'))"
+)
 
 
 @dataclass(frozen=True)
@@ -65,8 +68,7 @@ class InstalledWheel:
             ]
             libraries = ["-static", str(wine.python_library(self.session, self.version))]
         else:
-            code = "import numpy, sysconfig as s; print(numpy.get_include(), s.get_path('include'), sep='\\n')"  # noqa: E501
-            folders = self.session.run(self.python, "-c", code, external=True, silent=True)
+            folders = self.session.run(self.python, "-c", INCLUDES, external=True, silent=True)
             program = require_program(self.session, "g++", "The controls are built with GCC.")
             compiler = [program, *(f"-I{folder}" for folder in str(folders).splitlines())]
             libraries = []

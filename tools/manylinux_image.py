@@ -55,7 +55,7 @@ runtime = "runc"
 
 
 def prepare(session: nox.Session, pythons: Sequence[str], *, cached: bool) -> dict[str, str]:
-    """Set up the image for these Pythons, and return the variables that make cibuildwheel use it."""
+    """Set up the image for these Pythons, and return the variables that select it."""
     for name in ("podman", "runc"):
         require_program(session, name, "On Debian or Ubuntu: apt-get install podman runc")
     _install_compiler(session)

@@ -32,6 +32,12 @@ def require_program(session: nox.Session, name: str, remedy: str) -> str:
     return shutil.which(name) or session.error(f"`{name}` is not on the PATH. {remedy}")
 
 
+def package_folder(session: nox.Session) -> Path:
+    """The site-packages folder of the session's environment."""
+    code = "import sysconfig; print(sysconfig.get_path('platlib'))"
+    return Path(str(session.run("python", "-c", code, silent=True, log=False)).strip())
+
+
 def empty_folder(path: Path) -> Path:
     shutil.rmtree(path, ignore_errors=True)
     path.mkdir(parents=True)

@@ -2,6 +2,7 @@
 
 import argparse
 import filecmp
+import json
 import platform
 import shutil
 import sys
@@ -20,6 +21,12 @@ from tools.project import (
     require_program,
 )
 
+RUNNERS = {
+    "manylinux_x86_64": "ubuntu-24.04",
+    "manylinux_aarch64": "ubuntu-24.04-arm",
+    "win_amd64": "windows-2025",
+}
+
 
 def identifiers(session: nox.Session, system: str, *options: str) -> list[str]:
     """cibuildwheel's names for the wheels that pyproject.toml asks for on `system`."""
@@ -34,6 +41,12 @@ def identifiers(session: nox.Session, system: str, *options: str) -> list[str]:
 def python_version(identifier: str) -> str:
     """3.14t for cp314t-win_amd64."""
     return "3." + identifier.partition("-")[0].removeprefix("cp3")
+
+
+def print_matrix(session: nox.Session) -> None:
+    session.install(*groups("wheels"))
+    names = [*identifiers(session, "linux"), *identifiers(session, "windows")]
+    print(json.dumps([{"wheel": name, "runner": RUNNERS[name.split("-")[1]]} for name in names]))
 
 
 def build(session: nox.Session) -> None:

@@ -17,7 +17,7 @@ from tools.project import (
     ROOT,
     TOOLCHAINS,
     empty_folder,
-    only_file,
+    package_folder,
     require_program,
 )
 
@@ -136,11 +136,11 @@ def numpy_headers(session: nox.Session) -> Path:
 def build_wheel(session: nox.Session, version: str, output: Path) -> Path:
     """Cross-compile and repair the win_amd64 wheel for Python `version`."""
     session.install("delvewheel", *BUILD_REQUIREMENTS)
-    cuda_headers = only_file(Path(session.virtualenv.location), "lib/*/*/nvidia/cuda_runtime")
+    cuda_headers = package_folder(session) / "nvidia" / "cuda_runtime" / "include"
     tag = "cp" + version.replace(".", "")
     defines = {
         "CMAKE_CXX_COMPILER": compiler(session),
-        "CUDRIVE_CUDA_INCLUDE_DIR": cuda_headers / "include",
+        "CUDRIVE_CUDA_INCLUDE_DIR": cuda_headers,
         "Python_INCLUDE_DIR": python_home(session, version) / "include",
         "Python_LIBRARY": python_library(session, version),
         "Python_NumPy_INCLUDE_DIRS": numpy_headers(session),

@@ -1,0 +1,89 @@
+name: Wheels
+
+on:
+  pull_request:
+    paths: [.github/**, CMakeLists.txt, cmake/**, pyproject.toml, tests/smoke/**, tools/**]
+  schedule:
+    - cron: "17 3 * * 1"
+  workflow_call:
+  workflow_dispatch:
+
+permissions: {}
+
+concurrency:
+  group: wheels-${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  sdist:
+    name: sdist
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    permissions:
+      contents: read
+    outputs:
+      matrix: ${{ steps.matrix.outputs.include }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup-nox
+      - run: nox -s sdist
+      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: dist-sdist
+          path: dist/*.tar.gz
+          if-no-files-found: error
+      - name: List the wheels
+        id: matrix
+        run: |
+          include=$(nox -s matrix)
+          echo "include=$include" >> "$GITHUB_OUTPUT"
+
+  wheel:
+    name: ${{ matrix.wheel }}
+    needs: sdist
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 45
+    permissions:
+      contents: read
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(needs.sdist.outputs.matrix) }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup-nox
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: dist-sdist
+          path: dist
+      - name: Build, smoke-test and audit
+        shell: bash
+        env:
+          WHEEL: ${{ matrix.wheel }}
+        run: nox -s wheels -- --sdist dist/*.tar.gz "$WHEEL"
+      - name: Show that the checks can fail
+        if: matrix.wheel == 'cp313-manylinux_x86_64'
+        run: nox -s controls -- wheelhouse/*.whl
+      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: dist-${{ matrix.wheel }}
+          path: wheelhouse/*.whl
+          if-no-files-found: error
+
+  from-source:
+    name: Reproducible, and installable from source
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup-nox
+      - run: nox -s reproducible -- cp313-manylinux_x86_64
+      - run: nox -s installs

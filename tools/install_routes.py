@@ -1,0 +1,28 @@
+"""Checks each way to install from source that the manual offers."""
+
+import sysconfig
+from pathlib import Path
+
+import nox
+
+from tools import local_build
+from tools.project import BUILD, ROOT, empty_folder, require_program
+
+
+def check_all(session: nox.Session) -> None:
+    """Install with pip into a new environment each time, and run a PyCUDA program there."""
+    require_program(session, "git", "It is needed to install from a git URL.")
+    folder = empty_folder(BUILD / "install-routes")
+    sdist = local_build.build_sdist(session, folder / "sdist")
+    routes = {
+        "sdist": [f"{sdist}[cu13]"],
+        "git": [f"cudrive[cu13] @ git+{ROOT.as_uri()}"],
+        "editable": ["--editable", f"{ROOT}[cu13]"],
+    }
+    for name, arguments in routes.items():
+        session.run("python", "-m", "venv", folder / name)
+        python = folder / name / Path(sysconfig.get_path("scripts")).name / "python"
+        session.run(python, "-m", "pip", "install", *arguments, external=True, silent=True)
+        with session.chdir(folder):
+            example = ROOT / "examples" / "hello.py"
+            session.run(python, example, env={"CUDRIVE_DRIVER": "sim"}, external=True)
