@@ -9,8 +9,9 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
-import cudrive.driver as cuda
 import numpy as np
+
+import cudrive.driver as cuda
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 SIZES = [4 * KIB << 2 * step for step in range(10)] + [5 * GIB]  # 4 KiB to 1 GiB by fours.

@@ -4,11 +4,12 @@ import ctypes
 import subprocess
 from pathlib import Path
 
+import numpy as np
+from workload import KERNEL, THREADS, Case, Workload
+
 import cudrive.autoinit
 import cudrive.driver as cuda
-import numpy as np
 from cudrive import compiler
-from workload import KERNEL, THREADS, Case, Workload
 
 
 def check(status: int) -> None:

@@ -1,0 +1,41 @@
+"""Random numbers on the device.
+
+`rand` needs nothing extra. The generator classes need cuRAND, which is loaded on first use.
+"""
+
+from cudrive.driver import direction_vector_set
+
+from ._generators import (
+    MRG32k3aRandomNumberGenerator,
+    ScrambledSobol32RandomNumberGenerator,
+    ScrambledSobol64RandomNumberGenerator,
+    Sobol32RandomNumberGenerator,
+    Sobol64RandomNumberGenerator,
+    XORWOWRandomNumberGenerator,
+    seed_getter_uniform,
+    seed_getter_unique,
+)
+from ._library import (
+    generate_direction_vectors,
+    generate_scramble_constants32,
+    generate_scramble_constants64,
+    get_curand_version,
+)
+from ._rand import rand
+
+__all__ = [
+    "MRG32k3aRandomNumberGenerator",
+    "ScrambledSobol32RandomNumberGenerator",
+    "ScrambledSobol64RandomNumberGenerator",
+    "Sobol32RandomNumberGenerator",
+    "Sobol64RandomNumberGenerator",
+    "XORWOWRandomNumberGenerator",
+    "direction_vector_set",
+    "generate_direction_vectors",
+    "generate_scramble_constants32",
+    "generate_scramble_constants64",
+    "get_curand_version",
+    "rand",
+    "seed_getter_uniform",
+    "seed_getter_unique",
+]

@@ -1,0 +1,47 @@
+"""`rand`, which has a generator of its own and so needs no cuRAND."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cudrive.gpuarray import GPUArray
+from cudrive.gpuarray._kernels import device_code, kernel, number_type, splay
+from cudrive.gpuarray._layout import DType, ShapeLike
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+_BYTES_PER_THREAD = 16
+
+
+@cache
+def _source(item: DType) -> str:
+    return f"""{device_code("gpuarray/numbers.cuh", "curandom/philox.cuh")}
+extern "C" __global__ void cudrive_rand(
+    {number_type(item)}* out, unsigned long long size, unsigned long long key) {{
+  cudrive::fill_uniform(out, size, key);
+}}
+"""
+
+
+def rand(shape: ShapeLike, dtype: DTypeLike = np.float32, stream: Any = None) -> GPUArray:
+    """Return an array of uniform random numbers.
+
+    Floats, and both parts of complex numbers, lie in [0, 1). Integers take any value of their
+    type. Each call draws its key from `numpy.random`, so `numpy.random.seed` makes it repeat.
+    """
+    dtype = np.dtype(dtype)
+    if dtype.kind not in "iufc":
+        raise NotImplementedError(f"rand makes integers, floats and complex numbers, not {dtype}")
+    number_type(dtype)
+    item = np.dtype(np.uint8) if dtype.kind in "iu" else np.finfo(dtype).dtype
+    out = GPUArray(shape, dtype)
+    key = np.random.randint(2**64, dtype=np.uint64)
+    if out.size:
+        grid, block = splay(-(-out.nbytes // _BYTES_PER_THREAD))
+        fill = kernel(_source(item), "cudrive_rand")
+        fill(out.gpudata, out.nbytes // item.itemsize, key, block=block, grid=grid, stream=stream)
+    return out

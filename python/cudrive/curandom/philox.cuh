@@ -1,0 +1,59 @@
+// `rand`: Philox4x32-10 (Salmon et al., "Parallel random numbers: as easy as 1, 2, 3", 2011).
+// Each 16 bytes of the array come from their position and the key alone, so there is no state.
+
+namespace cudrive {
+
+using RandomBits = Pack<unsigned, 4>;
+
+__device__ inline RandomBits philox(unsigned long long counter, unsigned long long key) {
+  RandomBits x{{static_cast<unsigned>(counter), static_cast<unsigned>(counter >> 32), 0, 0}};
+  unsigned key0 = static_cast<unsigned>(key), key1 = static_cast<unsigned>(key >> 32);
+  constexpr unsigned kMultiplier0 = 0xd2511f53, kMultiplier1 = 0xcd9e8d57;
+#pragma unroll
+  for (int round = 0; round < 10; ++round) {
+    x = {{__umulhi(kMultiplier1, x[2]) ^ x[1] ^ key0, kMultiplier1 * x[2],
+          __umulhi(kMultiplier0, x[0]) ^ x[3] ^ key1, kMultiplier0 * x[0]}};
+    key0 += 0x9e3779b9;
+    key1 += 0xbb67ae85;
+  }
+  return x;
+}
+
+// Item `k` of those that the bits make. Floats use as many bits as they hold exactly, so that
+// none can round up to 1.
+template <class T>
+__device__ T uniform_item(const RandomBits& bits, int k) {
+  if constexpr (is_same<T, double>) {
+    return (static_cast<unsigned long long>(bits[2 * k + 1]) << 32 | bits[2 * k]) / 2048 * 0x1p-53;
+  } else if constexpr (is_same<T, float>) {
+    return (bits[k] >> 8) * 0x1p-24f;
+  } else if constexpr (is_same<T, Half>) {
+    return convert<Half>((bits[k / 2] >> k % 2 * 16 & 0x7ff) * 0x1p-11f);
+  } else {
+    return static_cast<unsigned char>(bits[k / 4] >> k % 4 * 8);
+  }
+}
+
+// T is Half, float, double, or unsigned char for the bytes of any integer type.
+template <class T>
+__device__ void fill_uniform(T* out, unsigned long long size, unsigned long long key) {
+  constexpr int kWidth = sizeof(RandomBits) / sizeof(T);
+  const unsigned long long threads = 1ull * gridDim.x * blockDim.x;
+  for (auto run = 1ull * blockIdx.x * blockDim.x + threadIdx.x; run * kWidth < size;
+       run += threads) {
+    const RandomBits bits = philox(run, key);
+    Pack<T, kWidth> items;
+#pragma unroll
+    for (int k = 0; k < kWidth; ++k) items[k] = uniform_item<T>(bits, k);
+    if ((run + 1) * kWidth <= size) {
+      reinterpret_cast<Pack<T, kWidth>*>(out)[run] = items;
+    } else {
+#pragma unroll
+      for (int k = 0; k < kWidth; ++k) {
+        if (run * kWidth + k < size) out[run * kWidth + k] = items[k];
+      }
+    }
+  }
+}
+
+}  // namespace cudrive

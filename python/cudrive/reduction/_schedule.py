@@ -1,0 +1,80 @@
+"""How the threads share out a reduction; reduce.cuh does the work.
+
+Nothing here depends on the device, so every GPU combines the terms in the same order.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from cudrive import driver
+
+THREADS = 256
+ACCESS_BYTES = 16
+_WARP = 32
+_BLOCK = (THREADS, 1, 1)
+# Several times what the largest GPU holds at once, so that its last wave of blocks is short.
+_ENOUGH_BLOCKS = 4096
+_ENOUGH_THREADS = 1 << 18
+# Fewer tiles than this take a block less time than a second launch would.
+_TILES_WORTH_A_BLOCK = 4
+_JOB = struct.Struct("qq4I")
+
+
+def depth_for(width: int) -> int:
+    """How many loads of `width` terms each thread keeps in flight."""
+    return 8 if width == 1 else 4 if width <= 4 else 2
+
+
+class Launch(NamedTuple):
+    grid: tuple[int, int]
+    job: bytes
+
+
+class Schedule:
+    """The launches that give `outputs` results of `length` terms each.
+
+    `terms_are_close` says that an output's terms lie closer together in memory than the outputs'
+    first terms do, and so whether neighbouring threads should work on the same output.
+    """
+
+    __slots__ = ("launches", "scratch_bytes")
+
+    def __init__(
+        self, outputs: int, length: int, width: int, total_bytes: int, terms_are_close: bool = True
+    ) -> None:
+        terms_per_member = width * depth_for(width)
+        teams_side_by_side = 1 if terms_are_close else min(_power_of_two(outputs), _WARP)
+        team_size = min(THREADS // teams_side_by_side, _power_of_two(length))
+        while outputs * team_size > _ENOUGH_THREADS and team_size * terms_per_member > length:
+            if team_size == 1:
+                break
+            team_size //= 2
+        blocks = _blocks_for(outputs, team_size)
+        worthwhile = -(-length // (team_size * terms_per_member * _TILES_WORTH_A_BLOCK))
+        splits = max(min(worthwhile, _ENOUGH_BLOCKS // max(blocks, 1)), 1)
+
+        member_step = 1 if terms_are_close else THREADS // team_size
+        job = _JOB.pack(outputs, length, splits, team_size, member_step, False)
+        self.launches = [Launch((blocks, splits), job)] if outputs else []
+        self.scratch_bytes = 0
+        if outputs and splits > 1:
+            team_size = min(THREADS, _power_of_two(splits))
+            job = _JOB.pack(outputs, length, splits, team_size, 1, True)
+            self.launches.append(Launch((_blocks_for(outputs, team_size), 1), job))
+            self.scratch_bytes = outputs * splits * total_bytes
+
+    def run(self, kernel: driver.Function, arguments: Sequence[Any], out: Any, stream: Any) -> None:
+        partials = driver.cached_alloc(self.scratch_bytes) if self.scratch_bytes else 0
+        for grid, job in self.launches:
+            kernel(*arguments, out, partials, job, block=_BLOCK, grid=grid, stream=stream)
+
+
+def _power_of_two(at_least: int) -> int:
+    return 1 << max(at_least - 1, 0).bit_length()
+
+
+def _blocks_for(outputs: int, team_size: int) -> int:
+    return -(-outputs * team_size // THREADS)

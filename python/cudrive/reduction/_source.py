@@ -1,0 +1,70 @@
+"""The kernel source of every reduction, built-in or not."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from cudrive.gpuarray._kernels import device_code
+
+from ._schedule import THREADS, depth_for
+
+_KERNEL = """
+extern "C" __global__ void __launch_bounds__({threads}) {name}(
+    {parameters},
+    {out_type}* cudrive_out, {total_type}* cudrive_partials, cudrive::Job cudrive_job) {{
+  using out_type = {total_type};
+  {setup}
+  const out_type cudrive_neutral = {neutral};
+  cudrive::reduce<{width}, {depth}, {index_type}>(
+      cudrive_job, cudrive_out, cudrive_partials, cudrive_neutral,
+      [&]({index_type} i) -> {read_type} {{ return {read}; }},
+      [&](const {read_type}& item) -> out_type {{ return {term}; }},
+      [&](out_type a, out_type b) -> out_type {{ return {combine}; }});
+}}
+"""
+
+
+def index_type_for(size: int) -> str:
+    """`int` is quicker to divide, and serves while it has room to step past the end."""
+    return "int" if size <= 1 << 30 else "long long"
+
+
+def reduction_source(
+    *,
+    name: str,
+    preamble: str,
+    parameters: Sequence[str],
+    setup: Sequence[str],
+    out_type: str,
+    total_type: str,
+    read_type: str,
+    index_type: str,
+    width: int,
+    neutral: str,
+    read: str,
+    term: str,
+    combine: str,
+) -> str:
+    """Write a kernel for `Schedule.run`.
+
+    `read` is an expression in `i`, `term` one in its result `item`, and `combine` one in two
+    totals `a` and `b`. They all see the `parameters`, and what the `setup` statements declare.
+    """
+    library = device_code("gpuarray/numbers.cuh", "reduction/shuffle.cuh", "reduction/reduce.cuh")
+    kernel = _KERNEL.format(
+        threads=THREADS,
+        name=name,
+        parameters=", ".join(parameters),
+        setup="\n  ".join(setup),
+        out_type=out_type,
+        total_type=total_type,
+        read_type=read_type,
+        index_type=index_type,
+        width=width,
+        depth=depth_for(width),
+        neutral=neutral,
+        read=read,
+        term=term,
+        combine=combine,
+    )
+    return f'{library}#line 1 "preamble"\n{preamble}\n#line 1 "{name}"\n{kernel}'
