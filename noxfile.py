@@ -102,6 +102,13 @@ def minimums(session: nox.Session) -> None:
 
 
 @nox.session(requires=["build"])
+def downstream(session: nox.Session) -> None:
+    """Let Kernel Tuner, a PyCUDA program, tune a matrix product and check each variant."""
+    session.install(requirement(shared_wheel(), "cu12"), *groups("downstream"))
+    session.run("python", "examples/autotune_matmul.py", "--quick", env=back_end.choose(session))
+
+
+@nox.session(requires=["build"])
 def soak(session: nox.Session) -> None:
     """Repeat the exit and thread cases 200 times, and look for leaks over 100,000 rounds."""
     session.install(requirement(shared_wheel(), "cu12"), *groups("test"))

@@ -16,7 +16,7 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from tools import conda_forge, wine
 from tools.local_build import requirement
-from tools.project import PYPROJECT, ROOT, TOOLCHAINS, groups, require_program
+from tools.project import EXTRAS, PYPROJECT, ROOT, TOOLCHAINS, groups, require_program
 from tools.wheels import python_version
 
 CIBUILDWHEEL = PYPROJECT["tool"]["cibuildwheel"]
@@ -52,7 +52,8 @@ class InstalledWheel:
         self.run("-m", *shlex.split(CIBUILDWHEEL["test-command"]), cwd=self.folder)
 
     def run_suite(self) -> None:
-        self.install(*groups("test"))
+        curand = [f"curand-{extra}" for extra in CIBUILDWHEEL["test-extras"]]
+        self.install(*(name for extra in curand for name in EXTRAS[extra]), *groups("test"))
         self.run("-m", "pytest", "--numprocesses=auto")
 
     def check_controls(self) -> None:

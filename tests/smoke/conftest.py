@@ -1,4 +1,4 @@
-"""Load tests of an installed wheel. Each runs in a child process with nothing of CUDA's in reach."""
+"""Load tests of an installed wheel, each in a child process that can reach no CUDA toolkit."""
 
 import os
 import sys

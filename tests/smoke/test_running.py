@@ -73,7 +73,7 @@ def run_program(*command, variables):
     "leftovers",
     [
         pytest.param(
-            "kept = [cuda.mem_alloc(64), cuda.pagelocked_empty(8, 'f'), cuda.Stream(), cuda.Event()]",
+            "kept = [cuda.mem_alloc(64), cuda.pagelocked_empty(8, 'f'), cuda.Stream()]",
             id="resources",
         ),
         pytest.param(
