@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import re
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from cudrive import _core
+from cudrive.gpuarray._array import GPUArray
+from cudrive.gpuarray._borrow import asarray
+from cudrive.gpuarray._layout import collapse, pack_geometry
 from cudrive.gpuarray._promotion import as_scalar
 from cudrive.tools import ScalarArg, VectorArg, dtype_to_ctype, parse_c_arg
 
@@ -52,3 +58,44 @@ def scalar_converter(argument: Parameter) -> Callable[[Any], Any]:
         return convert(host.item() if kinds else host.reshape(()))
 
     return converted
+
+
+def as_array(argument: Parameter, value: Any, stream: Any) -> GPUArray:
+    """The array passed for a pointer parameter, which may be another library's."""
+    if isinstance(value, GPUArray):
+        array = value
+    elif hasattr(value, "__cuda_array_interface__"):
+        array = asarray(value, stream)
+    else:
+        raise TypeError(
+            f"the parameter `{argument.declarator()}` needs a GPUArray, not {type(value).__name__}"
+        )
+    if array.dtype != argument.dtype and not _may_reinterpret(array.dtype, argument.dtype):
+        raise TypeError(
+            f"the parameter `{argument.declarator()}` cannot take an array of {array.dtype}; "
+            "convert it with astype, or reinterpret it with view"
+        )
+    return array
+
+
+def _may_reinterpret(given: np.dtype[Any], declared: np.dtype[Any]) -> bool:
+    """Programs pass unsigned for signed, complex64 for float2, and float4 for its floats."""
+    if os.environ.get("CUDRIVE_CHECK_ARGS") == "0":
+        return True
+    if given.kind in "biu" and declared.kind in "biu":
+        return given.itemsize == declared.itemsize
+    if "V" in (given.kind, declared.kind):
+        return True
+    return given.kind == "c" and declared == np.finfo(given).dtype
+
+
+def pass_as_views(arrays: dict[int, GPUArray], values: list[Any]) -> tuple[int, ...]:
+    """Replace each address not in C order by strided.cuh's `View`, and return all the ranks."""
+    ranks = [0] * len(values)
+    for place, array in arrays.items():
+        if not array._layout.c_contiguous:
+            ranks[place], geometry = pack_geometry(*collapse(array.shape, [array.strides]))
+            values[place] = array.ptr.to_bytes(8, sys.byteorder) + geometry
+            if _core.is_capturing():
+                _core.keep_for_capture(array.ptr)
+    return tuple(ranks)

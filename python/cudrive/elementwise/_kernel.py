@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 import builtins
-import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
 from cudrive import _core, driver
-from cudrive.gpuarray import GPUArray, asarray, splay
-from cudrive.gpuarray._layout import collapse, pack_geometry
+from cudrive.gpuarray import GPUArray, splay
 from cudrive.tools import VectorArg
 
-from ._arguments import Parameter, parse_arguments, scalar_converter
+from ._arguments import Parameter, as_array, parse_arguments, pass_as_views, scalar_converter
 from ._source import UserKernel
 
 
@@ -86,7 +82,7 @@ class ElementwiseKernel:
         arrays: dict[int, GPUArray] = {}
         for place, (value, convert) in enumerate(zip(args, self._converters, strict=True)):
             if convert is None:
-                arrays[place] = array = _as_array(self.arguments[place], value, stream)
+                arrays[place] = array = as_array(self.arguments[place], value, stream)
                 values.append(array.gpudata)
             else:
                 values.append(convert(value))
@@ -102,7 +98,7 @@ class ElementwiseKernel:
 
         ranks: tuple[int, ...] = ()
         if not all(a._layout.c_contiguous or a._layout.f_contiguous for a in arrays.values()):
-            ranks = _pass_as_views(arrays, values)
+            ranks = pass_as_views(arrays, values)
         function = self._function(indices is not None, ranks)
         function.prepared_async_call(*splay(count), stream, *values, *bounds)
 
@@ -114,32 +110,6 @@ class ElementwiseKernel:
         if (use_range, ranks) not in variants:
             variants[use_range, ranks] = self._described.compile(use_range, ranks)
         return variants[use_range, ranks]
-
-
-def _as_array(argument: Parameter, value: Any, stream: Any) -> GPUArray:
-    if isinstance(value, GPUArray):
-        array = value
-    elif hasattr(value, "__cuda_array_interface__"):
-        array = asarray(value, stream)
-    else:
-        raise TypeError(
-            f"the parameter `{argument.declarator()}` needs a GPUArray, not {type(value).__name__}"
-        )
-    if array.dtype != argument.dtype and not _may_reinterpret(array.dtype, argument.dtype):
-        raise TypeError(
-            f"the parameter `{argument.declarator()}` cannot take an array of {array.dtype}; "
-            "convert it with astype, or reinterpret it with view"
-        )
-    return array
-
-
-def _may_reinterpret(given: np.dtype[Any], declared: np.dtype[Any]) -> bool:
-    """Programs pass unsigned for signed, complex64 for float2, and float4 for its floats."""
-    if given.kind in "biu" and declared.kind in "biu":
-        return given.itemsize == declared.itemsize
-    if "V" in (given.kind, declared.kind):
-        return True
-    return given.kind == "c" and declared == np.finfo(given).dtype
 
 
 def _chosen_indices(
@@ -155,15 +125,3 @@ def _chosen_indices(
         raise ValueError("range needs a stop; slice= takes it from the array")
     step = 1 if explicit.step is None else explicit.step
     return range(explicit.start or 0, explicit.stop, step)
-
-
-def _pass_as_views(arrays: dict[int, GPUArray], values: list[Any]) -> tuple[int, ...]:
-    """Replace each address not in C order by strided.cuh's `View`, and return all the ranks."""
-    ranks = [0] * len(values)
-    for place, array in arrays.items():
-        if not array._layout.c_contiguous:
-            ranks[place], geometry = pack_geometry(*collapse(array.shape, [array.strides]))
-            values[place] = array.ptr.to_bytes(8, sys.byteorder) + geometry
-            if _core.is_capturing():
-                _core.keep_for_capture(array.ptr)
-    return tuple(ranks)

@@ -106,6 +106,8 @@ class GPUArray:
             if layout.start < 0:
                 raise ValueError(f"a new array cannot have negative strides: {layout.strides}")
             gpudata = (self.allocator if layout.end else driver.cached_alloc)(layout.end)
+        elif isinstance(gpudata, GPUArray):
+            raise TypeError("gpudata is an address: pass gpudata=array.gpudata and base=array")
         self.gpudata = gpudata
 
     size = _Count("size", "The number of elements.")
@@ -199,7 +201,7 @@ class GPUArray:
         """A misaligned access would be a fault that ends the whole context."""
         needed = alignment_of(self.dtype)
         steps = (stride for stride, n in zip(self.strides, self.shape, strict=True) if n > 1)
-        if self.size and math.gcd(self.ptr, *steps) % needed:
+        if self._layout.size and math.gcd(self.ptr, *steps) % needed:
             raise ValueError(
                 f"a GPU needs {self.dtype} elements at multiples of {needed} bytes, but these "
                 f"start at {self.ptr:#x} with strides {self.strides}"
@@ -406,6 +408,9 @@ class GPUArray:
             )
         return bool(self.get())
 
+    def __int__(self) -> int:
+        return int(self.item())
+
     def __float__(self) -> float:
         return float(self.item())
 
@@ -416,6 +421,9 @@ class GPUArray:
         if copy is False:
             raise ValueError("device memory cannot become a NumPy array without a copy")
         return np.asarray(self.get(), dtype)
+
+    def __format__(self, specification: str) -> str:
+        return format(self.get(), specification)
 
     def __str__(self) -> str:
         return str(self.get())

@@ -92,8 +92,8 @@ def ones_like(other_ary: Any, dtype: DTypeLike | None = None, order: str = "K") 
 
 
 def _cleared(array: GPUArray) -> GPUArray:
-    if array.nbytes:
-        driver.memset_d8_async(array.gpudata, 0, array.nbytes)
+    if array._layout.nbytes:
+        driver.memset_d8_async(array.gpudata, 0, array._layout.nbytes)
     return array
 
 

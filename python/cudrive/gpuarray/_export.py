@@ -37,7 +37,7 @@ def array_interface(array: GPUArray) -> dict[str, Any]:
 
 def dlpack_device(array: GPUArray) -> tuple[int, int]:
     """DLPack's code for CUDA memory, and the ordinal of the device that holds the array."""
-    if array.nbytes:
+    if array._layout.nbytes:
         return DLPACK_CUDA, driver.pointer_info(array.ptr)[1]
     return DLPACK_CUDA, current_ordinal()
 

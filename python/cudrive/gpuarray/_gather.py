@@ -23,7 +23,7 @@ from ._map import overlaps, require_writable
 from ._transfer import assign, contiguous
 
 _THREADS = 256
-_ALL_IN_BOUNDS = 2**64 - 1
+ALL_IN_BOUNDS = 2**64 - 1
 
 _KERNEL = """\
 #line 1 "gpuarray_move.cu"
@@ -52,7 +52,7 @@ def multi_take(
     stream: Any = None,
 ) -> list[GPUArray]:
     """Return `take(array, indices)` for each of `arrays`."""
-    indices = _index_array(indices, stream)
+    indices = index_array(indices, stream)
     targets = _targets(arrays, indices.shape, out)
     for target in targets:
         if target.shape != indices.shape:
@@ -74,7 +74,7 @@ def multi_put(
     Without `out`, it is made with `dest_shape`, and elements that no index names are not
     initialised. Where indices repeat, any one of their values is kept.
     """
-    dest_indices = _index_array(dest_indices, stream)
+    dest_indices = index_array(dest_indices, stream)
     targets = _targets(arrays, dest_shape, out)
     for source in arrays:
         if source.size < dest_indices.size:
@@ -94,8 +94,8 @@ def multi_take_put(
     src_offsets: Sequence[int] | None = None,
 ) -> list[GPUArray]:
     """As `multi_put`, with the values `arrays[k][src_indices[i] + src_offsets[k]]`."""
-    dest_indices = _index_array(dest_indices, stream)
-    src_indices = _index_array(src_indices, stream)
+    dest_indices = index_array(dest_indices, stream)
+    src_indices = index_array(src_indices, stream)
     if dest_indices.shape != src_indices.shape:
         raise ValueError(f"the indices differ in shape: {dest_indices.shape}, {src_indices.shape}")
     offsets = [0] * len(arrays) if src_offsets is None else list(map(operator.index, src_offsets))
@@ -107,7 +107,8 @@ def multi_take_put(
     return targets
 
 
-def _index_array(indices: GPUArray, stream: Any) -> GPUArray:
+def index_array(indices: GPUArray, stream: Any) -> GPUArray:
+    """`indices` as contiguous integers."""
     if not isinstance(indices, GPUArray):
         raise TypeError(f"indices must be a GPUArray, not {type(indices).__name__}")
     if indices.dtype.kind not in "iu":
@@ -170,15 +171,16 @@ def _move(
         first_bad = new_array(dense_layout((), np.dtype(np.uint64)))
         driver.memset_d8_async(first_bad.gpudata, 0xFF, first_bad.nbytes)
         launch(first_bad.gpudata)
-        if (place := first_bad.item()) != _ALL_IN_BOUNDS:
-            _check_index(target_indices, place, 0, target.size)
-            _check_index(source_indices, place, source_offset, source.size)
+        if (place := first_bad.item()) != ALL_IN_BOUNDS:
+            check_index(target_indices, place, 0, target.size)
+            check_index(source_indices, place, source_offset, source.size)
     launch(0)
     if landing is not target:
         assign(target, landing, stream)
 
 
-def _check_index(indices: GPUArray | None, place: int, offset: int, size: int) -> None:
+def check_index(indices: GPUArray | None, place: int, offset: int, size: int) -> None:
+    """Raise IndexError if the index at `place` is out of bounds."""
     if indices is not None:
         index = indices.ravel()[place].item() + offset
         if not -size <= index < size:

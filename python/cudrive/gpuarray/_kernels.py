@@ -60,7 +60,9 @@ def opaque_type(dtype: DType) -> str:
     return f"cudrive::Opaque<{word}, {dtype.itemsize}>"
 
 
-def kernel(source: str, name: str, options: Sequence[str] = ()) -> driver.Function:
+def kernel(
+    source: str, name: str, options: Sequence[str] = (), keep: bool = False
+) -> driver.Function:
     """The `extern "C"` kernel `name` of `source`, compiled once for each context."""
     kernels = context_cache()
     key = (kernel, source, name, *options)
@@ -68,7 +70,7 @@ def kernel(source: str, name: str, options: Sequence[str] = ()) -> driver.Functi
     if function is None:
         from cudrive.compiler import SourceModule
 
-        module = SourceModule(source, no_extern_c=True, options=list(options))
+        module = SourceModule(source, no_extern_c=True, options=list(options), keep=keep)
         function = kernels[key] = module.get_function(name)
     return function
 

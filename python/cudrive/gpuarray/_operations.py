@@ -34,7 +34,7 @@ def numpy_operation(ufunc: np.ufunc, expression: str, on_integers: str | None = 
 ADD = numpy_operation(np.add, "a + b")
 SUBTRACT = numpy_operation(np.subtract, "a - b")
 MULTIPLY = numpy_operation(np.multiply, "a * b")
-DIVIDE = numpy_operation(np.true_divide, "divide(a, b)")
+DIVIDE = numpy_operation(np.true_divide, "a / b")
 FLOOR_DIVIDE = numpy_operation(np.floor_divide, "floor_divide(a, b)")
 REMAINDER = numpy_operation(np.remainder, "floor_remainder(a, b)")
 POWER = numpy_operation(np.power, "power(a, b)")
@@ -67,7 +67,7 @@ IF_POSITIVE = Operation("if_positive", "less(decltype(a)(0), a) ? b : c", types.
 
 REAL = Operation("real", "a.real()", types.component)
 IMAG = Operation("imag", "a.imag()", types.component)
-CONJUGATE = Operation("conjugate", "decltype(a)(a.real(), -a.imag())", types.all_common)
+CONJUGATE = Operation("conjugate", "conj(a)", types.all_common)
 
 CEIL = Operation("ceil", "ceil(a)", types.rounding, on_integers="a")
 FLOOR = Operation("floor", "floor(a)", types.rounding, on_integers="a")

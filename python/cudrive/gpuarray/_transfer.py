@@ -95,7 +95,7 @@ def upload(target: GPUArray, host: NDArray[Any], stream: Any, wait: bool) -> Non
     """Copy a host array of the same size and dtype into `target`."""
     _map.require_writable(target)
     _require_match(target, host)
-    if target.nbytes == 0:
+    if target._layout.nbytes == 0:
         return
     if host.shape != target.shape:
         host = host.reshape(target.shape, order=_flat_order(target, host))
@@ -118,7 +118,7 @@ def download(source: GPUArray, host: NDArray[Any], stream: Any, wait: bool) -> N
     _require_match(source, host)
     if not host.flags.writeable:
         raise ValueError("the host array is read-only")
-    if source.nbytes == 0:
+    if source._layout.nbytes == 0:
         return
     if host.shape != source.shape:
         source = source._reshaped(host.shape, _flat_order(source, host), stream)

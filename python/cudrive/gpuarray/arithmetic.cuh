@@ -35,23 +35,6 @@ __device__ T right_shift(T a, T count) {
   return less(a, T(0)) ? ~T(0) : T(0);
 }
 
-// Complex division is Smith's, which does not overflow on the way to a finite quotient.
-template <class T>
-__device__ T divide(T a, T b) {
-  if constexpr (is_complex<T>) {
-    const auto re = b.real(), im = b.imag();
-    if (re == 0 && im == 0) return T(a.real() / fabs(re), a.imag() / fabs(re));
-    if (fabs(re) >= fabs(im)) {
-      const auto ratio = im / re, scale = re + im * ratio;
-      return T((a.real() + a.imag() * ratio) / scale, (a.imag() - a.real() * ratio) / scale);
-    }
-    const auto ratio = re / im, scale = im + re * ratio;
-    return T((a.real() * ratio + a.imag()) / scale, (a.imag() * ratio - a.real()) / scale);
-  } else {
-    return a / b;
-  }
-}
-
 // C's remainder, with the dividend's sign. An integer divided by zero gives zero.
 template <class T>
 __device__ T truncated_remainder(T a, T b) {
@@ -95,35 +78,44 @@ __device__ T floor_divide(T a, T b) {
   }
 }
 
-template <class T>
-__device__ T repeated_product(T base, unsigned long long count) {
-  T product(1);
-  for (; count != 0; count >>= 1) {
-    if (count & 1) product = product * base;
-    base = base * base;
-  }
-  return product;
-}
-
-// Squares, square roots and small whole powers of complex numbers avoid pow's rounding error.
+// Squares and square roots avoid pow's rounding error. Integers wrap.
 template <class T>
 __device__ T power(T base, T exponent) {
   if constexpr (is_complex<T>) {
-    const auto re = exponent.real();
-    if (exponent == T(0)) return T(1);
-    if (base == T(0)) return re > 0 ? T(0) : T(nanf(""), nanf(""));
-    if (exponent.imag() != 0 || re != floor(re) || fabs(re) >= 100) {
-      return exp(exponent * log(base));
-    }
-    const T product = repeated_product(base, static_cast<unsigned>(fabs(re)));
-    return re < 0 ? divide(T(1), product) : product;
+    const bool undefined = base == 0 && exponent != 0 && !(exponent.real() > 0);
+    return undefined ? T(nanf(""), nanf("")) : pow(base, exponent);
   } else if constexpr (is_floating<T>) {
     if (exponent == 2) return base * base;
     if (exponent == T(0.5) && base > 0) return sqrt(base);
     return pow(base, exponent);
   } else {
-    return repeated_product<unsigned long long>(base, exponent);
+    unsigned long long product = 1, square = base;
+    for (unsigned long long bits = exponent; bits != 0; bits >>= 1, square *= square) {
+      if (bits & 1) product *= square;
+    }
+    return product;
   }
+}
+
+// The inverse circular functions of complex numbers, by Kahan's formulas, under which the sign of
+// a zero picks the side of a branch cut.
+using ::acos, ::asin, ::atan;
+
+template <class T>
+__device__ complex<T> asin(complex<T> z) {
+  const complex<T> below = sqrt(1 - z), above = sqrt(1 + z);
+  return {atan2(z.real(), (below * above).real()), asinh((conj(below) * above).imag())};
+}
+template <class T>
+__device__ complex<T> acos(complex<T> z) {
+  const complex<T> below = sqrt(1 - z), above = sqrt(1 + z);
+  return {2 * atan2(below.real(), above.real()), asinh((conj(above) * below).imag())};
+}
+template <class T>
+__device__ complex<T> atan(complex<T> z) {
+  const T x = z.real(), y = fabs(z.imag()), distance = hypot(x, 1 - y);
+  return {atan2(2 * x, (1 - y) * (1 + y) - x * x) / 2,
+          copysign(log1p(4 * (y / distance) / distance) / 4, z.imag())};
 }
 
 // The halves of frexp and modf.
