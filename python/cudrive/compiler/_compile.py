@@ -1,6 +1,7 @@
 """From source to image: choose a back end, ask the cache, compile, and report."""
 
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterable
@@ -21,6 +22,8 @@ from ._source import MAIN_FILE, Unit, as_bytes, as_text, spell_path
 from ._target import SIMULATOR, Target, choose_target
 
 StrPath = str | os.PathLike[str]
+
+_DEVICE_RUNTIME_USE = re.compile(r"<<<|\bcuda[A-Z]\w*\s*\(")
 
 
 def compile(
@@ -122,6 +125,9 @@ class Request(NamedTuple):
         outcome = back_end.run(unit, options, target, keep_in)
         if outcome.code is None and _diagnostics.nvcc_might_succeed(outcome):
             outcome = self._second_opinion(source, options, target, keep_in) or outcome
+        if driver.is_simulator() and _diagnostics.assembler_might_refuse(outcome):
+            assembled = back_end.run(unit, options, target._replace(format="cubin"), None)
+            outcome = assembled if assembled.code is None else outcome
         if keep_in:
             _keep(outcome, keep_in)
         log = _diagnostics.tidy(outcome.log)
@@ -134,6 +140,18 @@ class Request(NamedTuple):
             message = f"{outcome.compiler.name} compiled the source, and said:\n{log}"
             warnings.warn(message, stacklevel=_depth_of_caller())
         return image
+
+    def needs_linker(self, source: str, given: Iterable[StrPath] | None) -> bool:
+        """Say whether `source` may launch kernels, or make another call to the device runtime."""
+        options = _effective_options(given, relocatable=False)
+        folders = [*options.folders, *self.include_dirs]
+        unit = Unit(as_text(source), folders, first_headers=options.headers, extern_c=False)
+        return (
+            options.has("-rdc", "true")
+            or not unit.is_complete
+            or any(name.startswith("cub/device/") for name in unit.system_headers)
+            or any(map(_DEVICE_RUNTIME_USE.search, [*unit.originals.values(), *options.macros]))
+        )
 
     def _unit(
         self, source: str, options: Options, back_end: Nvrtc | Nvcc, keep_in: Path | None

@@ -10,6 +10,11 @@ from ._image import Outcome
 from ._source import Unit
 
 _MOST_ERRORS_QUOTED = 5
+_MOST_STATIC_SHARED = 48 * 1024
+_SHARED_ARRAY = re.compile(rb"\.shared\s[^;\[]*\.b8\s[^;\[]*\[(\d+)\]")
+_UNDEFINED_FUNCTION = re.compile(
+    rb"\.extern\s+\.func\s+(?:\([^)]*\)\s*)?(?!vprintf|malloc|free|__assertfail)\w"
+)
 _ERROR = re.compile(
     r"^(?P<file>.+?)(?:\((?P<line>\d+)\)|:(?P<gcc_line>\d+):\d+): "
     r"(?:catastrophic |fatal )?error(?: #[\w-]+| C\d+)?: (?P<text>.*)\n?"
@@ -20,12 +25,7 @@ _MISSING_HEADER = re.compile(
     r"""(?:could not|cannot) open source file "([^"]+)"|fatal error: (\S+): No such file"""
     r"|Cannot open include file: '([^']+)'"
 )
-_NOISE = re.compile(
-    r"^Remark: The warnings can be suppressed.*\n*"
-    # Source is free to give the prelude's macros its own values.
-    r"|^.*incompatible redefinition of macro .* of cudrive/.*\n(?:[ \t].*\n)*\n*",
-    re.MULTILINE,
-)
+_NOISE = re.compile(r"^Remark: The warnings can be suppressed.*\n*", re.MULTILINE)
 _CUDA_HEADER = re.compile(r"cuda[_/]|cub/|thrust/|nv/|crt/|cooperative_groups|mma\.h|cuComplex\.h")
 
 # What to say when the first pattern is in the log, and the second is in an offending line.
@@ -77,6 +77,12 @@ _HINTS = (
         "into cudaStreamTailLaunch.",
     ),
     (
+        r"Unresolved extern function '(\w+)'",
+        "",
+        "{0} is declared but never defined. If another source defines it, link the two with "
+        "DynamicModule.",
+    ),
+    (
         "device-side kernel launch|requires separate compilation mode",
         "",
         "A kernel that launches kernels needs DynamicSourceModule in place of SourceModule.",
@@ -108,6 +114,14 @@ def nvcc_might_succeed(outcome: Outcome) -> bool:
     """Say whether NVRTC failed for want of a header or an option, and not over the source."""
     lacking = _MISSING_HEADER.search(outcome.log) or "unrecognized option" in outcome.log
     return outcome.compiler.name == "nvrtc" and bool(lacking)
+
+
+def assembler_might_refuse(outcome: Outcome) -> bool:
+    """Say whether PTX is worth assembling just to see the errors that a GPU's user would see."""
+    if outcome.code is None:
+        return False
+    shared = sum(map(int, _SHARED_ARRAY.findall(outcome.ptx)))
+    return shared > _MOST_STATIC_SHARED or bool(_UNDEFINED_FUNCTION.search(outcome.ptx))
 
 
 def explain(outcome: Outcome, unit: Unit, source: str, options: list[str]) -> CompileError:
@@ -145,6 +159,8 @@ def _quote(problem: _Problem, lines: list[str]) -> str:
     heading = f"{problem.file}({problem.line}): error: {problem.text}"
     details = problem.details
     caret = next((index for index, line in enumerate(details) if line.strip() == "^"), 0)
+    if not caret and 0 < problem.line <= len(lines):
+        return f"{heading}\n> {problem.line:4} | {_printable(lines[problem.line - 1])}"
     if not caret:
         return "\n".join([heading, *details])
     echo, pointer = details[caret - 1][2:], details[caret][2:]

@@ -4,7 +4,6 @@ import re
 from typing import NamedTuple
 
 _ENTRY = re.compile(r"\.entry\s+[\w$]+\s*\([^)]*\)")
-_EXTERNAL_FUNCTION = re.compile(r"\.extern\s+\.func\s[^;]*;")
 
 
 class CompilerInfo(NamedTuple):
@@ -29,7 +28,7 @@ class Image(bytes):
     compiler: CompilerInfo
     """The compiler that ran."""
     declarations: str
-    """The PTX headers of the kernels, and of the functions that are left for a linker."""
+    """The PTX headers of the kernels, which give the types of their parameters."""
     log: str
     """The compiler's warnings and remarks."""
     from_cache: bool
@@ -50,8 +49,7 @@ def make_image(
 def declarations_in(ptx: bytes) -> str:
     """Trim PTX to its declarations: a cubin knows its parameters' sizes, but not their types."""
     text = ptx.decode(errors="replace")
-    entries = [f"{header} {{}}" for header in _ENTRY.findall(text)]
-    return "\n".join([*_EXTERNAL_FUNCTION.findall(text), *entries])
+    return "\n".join(f"{header} {{}}" for header in _ENTRY.findall(text))
 
 
 class Outcome(NamedTuple):

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 _DEVICE_RUNTIME = "cudadevrt"
-_DEVICE_RUNTIME_CALL = re.compile(r"\.extern\s+\.func\s[^;]*\b(?:__)?cuda[A-Z]")
 
 
 class CudaModule:
@@ -46,6 +44,11 @@ class CudaModule:
     def get_surfref(self, name: str) -> Any:
         """Raise an error: CUDA 12 removed surface references."""
         return self._loaded().get_surfref(name)
+
+    def _load(self, image: Image) -> None:
+        self.compiler = image.compiler
+        with self._naming_the_compiler():
+            self.module = driver.module_from_buffer(image, declarations=image.declarations)
 
     def _loaded(self) -> driver.Module:
         if not hasattr(self, "module"):
@@ -92,10 +95,7 @@ class SourceModule(CudaModule):
     ) -> None:
         driver.Context.get_device()  # With no context, say so before the time is spent compiling.
         request = Request(nvcc, keep, no_extern_c, arch, code, cache_dir, folder_list(include_dirs))
-        image = request.compile(source, options)
-        self.compiler = image.compiler
-        with self._naming_the_compiler():
-            self.module = driver.module_from_buffer(image, declarations=image.declarations)
+        self._load(request.compile(source, options))
 
 
 class DynamicModule(CudaModule):
@@ -212,8 +212,9 @@ class DynamicSourceModule(DynamicModule):
             include_dirs=include_dirs,
             cuda_libdir=cuda_libdir,
         )
-        self.add_source(source, options)
-        # Autotuners send every kernel this way, and most have no use for a megabyte of library.
-        if _DEVICE_RUNTIME_CALL.search(self._declarations[0]):
-            self.add_stdlib(_DEVICE_RUNTIME)
-        self.link()
+        options = options if options is None or isinstance(options, str) else list(options)
+        # Autotuners send every kernel this way. Most need no linker, and are faster without one.
+        if self._request.needs_linker(source, options):
+            self.add_source(source, options).add_stdlib(_DEVICE_RUNTIME).link()
+        else:
+            self._load(self._request.compile(source, options))

@@ -1,6 +1,7 @@
 """The NVRTC back end: source and options written for nvcc, compiled in this process."""
 
 import contextlib
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -60,6 +61,7 @@ class Nvrtc:
                 main = "".join(f"#define CUDRIVE_OWN_{name}\n" for name in types) + main
                 log, ptx, cubin = load(self._installation).compile(main, files, flags)
             code = ptx if ptx is None or compiler.target.startswith("compute") else cubin
+            log = _without_system_warnings(log, self._cuda_folders(unit))
             return Outcome(compiler, ["nvrtc", *flags], log, code, ptx or b"")
 
         # NVRTC takes every function for device code. That does no harm while it compiles and is
@@ -88,3 +90,15 @@ class Nvrtc:
 
     def _cuda_folders(self, unit: Unit) -> list[Path]:
         return self._installation.header_folders() if _stand_ins.needs_cuda_headers(unit) else []
+
+
+def _without_system_warnings(log: str, folders: list[Path]) -> str:
+    """Drop warnings about CUDA's headers and the stand-ins, as nvcc does for system headers."""
+    places = ("cudrive/", *map(str, folders))
+
+    def is_about_them(message: str) -> bool:
+        heading = message.partition("\n")[0]
+        is_theirs = heading.startswith(places) or re.search(r"macro .* of cudrive/", heading)
+        return bool(is_theirs and "): warning" in heading)
+
+    return "\n\n".join(message for message in log.split("\n\n") if not is_about_them(message))

@@ -39,9 +39,10 @@ _FILES = {
 }
 _FILE_FOR = {name: file for file, names in _FILES.items() for name in names.split()}
 NAMES = frozenset(_FILE_FOR)
-_BUILT_ON_CCCL = frozenset(["type_traits", "utility", "array", "complex"])
+_BUILT_ON_CCCL = frozenset(["type_traits", "utility", "array"])
 
 _STD = re.compile(r"\bstd\b")
+_CUB_PART = re.compile(r"\b(Block|Warp|Thread)((?:[A-Z][a-z]+)+)\b")
 _DRIVER_TYPE = re.compile(r"\bCU(?:tensorMap|deviceptr|texObject|surfObject)\b")
 # MSVC leaves these names free, so source written on Windows declares them.
 _OWN_CONSTANT = re.compile(r"\b(?:float|double|auto)(?:\s+const)?\s+(M_[A-Z0-9_]+)\s*[={]")
@@ -79,12 +80,25 @@ def headers_for(unit: Unit) -> dict[str, str]:
     headers = {name: f"#include <cudrive/{file}>\n" for name, file in _FILE_FOR.items()}
     if _needs_real_cuda_h(unit):
         del headers["cuda.h"]
-    return headers | _read(_FILES)
+    if "cub/cub.cuh" in unit.system_headers:
+        headers["cub/cub.cuh"] = _cub_parts_for(unit)
+    return headers | _read(_FILES) | {"pycuda-complex.hpp": _text_of("../pycuda-complex.hpp")}
 
 
 def types_redefined_in(log: str) -> list[str]:
     """List the prelude's types that, by a failed compilation's log, the user defines otherwise."""
     return sorted(set(_OWN_TYPE.findall(log)))
+
+
+def _cub_parts_for(unit: Unit) -> str:
+    """CUB's all-in-one header has host code in it, so include just the parts that `unit` names."""
+    parts = {"util_type", "util_ptx", "thread/thread_operators"}
+    for text in unit.originals.values():
+        for scope, rest in _CUB_PART.findall(text):
+            words = re.findall(r"[A-Z][a-z]*", scope + rest)
+            parts.add(f"{scope}/{'_'.join(words)}".lower())
+    optional = "#if __has_include(<cub/{0}.cuh>)\n#include <cub/{0}.cuh>\n#endif\n"
+    return "#include <cub/config.cuh>\n" + "".join(map(optional.format, sorted(parts)))
 
 
 def _needs_real_cuda_h(unit: Unit) -> bool:

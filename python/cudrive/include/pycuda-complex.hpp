@@ -1,6 +1,7 @@
 // pycuda::complex<T>: a complex number for device code, laid out as NumPy's complex64 and
 // complex128 are. It needs no other header.
-#pragma once
+#ifndef PYCUDA_COMPLEX_HPP
+#define PYCUDA_COMPLEX_HPP
 
 extern "C++" {
 namespace pycuda {
@@ -25,11 +26,11 @@ struct complex {
   __PYCUDA_INLINE void real(_Tp __re) { _M_re = __re; }
   __PYCUDA_INLINE void imag(_Tp __im) { _M_im = __im; }
 
-#define __PYCUDA_ASSIGNMENT(__assign, __op)                                                         \
-  __PYCUDA_INLINE complex& operator __assign(_Tp __x) { return *this = *this __op __x; }   \
-  template <class _Up>                                                                    \
-  __PYCUDA_INLINE complex& operator __assign(const complex<_Up>& __z) {                    \
-    return *this = *this __op complex(__z);                                               \
+#define __PYCUDA_ASSIGNMENT(__assign, __op)                                              \
+  __PYCUDA_INLINE complex& operator __assign(_Tp __x) { return *this = *this __op __x; } \
+  template <class _Up>                                                                   \
+  __PYCUDA_INLINE complex& operator __assign(const complex<_Up>& __z) {                  \
+    return *this = *this __op complex(__z);                                              \
   }
   __PYCUDA_ASSIGNMENT(+=, +)
   __PYCUDA_ASSIGNMENT(-=, -)
@@ -205,3 +206,5 @@ __PYCUDA_FUNCTION complex<_Tp> tan(__PYCUDA_COMPLEX __z) {
 
 }  // namespace pycuda
 }
+
+#endif

@@ -45,10 +45,10 @@ __device__ inline _To __same_bits(const _From& __from) {
 
 #define __PYCUDA_TEXEL typename pycuda::__texel<_Tp>::type
 
-#define __PYCUDA_TEXTURE_READ(__name)                                           \
-  template <class _Tp, class... _Index>                                         \
+#define __PYCUDA_TEXTURE_READ(__name)                                             \
+  template <class _Tp, class... _Index>                                           \
   __device__ inline _Tp fp_##__name(cudaTextureObject_t __from, _Index... __at) { \
-    return pycuda::__same_bits<_Tp>(__name<__PYCUDA_TEXEL>(__from, __at...));   \
+    return pycuda::__same_bits<_Tp>(__name<__PYCUDA_TEXEL>(__from, __at...));     \
   }
 __PYCUDA_TEXTURE_READ(tex1Dfetch)
 __PYCUDA_TEXTURE_READ(tex2D)
@@ -56,19 +56,19 @@ __PYCUDA_TEXTURE_READ(tex3D)
 #undef __PYCUDA_TEXTURE_READ
 
 // Unlike CUDA's own functions, these count x in elements, not in bytes.
-#define __PYCUDA_SURFACE_ACCESS(__name)                                                          \
-  template <class _Tp, class... _Rest>                                                           \
-  __device__ inline void fp_##__name##read(_Tp* __value, cudaSurfaceObject_t __from, int __x,    \
-                                           _Rest... __rest) {                                    \
-    __PYCUDA_TEXEL __stored;                                                                     \
-    __name##read(&__stored, __from, __x * (int)sizeof(_Tp), __rest...);                          \
-    *__value = pycuda::__same_bits<_Tp>(__stored);                                               \
-  }                                                                                              \
-  template <class _Tp, class... _Rest>                                                           \
-  __device__ inline void fp_##__name##write(_Tp __value, cudaSurfaceObject_t __to, int __x,      \
-                                            _Rest... __rest) {                                   \
-    __name##write(pycuda::__same_bits<__PYCUDA_TEXEL>(__value), __to, __x * (int)sizeof(_Tp),    \
-                  __rest...);                                                                    \
+#define __PYCUDA_SURFACE_ACCESS(__name)                                                       \
+  template <class _Tp, class... _Rest>                                                        \
+  __device__ inline void fp_##__name##read(_Tp* __value, cudaSurfaceObject_t __from, int __x, \
+                                           _Rest... __rest) {                                 \
+    __PYCUDA_TEXEL __stored;                                                                  \
+    __name##read(&__stored, __from, __x * (int)sizeof(_Tp), __rest...);                       \
+    *__value = pycuda::__same_bits<_Tp>(__stored);                                            \
+  }                                                                                           \
+  template <class _Tp, class... _Rest>                                                        \
+  __device__ inline void fp_##__name##write(_Tp __value, cudaSurfaceObject_t __to, int __x,   \
+                                            _Rest... __rest) {                                \
+    __name##write(pycuda::__same_bits<__PYCUDA_TEXEL>(__value), __to, __x * (int)sizeof(_Tp), \
+                  __rest...);                                                                 \
   }
 __PYCUDA_SURFACE_ACCESS(surf2D)
 __PYCUDA_SURFACE_ACCESS(surf2DLayered)

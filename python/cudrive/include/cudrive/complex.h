@@ -1,16 +1,15 @@
-// <complex>, from CUDA's C++ library.
+// <complex>, on pycuda::complex, which has its interface and compiles far sooner than CUDA's.
 #pragma once
 
-extern "C++" {
-#include <cuda/std/complex>
+#include <pycuda-complex.hpp>
 
+extern "C++" {
 namespace std {
 // clang-format off
-using ::cuda::std::complex; using ::cuda::std::real; using ::cuda::std::imag;
-using ::cuda::std::abs; using ::cuda::std::arg; using ::cuda::std::norm; using ::cuda::std::conj;
-using ::cuda::std::polar; using ::cuda::std::exp; using ::cuda::std::log; using ::cuda::std::sqrt;
-using ::cuda::std::pow; using ::cuda::std::sin; using ::cuda::std::cos; using ::cuda::std::tan;
-using ::cuda::std::sinh; using ::cuda::std::cosh; using ::cuda::std::tanh;
+using pycuda::complex; using pycuda::real; using pycuda::imag; using pycuda::abs; using pycuda::arg;
+using pycuda::norm; using pycuda::conj; using pycuda::polar; using pycuda::exp; using pycuda::log;
+using pycuda::log10; using pycuda::sqrt; using pycuda::pow; using pycuda::sin; using pycuda::cos;
+using pycuda::tan; using pycuda::sinh; using pycuda::cosh; using pycuda::tanh;
 // clang-format on
 }  // namespace std
 }

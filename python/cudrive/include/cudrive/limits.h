@@ -42,8 +42,8 @@ struct __real_limits {
     return _Tp(__single ? 1.401298464324817e-45 : 4.9406564584124654e-324);
   }
   __device__ static constexpr _Tp lowest() { return -(max)(); }
-  __device__ static constexpr _Tp infinity() { return __builtin_huge_valf(); }
-  __device__ static constexpr _Tp quiet_NaN() { return __builtin_nanf(""); }
+  __device__ static constexpr _Tp infinity() { return __builtin_bit_cast(float, 0x7f800000); }
+  __device__ static constexpr _Tp quiet_NaN() { return __builtin_bit_cast(float, 0x7fc00000); }
 };
 }  // namespace __cudrive
 

@@ -23,10 +23,10 @@
 #define M_2_SQRTPI 1.128379167095512573896
 #define M_SQRT2 1.414213562373095048802
 #define M_SQRT1_2 0.707106781186547524401
-#define INFINITY (__builtin_huge_valf())
-#define NAN (__builtin_nanf(""))
-#define HUGE_VALF (__builtin_huge_valf())
-#define HUGE_VAL (__builtin_huge_val())
+#define INFINITY (__builtin_bit_cast(float, 0x7f800000))
+#define NAN (__builtin_bit_cast(float, 0x7fc00000))
+#define HUGE_VALF (__builtin_bit_cast(float, 0x7f800000))
+#define HUGE_VAL (__builtin_bit_cast(double, 0x7ff0000000000000))
 #define MAXFLOAT 3.4028234663852886e38f
 
 #define CHAR_BIT 8
@@ -95,10 +95,10 @@ typedef __CUDRIVE_INT64 int64_t;
 namespace __cudrive {
 template <class _Tp>
 struct __number {};
-#define __CUDRIVE_NUMBER(__type)  \
-  template <>                     \
-  struct __number<__type> {       \
-    typedef double __as_double;   \
+#define __CUDRIVE_NUMBER(__type) \
+  template <>                    \
+  struct __number<__type> {      \
+    typedef double __as_double;  \
   };
 __CUDRIVE_NUMBER(bool)
 __CUDRIVE_NUMBER(char)
@@ -118,10 +118,10 @@ __CUDRIVE_NUMBER(double)
 }  // namespace __cudrive
 
 #define __CUDRIVE_IF_NUMBER(__type) class = typename __cudrive::__number<__type>::__as_double
-#define __CUDRIVE_UNARY(__result, __name)              \
-  template <class _Tp, __CUDRIVE_IF_NUMBER(_Tp)>       \
-  __device__ inline __result __name(_Tp __x) {         \
-    return __name((double)__x);                        \
+#define __CUDRIVE_UNARY(__result, __name)        \
+  template <class _Tp, __CUDRIVE_IF_NUMBER(_Tp)> \
+  __device__ inline __result __name(_Tp __x) {   \
+    return __name((double)__x);                  \
   }
 #define __CUDRIVE_BINARY(__name)                                                      \
   template <class _Tp, class _Up, __CUDRIVE_IF_NUMBER(_Tp), __CUDRIVE_IF_NUMBER(_Up)> \
