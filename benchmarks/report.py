@@ -136,17 +136,17 @@ def chart(results: Results) -> str:
         for name, seconds in medians.items():
             width = _BAR_SPAN * seconds / max(medians.values())
             label = f"{LIBRARIES[name]} {_figure(seconds / SECONDS_IN[row.unit])} {row.unit}"
+            box = f'x="{_BAR_LEFT}" y="{y}" width="{width:.1f}" height="{_BAR_PITCH - 2}"'
             shapes += [
-                f'<rect x="{_BAR_LEFT}" y="{y}" width="{width:.1f}" height="{_BAR_PITCH - 2}"'
-                f' fill="{_COLOURS[name]}"/>',
+                f'<rect {box} fill="{_COLOURS[name]}"/>',
                 f'<text x="{_BAR_LEFT + width + 5:.1f}" y="{y + 10}">{label}</text>',
             ]
             y += _BAR_PITCH
         y += 10
+    page = f'width="{_WIDTH}" height="{y}" viewBox="0 0 {_WIDTH} {y}"'
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{y}"'
-            f' viewBox="0 0 {_WIDTH} {y}" font-family="sans-serif" font-size="11">',
+            f'<svg xmlns="http://www.w3.org/2000/svg" {page} font-family="sans-serif" font-size="11">',
             '<rect width="100%" height="100%" fill="white"/>',
             *shapes,
             "</svg>\n",

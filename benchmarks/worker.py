@@ -57,7 +57,7 @@ def main() -> int:
                 if not np.array_equal(case.fetch(result), workload.answer(name)):
                     raise ValueError("the result differs from NumPy's")
                 print(json.dumps({"row": name, "seconds": seconds}), flush=True)
-            except Exception as error:  # One broken row should not cost the others.
+            except Exception as error:  # noqa: BLE001 (one broken row should not cost the others)
                 traceback.print_exc()
                 print(json.dumps({"row": name, "error": repr(error)}), flush=True)
     return 0

@@ -15,7 +15,7 @@ import numpy as np
 from cudrive import driver
 
 from ._array import GPUArray, new_array
-from ._gather import _ALL_IN_BOUNDS, _check_index, _index_array
+from ._gather import ALL_IN_BOUNDS, check_index, index_array
 from ._kernels import kernel, number_type
 from ._layout import DType, Layout, Shape, as_axis, dense_layout
 
@@ -215,7 +215,7 @@ def _reduce_subset(
 ) -> GPUArray:
     from cudrive.reduction._built_in import plan_on_subset
 
-    subset = _index_array(subset, stream)
+    subset = index_array(subset, stream)
     layouts = [_layout_of(row, array) for array in arrays]
     size = layouts[0].size
     if layouts[-1].size != size:
@@ -233,8 +233,8 @@ def _reduce_subset(
     first_bad = new_array(dense_layout((), np.dtype(np.uint64)))
     driver.memset_d8_async(first_bad.gpudata, 0xFF, first_bad.nbytes)
     launch(first_bad.gpudata)
-    if (place := first_bad.item()) != _ALL_IN_BOUNDS:
-        _check_index(subset, place, 0, size)
+    if (place := first_bad.item()) != ALL_IN_BOUNDS:
+        check_index(subset, place, 0, size)
     return out
 
 

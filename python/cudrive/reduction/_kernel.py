@@ -10,8 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cudrive import driver
-from cudrive.elementwise._arguments import Parameter, headers_for, parse_arguments, scalar_converter
-from cudrive.elementwise._kernel import _as_array, _pass_as_views
+from cudrive.elementwise._arguments import (
+    Parameter,
+    as_array,
+    headers_for,
+    parse_arguments,
+    pass_as_views,
+    scalar_converter,
+)
 from cudrive.gpuarray._array import GPUArray, new_array
 from cudrive.gpuarray._kernels import device_code, kernel
 from cudrive.gpuarray._layout import dense_layout
@@ -27,6 +33,12 @@ if TYPE_CHECKING:
     from cudrive.gpuarray._array import Allocator
 
 _schedule = lru_cache(maxsize=1024)(Schedule)
+
+
+def _always_reads(expression: str, name: str) -> bool:
+    """Whether `expression` has `name[i]`, and no condition that could guard it."""
+    element = rf"(?<![\w.>]){name}\s*\[\s*i\s*\]"
+    return bool(re.search(element, expression)) and not re.search(r"\?|&|\|\|", expression)
 
 
 class ReductionKernel:
@@ -60,10 +72,15 @@ class ReductionKernel:
             raise ValueError("a ReductionKernel needs `neutral`, such as '0' for 'a + b'")
         self._neutral, self._reduce_expr = str(neutral), reduce_expr
         self._map_expr = map_expr or f"{pointers[0].name}[i]"
-        self._name, self._keep, self._options = name, keep, tuple(options or ())
-        self._preamble = preamble
+        self._name, self._preamble = name, preamble
+        self._options = (*(options or ()), *(["--keep"] if keep else []))
         self._converters = [
             None if each in pointers else scalar_converter(each) for each in self.arguments
+        ]
+        self._read_at_every_i = [
+            place
+            for place, each in enumerate(self.arguments)
+            if each in pointers and _always_reads(self._map_expr, each.name)
         ]
         self._sources: dict[tuple[int, str, tuple[int, ...]], str] = {}
 
@@ -86,20 +103,26 @@ class ReductionKernel:
         indexed in C order.
         """
         if len(args) != len(self.arguments):
-            declared = ", ".join(argument.declarator() for argument in self.arguments)
+            signature = ", ".join(argument.declarator() for argument in self.arguments)
             raise TypeError(
-                f"{self._name}({declared}) takes {len(self.arguments)} arguments, "
+                f"{self._name}({signature}) takes {len(self.arguments)} arguments, "
                 f"but {len(args)} were given"
             )
         values = []
         arrays: dict[int, GPUArray] = {}
         for place, (value, convert) in enumerate(zip(args, self._converters, strict=True)):
             if convert is None:
-                arrays[place] = array = _as_array(self.arguments[place], value, stream)
+                arrays[place] = array = as_array(self.arguments[place], value, stream)
                 values.append(array.gpudata)
             else:
                 values.append(convert(value))
         first = next(iter(arrays.values()))
+        for place in self._read_at_every_i:
+            declared = self.arguments[place]
+            if (size := arrays[place].nbytes // declared.dtype.itemsize) < first.size:
+                raise ValueError(
+                    f"`{declared.name}` has {size} elements, but i counts {first.size}"
+                )
 
         if out is None:
             out = new_array(dense_layout((), self.dtype_out), allocator or first.allocator)
@@ -107,7 +130,7 @@ class ReductionKernel:
             self._check_out(out)
         ranks: tuple[int, ...] = ()
         if not all(a._layout.c_contiguous or a._layout.f_contiguous for a in arrays.values()):
-            ranks = _pass_as_views(arrays, values)
+            ranks = pass_as_views(arrays, values)
         width = 1 if ranks or any(a.ptr % ACCESS_BYTES for a in arrays.values()) else self._width
         function = self._function(width, index_type_for(first.size), ranks)
         schedule = _schedule(1, first.size, width, self.dtype_out.itemsize)
@@ -125,20 +148,18 @@ class ReductionKernel:
         variant = (width, index_type, ranks)
         if variant not in self._sources:
             self._sources[variant] = self._source(*variant)
-        return kernel(self._sources[variant], self._name, self._options, keep=self._keep)
+        return kernel(self._sources[variant], self._name, self._options)
 
     def _source(self, width: int, index_type: str, ranks: tuple[int, ...]) -> str:
         parameters = []
-        setup = [
-            f"static_assert(sizeof(out_type) == {self.dtype_out.itemsize}, "
-            '"the C type and dtype_out differ in size");'
-        ]
+        same_size = f"sizeof(out_type) == {self.dtype_out.itemsize}"
+        setup = [f'static_assert({same_size}, "the C type and dtype_out differ in size");']
         for each, rank in zip(self.arguments, ranks or [0] * len(self.arguments), strict=True):
             view = f"const cudrive::View<{dtype_to_ctype(each.dtype)}, {rank}> {each.name}"
             parameters.append(view if rank else each.declarator())
             if width > 1 and isinstance(each, VectorArg):
                 setup.append(f"{each.name} = cudrive::assume_aligned<{width}>({each.name});")
-        if all(each.name != "n" for each in self.arguments) and re.search(r"\bn\b", self._map_expr):
+        if all(each.name != "n" for each in self.arguments):
             setup.append(f"[[maybe_unused]] const {index_type} n = cudrive_job.length;")
 
         texts = (self._out_type, self._neutral, self._reduce_expr, self._map_expr, self._preamble)

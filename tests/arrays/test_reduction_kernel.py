@@ -1,0 +1,126 @@
+"""Reductions that users describe."""
+
+import numpy as np
+import pytest
+
+import cudrive.driver as cuda
+from cudrive import gpuarray
+from cudrive.reduction import ReductionKernel
+from cudrive.tools import get_or_register_dtype
+
+pytestmark = pytest.mark.usefixtures("context")
+
+
+def integers(size, seed=0):
+    return np.random.default_rng(seed).integers(-50, 50, size, np.int32)
+
+
+@pytest.fixture
+def scaled_dot():
+    # The arrays share their names with the operands of reduce_expr, as they often do.
+    return ReductionKernel(np.int64, "0", "a + b", "k * a[i] * b[i]", "int k, const int *a, int *b")
+
+
+@pytest.mark.parametrize("size", [0, 1, 777, 4096, 40_001])
+def test_a_map_of_arrays_and_a_scalar(scaled_dot, size):
+    x, y = integers(size, 1), integers(size, 2)
+    result = scaled_dot(3, gpuarray.to_gpu(x), gpuarray.to_gpu(y))
+    assert (result.shape, result.dtype) == ((), np.int64)
+    assert result.get() == 3 * x.astype(np.int64) @ y
+
+
+def test_views(scaled_dot):
+    x = integers((90, 60))
+    a = gpuarray.to_gpu(x)
+    assert scaled_dot(1, a.ravel()[1:], a).get() == x.ravel()[1:] @ x.ravel()[:-1]
+    assert scaled_dot(1, a[:, ::2], a[::-1, 30:]).get() == np.vdot(x[:, ::2], x[::-1, 30:])
+
+
+def test_out_and_stream(scaled_dot):
+    x, stream = integers(100), cuda.Stream()
+    a, results = gpuarray.to_gpu(x), gpuarray.zeros(3, np.int64)
+    out = results[1]
+    assert scaled_dot(np.int32(2), a, a, out=out, stream=stream) is out
+    stream.synchronize()
+    assert results.get().tolist() == [0, 2 * x @ x, 0]
+
+
+def test_the_default_map_and_arguments():
+    x = integers(300)
+    assert ReductionKernel(np.int32, 0, "a ^ b")(gpuarray.to_gpu(x)).get() == np.bitwise_xor.reduce(
+        x
+    )
+
+
+def test_reduce_expr_and_neutral_see_the_arguments():
+    argmax = ReductionKernel(np.int32, "0", "x[a] > x[b] ? a : b", "i", "const int *x")
+    x = np.random.default_rng(0).permutation(30_000).astype(np.int32)
+    assert argmax(gpuarray.to_gpu(x)).get() == x.argmax()
+
+
+def test_n_options_and_a_shorter_array_that_is_guarded():
+    weighted = ReductionKernel(
+        np.int32,
+        "0",
+        "a + b",
+        "i < 2 ? w[i] * n : x[i] * SCALE",
+        "int *x, int *w",
+        options=["-DSCALE=7"],
+    )
+    x, w = integers(50), integers(2)
+    assert weighted(gpuarray.to_gpu(x), gpuarray.to_gpu(w)).get() == 50 * w.sum() + 7 * x[2:].sum()
+
+
+def test_a_struct_with_constructors():
+    preamble = """
+    struct extent {
+      float low, high;
+      int count;
+      __device__ extent() : low(1e30f), high(-1e30f), count(0) {}
+      __device__ extent(float low, float high, int count) : low(low), high(high), count(count) {}
+      __device__ extent(const extent& other) : extent(other.low, other.high, other.count) {}
+    };
+    __device__ extent join(extent a, extent b) {
+      return extent(fminf(a.low, b.low), fmaxf(a.high, b.high), a.count + b.count);
+    }
+    """
+    dtype = get_or_register_dtype("extent", [("low", "f4"), ("high", "f4"), ("count", "i4")])
+    measure = ReductionKernel(
+        dtype, "extent()", "join(a, b)", "extent(x[i], x[i], 1)", "float *x", preamble=preamble
+    )
+    x = np.random.default_rng(0).normal(size=20_000).astype(np.float32)
+    assert measure(gpuarray.to_gpu(x)).get().item() == (x.min(), x.max(), x.size)
+
+
+def test_complex_numbers():
+    arguments = "pycuda::complex<float> *x"
+    norm = ReductionKernel(np.complex64, "0", "a + b", "conj(x[i]) * x[i]", arguments)
+    x = (integers(100, 1) + 1j * integers(100, 2)).astype(np.complex64)
+    assert norm(gpuarray.to_gpu(x)).get() == np.vdot(x, x)
+
+
+def test_bad_calls(scaled_dot):
+    a = gpuarray.zeros(4, np.int32)
+    with pytest.raises(TypeError, match="takes 3 arguments, but 2"):
+        scaled_dot(a, a)
+    with pytest.raises(TypeError, match="cannot take an array of float32"):
+        scaled_dot(1, a, a.view(np.float32))
+    with pytest.raises(TypeError, match="needs a GPUArray"):
+        scaled_dot(1, a, a.get())
+    with pytest.raises(TypeError, match="`int k` cannot take"):
+        scaled_dot(1.5, a, a)
+    with pytest.raises(ValueError, match="`b` has 3 elements, but i counts 4"):
+        scaled_dot(1, a, a[:3])
+    with pytest.raises(TypeError, match="out has dtype int32"):
+        scaled_dot(1, a, a, out=a)
+    with pytest.raises(ValueError, match="no element"):
+        scaled_dot(1, a, a, out=gpuarray.empty(0, np.int64))
+
+
+def test_bad_descriptions():
+    with pytest.raises(ValueError, match="at least one pointer"):
+        ReductionKernel(np.int32, "0", "a + b", "k", "int k")
+    with pytest.raises(ValueError, match="needs `neutral`"):
+        ReductionKernel(np.int32, None, "a + b")
+    with pytest.raises(cuda.CompileError, match=r"a \+ typo"):
+        ReductionKernel(np.int32, "0", "a + typo")
