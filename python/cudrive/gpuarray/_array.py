@@ -10,7 +10,7 @@ import numpy as np
 
 from cudrive import driver
 
-from . import _export, _map, _textures, _transfer, _views
+from . import _export, _methods, _textures, _transfer, _views
 from . import _operations as ops
 from ._kernels import splay
 from ._layout import (
@@ -51,18 +51,6 @@ class _Count:
 
     def __get__(self, array: GPUArray | None, owner: type | None = None) -> int:
         return self if array is None else getattr(array._layout, self.name)  # type: ignore[return-value]
-
-
-def _reduction(name: str) -> Callable[..., GPUArray]:
-    def method(self: GPUArray, *args: Any, **kwargs: Any) -> GPUArray:
-        from . import _reductions
-
-        result: GPUArray = getattr(_reductions, name)(self, *args, **kwargs)
-        return result
-
-    method.__name__ = name
-    method.__doc__ = f"The same as `gpuarray.{name}` of this array."
-    return method
 
 
 class GPUArray:
@@ -339,59 +327,19 @@ class GPUArray:
     __gt__ = comparison(ops.GREATER)
     __ge__ = comparison(ops.GREATER_EQUAL)
 
-    def mul_add(
-        self,
-        selffac: Any,
-        other: GPUArray,
-        otherfac: Any,
-        add_timer: Callable[[int, Callable[[], float]], object] | None = None,
-        stream: Any = None,
-        out: GPUArray | None = None,
-    ) -> GPUArray:
-        """Return `selffac * self + otherfac * other`, computed in one pass.
-
-        `add_timer` is called with the number of operations and a function that waits for the
-        kernel and returns its duration in seconds.
-        """
-        operands = (self, selffac, other, otherfac)
-        if add_timer is None:
-            return _map.apply(ops.MULTIPLY_ADD, *operands, out=out, stream=stream)
-        result, seconds = _map.timed(ops.MULTIPLY_ADD, *operands, out=out, stream=stream)
-        add_timer(3 * result.size, seconds)
-        return result
-
-    def reverse(self, stream: Any = None) -> GPUArray:
-        """Return a copy with the elements in the opposite order, along every axis."""
-        result = self._new_like_me()
-        backwards = _views.indexed(self._layout, (slice(None, None, -1),) * self.ndim)
-        _transfer.assign(result, self._view(*backwards), stream)
-        return result
-
-    @property
-    def real(self) -> GPUArray:
-        """The real parts as a new array, or this array if it is not complex."""
-        return _map.apply(ops.REAL, self) if self.dtype.kind == "c" else self
-
-    @property
-    def imag(self) -> GPUArray:
-        """The imaginary parts as a new array."""
-        return _map.apply(ops.IMAG, self) if self.dtype.kind == "c" else self._new_like_me().fill(0)
-
-    def conj(self, out: GPUArray | None = None) -> GPUArray:
-        """Return the complex conjugate, which for a real array is the array itself."""
-        if self.dtype.kind == "c":
-            return _map.apply(ops.CONJUGATE, self, out=out)
-        return self if out is None else out.fill(self)
-
-    conjugate = conj
+    mul_add = _methods.mul_add
+    reverse = _methods.reverse
+    real = property(_methods.real)
+    imag = property(_methods.imag)
+    conj = conjugate = _methods.conj
 
     # Reductions
 
-    all = _reduction("all")
-    any = _reduction("any")
-    max = _reduction("max")
-    min = _reduction("min")
-    sum = _reduction("sum")
+    all = _methods.reduction("all")
+    any = _methods.reduction("any")
+    max = _methods.reduction("max")
+    min = _methods.reduction("min")
+    sum = _methods.reduction("sum")
 
     # Conversions
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from cudrive._core import context_cache
-from cudrive.driver import Event
 
 from . import _array
 from ._layout import Layout, layout_like, same_order
@@ -59,22 +58,6 @@ def apply(
     ]
     plan.launch(plan.grid, plan.block, stream, out.gpudata, *arguments, *plan.tail)
     return out
-
-
-def timed(
-    operation: Operation, *operands: Any, out: GPUArray | None, stream: Any
-) -> tuple[GPUArray, Callable[[], float]]:
-    """`apply`, and a function that waits for it and returns its duration in seconds."""
-    start, end = Event(), Event()
-    start.record(stream)
-    result = apply(operation, *operands, out=out, stream=stream)
-    end.record(stream)
-
-    def seconds() -> float:
-        end.synchronize()
-        return end.time_since(start) / 1000
-
-    return result, seconds
 
 
 def _plan(operation: Operation, out: Layout | None, operands: Sequence[Any]) -> Plan:
