@@ -10,6 +10,7 @@ from ._image import Outcome
 from ._source import Unit
 
 _MOST_ERRORS_QUOTED = 5
+_WIDEST_QUOTE = 120
 _MOST_STATIC_SHARED = 48 * 1024
 _SHARED_ARRAY = re.compile(rb"\.shared\s[^;\[]*\.b8\s[^;\[]*\[(\d+)\]")
 _UNDEFINED_FUNCTION = re.compile(
@@ -33,8 +34,10 @@ _HINTS = (
     (
         r'identifier "(None|True|False|nan|inf|np|numpy)" is undefined',
         "",
-        "{0} is Python, not C++: a Python value was probably formatted into the source. "
-        "Check what the template was given.",
+        (
+            "{0} is Python, not C++: a Python value was probably formatted into the source. "
+            "Check what the template was given."
+        ),
     ),
     (
         "",
@@ -49,38 +52,50 @@ _HINTS = (
     (
         "missing closing quote",
         "",
-        "A string is cut by a line break. If it was written with \\n, Python has replaced that: "
-        'make the source a raw string (r"""...""").',
+        (
+            "A string is cut by a line break. If it was written with \\n, Python has replaced that: "
+            'make the source a raw string (r"""...""").'
+        ),
     ),
     (
         "",
         r"\b(texture|surface)\s*<",
-        "CUDA 12 removed {0} references. Take a cudaTextureObject_t or cudaSurfaceObject_t "
-        "parameter, and pass a cudrive.driver.TextureObject or SurfaceObject.",
+        (
+            "CUDA 12 removed {0} references. Take a cudaTextureObject_t or cudaSurfaceObject_t "
+            "parameter, and pass a cudrive.driver.TextureObject or SurfaceObject."
+        ),
     ),
     (
         r'identifier "(__shfl(?:_up|_down|_xor)?|__ballot|__any|__all)" is undefined',
         "",
-        "CUDA removed {0} from compute capability 7.0 on. Use {0}_sync, whose first argument is "
-        "the mask of the threads that take part (0xffffffff for all).",
+        (
+            "CUDA removed {0} from compute capability 7.0 on. Use {0}_sync, whose first argument is "
+            "the mask of the threads that take part (0xffffffff for all)."
+        ),
     ),
     (
         r"Instruction '(vote|shfl)' without '.sync'",
         "",
-        "CUDA removed {0} without .sync from compute capability 7.0 on. Use __any_sync, "
-        "__all_sync, __ballot_sync or __shfl_sync.",
+        (
+            "CUDA removed {0} without .sync from compute capability 7.0 on. Use __any_sync, "
+            "__all_sync, __ballot_sync or __shfl_sync."
+        ),
     ),
     (
         r"cudaDeviceSynchronize",
         "",
-        "CUDA 12 removed cudaDeviceSynchronize from device code. Launch the work that must wait "
-        "into cudaStreamTailLaunch.",
+        (
+            "CUDA 12 removed cudaDeviceSynchronize from device code. Launch the work that must wait "
+            "into cudaStreamTailLaunch."
+        ),
     ),
     (
         r"Unresolved extern function '(\w+)'",
         "",
-        "{0} is declared but never defined. If another source defines it, link the two with "
-        "DynamicModule.",
+        (
+            "{0} is declared but never defined. If another source defines it, link the two with "
+            "DynamicModule."
+        ),
     ),
     (
         "device-side kernel launch|requires separate compilation mode",
@@ -173,17 +188,23 @@ def _quote(problem: _Problem, lines: list[str]) -> str:
         pointer = " " * indent + pointer[len(echo) - len(echo.lstrip()) :]
         echo = written[:indent] + echo.lstrip()
 
+    # Generated source can have very long lines, so show the part around the caret.
+    left = max(0, len(pointer) - _WIDEST_QUOTE // 2) if len(pointer) > _WIDEST_QUOTE else 0
+
+    def shown(line: str) -> str:
+        return _printable(line[left : left + _WIDEST_QUOTE])
+
     def neighbour(number: int) -> list[str]:
         is_shown = 0 < number <= len(lines) and lines[number - 1].strip()
-        return [f"  {number:4} | {_printable(lines[number - 1])}"] if is_shown else []
+        return [f"  {number:4} | {shown(lines[number - 1])}"] if is_shown else []
 
     return "\n".join(
         [
             heading,
             *details[: caret - 1],
             *neighbour(problem.line - 1),
-            f"> {problem.line:4} | {_printable(echo)}",
-            f"       | {pointer}",
+            f"> {problem.line:4} | {shown(echo)}",
+            f"       | {shown(pointer)}",
             *neighbour(problem.line + 1),
             *details[caret + 1 :],
         ]

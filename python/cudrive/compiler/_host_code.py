@@ -32,7 +32,7 @@ class _Function(NamedTuple):
 
 
 def without_host_functions(texts: Mapping[str, str], macros: Sequence[str]) -> dict[str, str]:
-    """Blank the host functions in `texts` that device code does not name. Lines keep their numbers."""
+    """Blank the host functions that device code does not name. Lines keep their numbers."""
     bare = {file: _COMMENT_OR_LITERAL.sub(_blank_match, text) for file, text in texts.items()}
     device_words = _device_annotations(bare.values(), macros)
     code = {file: _DIRECTIVE.sub(_blank_match, text) for file, text in bare.items()}

@@ -32,7 +32,7 @@ class Nvrtc:
 
     def cache_key(self, unit: Unit, options: Options) -> Iterator[object]:
         yield self._installation.identity()
-        yield self._flags(options)
+        yield self._flags(options), options.has("-Werror", "all-warnings")
         yield _stand_ins.prelude_for(unit)
         yield _stand_ins.headers_for(unit)
         for folder in self._cuda_folders(unit):

@@ -66,8 +66,8 @@ TABLE = (
         "optimize O=", "debug g", "machine m=", "profile pg", "threads t=", "x=",
         "compiler-options Xcompiler=", "compiler-bindir ccbin=", "allow-unsupported-compiler",
         "use-local-env", "cl-version=", "forward-unknown-to-host-compiler", "no-exceptions noeh",
-        "forward-unknown-opts", "default-stream=", "verbose v", "Xcudafe=", "source-in-ptx src-in-ptx",
-        "expt-relaxed-constexpr", "extended-lambda", "expt-extended-lambda",
+        "forward-unknown-opts", "default-stream=", "verbose v", "Xcudafe=",
+        "source-in-ptx src-in-ptx", "expt-relaxed-constexpr", "extended-lambda", "expt-extended-lambda",
         "Wno-deprecated-gpu-targets", "Wno-deprecated-declarations", "Wreorder",
         "Wdefault-stream-launch", "Wext-lambda-captures-this", "Wmissing-launch-bounds",
         "Werror=", "resource-usage res-usage", "ftemplate-backtrace-limit=",
@@ -89,6 +89,8 @@ TABLE = (
 # fmt: on
 
 _BY_NAME = {name: row for row in TABLE for name in (row.long, row.short)}
+# Only the -X options, and those that end in -options, have options for their values.
+_SEVERAL_OPTIONS = re.compile(r"(?!--?X|--[a-z]+-options\b)-[^\s\"']+(\s+[^\s\"']+)*\s+--?[A-Za-z]")
 _JOINED = re.compile(r"(-[DUILl]|-[Omt](?=\d+$))(.+)", re.DOTALL)
 _NAME_AND_VALUE = re.compile(r"([^=\s]*)(?:(?:=|\s+)(.*))?", re.DOTALL)
 # nvcc reads `-DA=1,B=2` as two macros, unless the comma is escaped.
@@ -152,6 +154,11 @@ def _parse(given: list[str]) -> Iterator[tuple[Row, str | None]]:
     for item in items:
         if "\0" in item or "\n" in item:
             raise CompileError(f"the compiler option {item!r} holds a NUL or a line break")
+        if _SEVERAL_OPTIONS.match(item):
+            raise CompileError(
+                f"{item!r} holds several compiler options; give each as a list item of its own",
+                options=given,
+            )
         name, value = _NAME_AND_VALUE.findall(item)[0]
         if name not in _BY_NAME and (joined := _JOINED.fullmatch(item)):
             name, value = joined.groups()
@@ -165,9 +172,7 @@ def _parse(given: list[str]) -> Iterator[tuple[Row, str | None]]:
             yield row, value
         elif value:
             raise CompileError(
-                f"the compiler option {name!r} takes no value, but came as {item!r}; "
-                "give each option as a list item of its own",
-                options=given,
+                f"the compiler option {name!r} takes no value, but came as {item!r}", options=given
             )
         else:
             yield row, None

@@ -50,7 +50,7 @@ SIMULATOR = Target(75, "ptx")
 
 
 def choose_target(arch: str | None, code: str | None, format: str, options: Options) -> Target:
-    """Work out the target from the arguments, the options and the current context, in that order."""
+    """Take the target from the arguments, the options or the current context, in that order."""
     if format not in FORMATS:
         raise ValueError(f"target is {format!r}; it takes {', '.join(map(repr, FORMATS))}")
     in_options = options.architectures

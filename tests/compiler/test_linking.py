@@ -1,0 +1,81 @@
+"""DynamicModule and DynamicSourceModule."""
+
+import numpy as np
+import pytest
+from compiler.kernels import stored_by, storing
+
+import cudrive.driver as cuda
+from cudrive.compiler import CompilerNotFoundError, DynamicModule, DynamicSourceModule, compile
+
+pytestmark = pytest.mark.usefixtures("context")
+
+CALLER = """
+    extern __device__ float cube(float);
+    __global__ void apply(double *out, float x) { *out = cube(x); }
+"""
+CALLEE = "__device__ float cube(float x) { return x * x * x; }"
+NESTED = """
+    __global__ void child(int *out, int row) { out[row * 4 + threadIdx.x] = row + threadIdx.x; }
+    __global__ void parent(int *out) { child<<<1, 4>>>(out, threadIdx.x); }
+"""
+
+
+def cube_by(module, x):
+    out = np.zeros(1)
+    module.get_function("apply")(cuda.Out(out), x, block=(1, 1, 1))
+    return out[0]
+
+
+def test_sources_are_linked_and_their_kernels_take_python_numbers():
+    module = DynamicModule().add_source(CALLER).add_source(CALLEE, ["-rdc=true"], "cube.ptx")
+    assert cube_by(module.add_stdlib("cudadevrt").link(), 3) == 27
+
+
+def test_ptx_is_linked_from_data_and_from_a_file(tmp_path):
+    caller, callee = (compile(s, options=["-rdc=true"], target="ptx") for s in (CALLER, CALLEE))
+    path = tmp_path / "appelant é.ptx"
+    path.write_bytes(caller)
+    module = DynamicModule().add_file(path, cuda.jit_input_type.PTX)
+    assert cube_by(module.add_data(bytes(callee), cuda.jit_input_type.PTX).link(), 2) == 8
+
+
+def test_an_undefined_function_is_named():
+    with pytest.raises(cuda.Error, match="cube"):
+        DynamicModule().add_source(CALLER).link()
+
+
+def test_a_module_must_be_linked_before_use():
+    with pytest.raises(cuda.LogicError, match=r"link\(\)"):
+        DynamicModule().add_source(CALLEE).get_function("apply")
+
+
+def test_a_missing_library_is_named(tmp_path):
+    with pytest.raises(CompilerNotFoundError, match=r"absent.*cuda_libdir"):
+        DynamicModule(cuda_libdir=tmp_path).add_stdlib("absent")
+
+
+def test_kernel_tuners_way_of_calling():
+    capability = "{}{}".format(*cuda.Context.get_device().compute_capability())
+    module = DynamicSourceModule(
+        storing("4"),
+        options=["-Xcompiler=-Wall", "-e", "store"],
+        arch=f"compute_{capability}",
+        code=f"sm_{capability}",
+        cache_dir=False,
+        no_extern_c=True,
+    )
+    assert stored_by(module) == [4]
+
+
+@pytest.mark.gpu_only("the device runtime is machine code")
+def test_a_kernel_launches_kernels():
+    out = np.zeros((3, 4), np.int32)
+    DynamicSourceModule(NESTED).get_function("parent")(cuda.Out(out), block=(3, 1, 1))
+    np.testing.assert_array_equal(out, np.add.outer(range(3), range(4)))
+
+
+@pytest.mark.simulator_only("a GPU runs it")
+def test_the_simulator_refuses_dynamic_parallelism_by_name():
+    out = np.zeros((3, 4), np.int32)
+    with pytest.raises(cuda.Error, match=r"(?i)dynamic parallelism"):
+        DynamicSourceModule(NESTED).get_function("parent")(cuda.Out(out), block=(3, 1, 1))

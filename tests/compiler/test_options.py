@@ -1,0 +1,86 @@
+"""nvcc's options, under NVRTC."""
+
+import numpy as np
+import pytest
+from compiler.kernels import value_of, values_of
+from support import output_of
+
+import cudrive.driver as cuda
+from cudrive import compiler
+
+pytestmark = pytest.mark.usefixtures("context")
+
+
+def test_macros_in_every_spelling():
+    options = [
+        *("-DA=1", "-D", "B=2", "--define-macro=C=3", "-D D=4", "-DE=5,F=6", "-DG"),
+        *("-DSUM(x,y)=((x)+(y))", r"-DPAIR=7\,8", '-DTEXT="a, $b"', "-DGONE", "-UGONE"),
+    ]
+    expressions = (*"ABCDEFG", "SUM(4, 5)", "max(PAIR)", "sizeof TEXT")
+    found = values_of(*expressions, before="#ifdef GONE\n#error\n#endif", options=options)
+    assert found == [1, 2, 3, 4, 5, 6, 1, 9, 8, 6]
+
+
+def test_options_that_real_projects_pass_are_taken():
+    options = [
+        *("-O3", "-m64", "-g", "-w", "-lineinfo", "-std=c++14", "-Xcompiler", "-fPIC"),
+        *("-Xcompiler=-Wall", "--compiler-options", "-O2,-Wall", "-ccbin", "g++", "-e", "store"),
+        *("-lcudadevrt", "-L/nowhere", "--expt-relaxed-constexpr", "-Wno-deprecated-gpu-targets"),
+        *("-maxrregcount", "32", "-Xptxas", "-O2", "--default-stream", "per-thread", ""),
+    ]
+    assert value_of("__cplusplus", options=options) == 201402
+
+
+def test_options_change_the_arithmetic():
+    before = "__device__ float tiny = 1e-39f, one = 1;"
+    assert value_of("tiny * one", before=before) == np.float32(1e-39)
+    assert value_of("tiny * one", before=before, options=["-use_fast_math"]) == 0
+
+
+def test_folders_and_first_headers(tmp_path):
+    (tmp_path / "one.h").write_text("#define ONE 1\n")
+    (tmp_path / "two.h").write_text("#define TWO 2\n")
+    options = ["-I", tmp_path, "-include", "two.h"]
+    assert value_of("ONE + TWO", before='#include "one.h"', options=options) == 3
+
+
+def test_default_flags_apply_only_when_no_options_are_given(monkeypatch):
+    before = "#ifndef N\n#define N 1\n#endif"
+    monkeypatch.setattr(compiler, "DEFAULT_NVCC_FLAGS", ["-DN=2"])
+    assert value_of("N", before=before) == 2
+    assert value_of("N", before=before, options=[]) == 1
+
+
+def test_default_flags_come_from_the_environment():
+    code = "from cudrive.compiler import DEFAULT_NVCC_FLAGS as flags; print(flags)"
+    assert output_of(code, env={"PYCUDA_DEFAULT_NVCC_FLAGS": "-w  -DN=2"}) == "['-w', '-DN=2']"
+
+
+def test_warnings_can_be_errors():
+    with pytest.raises(cuda.CompileError, match="idle"):
+        value_of("1", inside="int idle;", options=["-Werror", "all-warnings"])
+
+
+def test_a_cached_warning_is_still_an_error_when_asked(tmp_path):
+    with pytest.warns(UserWarning, match="idle"):
+        value_of("1", inside="int idle;", cache_dir=tmp_path)
+    with pytest.raises(cuda.CompileError, match="idle"):
+        value_of("1", inside="int idle;", cache_dir=tmp_path, options=["-Werror=all-warnings"])
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--use-fast-math", "unknown .*'--use-fast-math'.*Did you mean '--use_fast_math'"),
+        ("-linenfo", "unknown .*'-linenfo'.*Did you mean '-lineinfo'"),
+        ("--frobnicate", "unknown compiler option '--frobnicate'"),
+        ("-I", "'-I' needs a value"),
+        ("-w -lineinfo", "list item of its own"),
+        ("-O3 -DN=2", "list item of its own"),
+        ("-DN=2 -DM=3", "list item of its own"),
+        ("-std=c++98", "c\\+\\+98"),
+    ],
+)
+def test_a_bad_option_is_named(option, message):
+    with pytest.raises(cuda.CompileError, match=message):
+        value_of("1", options=[option])

@@ -1,0 +1,77 @@
+"""pycuda-complex.hpp and pycuda-helpers.hpp, against NumPy."""
+
+import numpy as np
+import pytest
+from compiler.kernels import values_of
+
+import cudrive.driver as cuda
+from cudrive.compiler import SourceModule
+
+pytestmark = pytest.mark.usefixtures("context")
+
+ARITHMETIC = {
+    "a + b": lambda a, b: a + b,
+    "a - b": lambda a, b: a - b,
+    "a * b": lambda a, b: a * b,
+    "a / b": lambda a, b: a / b,
+    "2 * -a + 0.5": lambda a, b: 2 * -a + 0.5,
+    "1 - 3 / a": lambda a, b: 1 - 3 / a,
+    "((number(a) += b) *= 2) /= b": lambda a, b: (a + b) * 2 / b,
+    "conj(a)": lambda a, b: a.conj(),
+    "number(abs(a), norm(b))": lambda a, b: abs(a) + 1j * abs(b) ** 2,
+    "number(a == a, a != b)": lambda a, b: 1 + 1j,
+    "pow(a, -3)": lambda a, b: a**-3,
+    "sqrt(a)": lambda a, b: np.sqrt(a),
+}
+FUNCTIONS = {
+    "pow(a, b)": lambda a, b: a**b,
+    "pycuda::polar(abs(a), arg(b))": lambda a, b: abs(a) * b / abs(b),
+    **{
+        f"{name}(a)": lambda a, b, name=name: getattr(np, name)(a)
+        for name in ("exp", "log", "log10", "sin", "cos", "tan", "sinh", "cosh", "tanh")
+    },
+}
+
+
+def on_device(expressions, a, b):
+    real = "float" if a.dtype == np.complex64 else "double"
+    stores = "".join(f"out[{i} * blockDim.x] = {text};\n" for i, text in enumerate(expressions))
+    module = SourceModule(f"""
+        #include <pycuda-complex.hpp>
+        typedef pycuda::complex<{real}> number;
+        __global__ void apply(number *out, const number *as, const number *bs) {{
+          const number a = as[threadIdx.x], b = bs[threadIdx.x];
+          out += threadIdx.x;
+          {stores}
+        }}""")
+    out = np.zeros((len(expressions), a.size), a.dtype)
+    module.get_function("apply")(cuda.Out(out), cuda.In(a), cuda.In(b), block=(a.size, 1, 1))
+    return out
+
+
+@pytest.mark.parametrize(
+    ("dtype", "cases", "tolerance"),
+    [(np.complex64, ARITHMETIC | FUNCTIONS, 2e-5), (np.complex128, ARITHMETIC, 1e-13)],
+    ids=["complex64", "complex128"],
+)
+def test_complex_numbers_agree_with_numpy(dtype, cases, tolerance):
+    a, b = np.random.default_rng(1).uniform(-3, 3, (2, 64)).view(np.complex128).astype(dtype)
+    for (text, reference), found in zip(cases.items(), on_device(cases, a, b), strict=True):
+        expected = reference(a.astype(np.complex128), b.astype(np.complex128))
+        np.testing.assert_allclose(found, expected, rtol=tolerance, err_msg=text)
+
+
+def test_complex_numbers_at_the_edges_of_the_range():
+    a = np.array([3e37 + 4e37j, 3e-30 - 4e-30j, complex(-4, 0.0), complex(-4, -0.0), 200 + 1j])
+    a = a.astype(np.complex64)
+    quotient, root, size, tanh = on_device(["a / b", "sqrt(a)", "abs(a)", "tanh(a)"], a, a)
+    np.testing.assert_allclose(quotient, 1, rtol=1e-6)
+    np.testing.assert_allclose(root, np.sqrt(a.astype(np.complex128)), rtol=1e-6)
+    np.testing.assert_allclose(size, abs(a.astype(np.complex128)), rtol=1e-6)
+    np.testing.assert_allclose(tanh, np.tanh(a.astype(np.complex128)), rtol=1e-6)
+
+
+def test_std_complex_is_the_same_type():
+    before = "#include <complex>\n#include <pycuda-complex.hpp>"
+    inside = "pycuda::complex<double> z = std::complex<float>(3, 4); z._M_im *= -1;"
+    assert values_of("std::abs(z)", "z.imag()", before=before, inside=inside) == [5, -4]
