@@ -1,0 +1,41 @@
+# The PTX engine: see engine.hpp.
+add_library(cudrive_engine STATIC
+  exec/access.cpp
+  exec/block.cpp
+  exec/calls.cpp
+  exec/fault.cpp
+  exec/grid.cpp
+  exec/module.cpp
+  exec/printf.cpp
+  exec/system_calls.cpp
+  exec/warp.cpp
+  instructions/approximate.cpp
+  instructions/atomic.cpp
+  instructions/bits.cpp
+  instructions/carry.cpp
+  instructions/comparison.cpp
+  instructions/control.cpp
+  instructions/conversion.cpp
+  instructions/families.cpp
+  instructions/float.cpp
+  instructions/integer.cpp
+  instructions/memory.cpp
+  instructions/move.cpp
+  instructions/special_registers.cpp
+  instructions/warp.cpp
+  numeric/soft_float.cpp
+  ptx/decoder.cpp
+  ptx/lexer.cpp
+  ptx/linker.cpp
+  ptx/message.cpp
+  ptx/parser.cpp
+  ptx/routine_builder.cpp
+  ptx/terms.cpp
+  ptx/types.cpp
+  ptx/variables.cpp)
+target_link_libraries(cudrive_engine PUBLIC cudrive_common)
+
+# A product and a sum that PTX keeps apart must be rounded apart. MSVC does so by default.
+if(NOT MSVC)
+  target_compile_options(cudrive_engine PRIVATE -ffp-contract=off -fno-math-errno)
+endif()

@@ -1,0 +1,75 @@
+#include "simulator/exec/block.hpp"
+
+#include <algorithm>
+
+#include "simulator/exec/fault.hpp"
+#include "simulator/exec/grid.hpp"
+
+namespace cudrive::sim::engine {
+
+Block::Block(Grid& owner) : grid(owner), shared(owner.shared_bytes) {
+  const u32 count = (grid.threads_per_block() + kWarpSize - 1) / kWarpSize;
+  warps.reserve(count);
+  for (u32 number = 0; number < count; ++number) warps.emplace_back(grid, *this, number);
+}
+
+void Block::start(const std::array<u32, 3>& position) {
+  index = position;
+  std::ranges::fill(shared, std::byte{kPoison});
+  for (const int number : Lanes{barriers_in_use_}) barriers_[number] = {};
+  barriers_in_use_ = 0;
+  for (Warp& warp : warps) warp.start();
+}
+
+bool Block::run_round() {
+  const std::atomic<bool>* interrupt = grid.launch.interrupt;
+  for (Warp& warp : warps) {
+    if (interrupt && interrupt->load(std::memory_order_relaxed)) {
+      raise_stall(*this, FaultKind::interrupted, "interrupted");
+    }
+    warp.run_turn();
+  }
+  for (const int number : Lanes{barriers_in_use_}) release_if_complete(static_cast<u32>(number));
+  if (std::ranges::any_of(warps, &Warp::can_run)) return true;
+  if (std::ranges::none_of(warps, &Warp::live)) return false;
+  raise_stall(*this, FaultKind::deadlock,
+              "deadlock: every unfinished thread of the block waits for threads that cannot come");
+}
+
+void Block::arrive(const Warp& warp, Mask lanes, Mask votes, u32 number, u32 threads) {
+  Barrier& barrier = barriers_[number];
+  barrier.arrived[warp.index] |= lanes;
+  barrier.votes += static_cast<u32>(std::popcount(votes));
+  barrier.expected = threads;
+  barriers_in_use_ |= 1u << number;
+  ++grid.arrivals;
+  // A barrier for some of the block may be used again before the round ends.
+  if (threads) release_if_complete(number);
+}
+
+// As on a GPU, a warp counts as 32 threads once all of its unfinished threads have arrived.
+void Block::release_if_complete(u32 number) {
+  Barrier& barrier = barriers_[number];
+  u32 whole_warps = 0, threads = 0;
+  for (const Warp& warp : warps) {
+    const Mask arrived = barrier.arrived[warp.index];
+    if (warp.live() & ~arrived) {
+      if (barrier.expected == 0) return;
+    } else if (arrived) {
+      whole_warps |= 1u << warp.index;
+      threads += static_cast<u32>(std::popcount(arrived));
+    }
+  }
+  if (static_cast<u32>(std::popcount(whole_warps)) * kWarpSize < barrier.expected) return;
+  for (const int position : Lanes{whole_warps}) {
+    Warp& warp = warps[static_cast<std::size_t>(position)];
+    barrier.arrived[warp.index] = 0;
+    warp.barrier_threads = threads;
+    warp.barrier_votes = barrier.votes;
+    warp.leave_barrier(number);
+  }
+  barrier.votes = 0;
+  if (barrier.arrived == decltype(barrier.arrived){}) barriers_in_use_ &= ~(1u << number);
+}
+
+}  // namespace cudrive::sim::engine

@@ -1,0 +1,149 @@
+// A warp's call stack.
+#include <algorithm>
+#include <cstring>
+
+#include "simulator/exec/fault.hpp"
+#include "simulator/exec/grid.hpp"
+#include "simulator/exec/windows.hpp"
+
+namespace cudrive::sim::engine {
+namespace {
+
+constexpr u32 kMostRegisters = 1 << 17;  // Over a whole stack of calls.
+constexpr u32 kCallsPerTurn = 1 << 14;
+
+bool same_sizes(const std::vector<FrameSlot>& a, const std::vector<FrameSlot>& b) {
+  return std::ranges::equal(a, b, {}, &FrameSlot::size, &FrameSlot::size);
+}
+
+void copy_slots(std::byte* to, const std::vector<FrameSlot>& targets, const std::byte* from,
+                const std::vector<FrameSlot>& sources) {
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    std::copy_n(from + sources[i].offset, targets[i].size, to + targets[i].offset);
+  }
+}
+
+Mask lanes_equal_to_first(const Row& values, Mask lanes) {
+  Mask equal = 0;
+  for (const int lane : Lanes{lanes}) {
+    if (values[lane] == values[*Lanes{lanes}]) equal |= lane_bit(lane);
+  }
+  return equal;
+}
+
+// A call site's register holds the site in its low half, and the function called in its high half.
+u64 link(u32 site, std::ptrdiff_t callee) { return static_cast<u64>(callee) << 32 | site; }
+
+}  // namespace
+
+bool CallSite::fits(const Routine& callee) const {
+  return !callee.is_kernel && same_sizes(arguments, callee.parameters) &&
+         (results.empty() || same_sizes(results, callee.results));
+}
+
+const CallSite& Warp::call_site(u32 frame, int lane) const {
+  return grid.program.call_sites[static_cast<u32>(registers_[frame + kCallSiteRegister.row][lane])];
+}
+
+Strand Warp::open_frame(const Routine& routine, Mask lanes, u32 frame, u64 stack_base) {
+  if (registers_.size() < frame + routine.registers) registers_.resize(frame + routine.registers);
+  const auto top = static_cast<u32>(stack_base + routine.frame_bytes);
+  if (top > stack_stride_) {
+    const std::size_t stride = std::max<std::size_t>(top, 2 * stack_stride_);
+    std::vector<std::byte> larger(stride * kWarpSize);
+    for (const int lane : Lanes{threads_}) {
+      std::copy_n(stack(lane), stack_stride_,
+                  larger.data() + static_cast<std::size_t>(lane) * stride);
+    }
+    stacks_.swap(larger);
+    stack_stride_ = stride;
+  }
+  Row& base = registers_[frame + kFrameRegister.row];
+  for (const int lane : Lanes{routine.frame_bytes || frame ? lanes : 0}) {
+    base[lane] = stack_base;
+    std::fill_n(stack(lane) + stack_base, routine.frame_bytes, std::byte{kPoison});
+  }
+  return {&grid.program.code[routine.entry], lanes, frame, top};
+}
+
+void Warp::call(u32 site, Operand function) {
+  const std::vector<Routine>& routines = grid.program.routines;
+  const Row addresses = read(function);  // A copy, as a new frame may move the registers.
+  for (Mask left = active(); left;) {
+    const int lane = *Lanes{left};
+    const u64 offset = addresses[lane] - kFunctionWindow;
+    if (offset % kFunctionStride || offset / kFunctionStride >= routines.size()) {
+      raise_fault(*this, lane, FaultKind::bad_call,
+                  {"call through ", HexNumber{addresses[lane]},
+                   ", which is not a function of this module"});
+    }
+    const Routine& callee = routines[offset / kFunctionStride];
+    if (!grid.program.call_sites[site].fits(callee)) {
+      raise_fault(*this, lane, FaultKind::bad_call,
+                  {"the call does not match the parameters of '", callee.name, "'"});
+    }
+    const Mask lanes = lanes_equal_to_first(addresses, left);
+    left &= ~lanes;
+    if (callee.system_call) {
+      call_system(grid.program.call_sites[site], callee, lanes);
+    } else {
+      call_routine(site, callee, lanes);
+    }
+  }
+  stop();
+}
+
+void Warp::call_routine(u32 site_index, const Routine& callee, Mask lanes) {
+  const CallSite& site = grid.program.call_sites[site_index];
+  const Routine& caller = grid.program.routines[site.caller];
+  const u32 caller_base = current_.stack_top - caller.frame_bytes;
+  const u64 base = round_up(current_.stack_top, grid.program.frame_alignment);
+  const u32 frame = current_.frame + caller.registers;
+  if (base + callee.frame_bytes > kLargestStack || frame + callee.registers > kMostRegisters) {
+    raise_fault(*this, *Lanes{lanes}, FaultKind::stack_overflow,
+                {"stack overflow in a call to '", callee.name, "'"});
+  }
+  Strand strand = open_frame(callee, lanes, frame, base);
+  enter(current_);
+  for (const int lane : Lanes{lanes}) {
+    registers_[frame + kCallSiteRegister.row][lane] =
+        link(site_index, &callee - grid.program.routines.data());
+    copy_slots(stack(lane) + base, callee.parameters, stack(lane) + caller_base, site.arguments);
+  }
+  // Recursion can run for ages without a loop, and must be interruptible too.
+  if (++calls_ % kCallsPerTurn == 0) turn_over_ = true;
+  park(strand);
+}
+
+void Warp::call_system(const CallSite& site, const Routine& callee, Mask lanes) {
+  const u32 base = current_.stack_top - grid.program.routines[site.caller].frame_bytes;
+  std::vector<u64> arguments(site.arguments.size());
+  for (const int lane : Lanes{lanes}) {
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      std::memcpy(&arguments[i], stack(lane) + base + site.arguments[i].offset,
+                  site.arguments[i].size);
+    }
+    const u64 result = callee.system_call(*this, lane, arguments);
+    for (const FrameSlot& slot : site.results)
+      std::memcpy(stack(lane) + base + slot.offset, &result, slot.size);
+  }
+  park({current_.next, lanes, current_.frame, current_.stack_top});
+}
+
+void Warp::return_to_caller() {
+  const Program& program = grid.program;
+  const Row& links = read(kCallSiteRegister);
+  for (const int lane : Lanes{active()}) {
+    const CallSite& site = call_site(current_.frame, lane);
+    const Routine& caller = program.routines[site.caller];
+    const Routine& callee = program.routines[links[lane] >> 32];
+    const u32 frame = current_.frame - caller.registers;
+    const u32 base = frame ? static_cast<u32>(registers_[frame + kFrameRegister.row][lane]) : 0;
+    copy_slots(stack(lane) + base, site.results,
+               stack(lane) + current_.stack_top - callee.frame_bytes, callee.results);
+    park({&program.code[site.instruction + 1], lane_bit(lane), frame, base + caller.frame_bytes});
+  }
+  stop();
+}
+
+}  // namespace cudrive::sim::engine

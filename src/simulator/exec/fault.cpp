@@ -1,0 +1,86 @@
+#include "simulator/exec/fault.hpp"
+
+#include "simulator/exec/grid.hpp"
+
+namespace cudrive::sim::engine {
+namespace {
+
+constexpr int kMostCallers = 8;
+constexpr std::size_t kMostPlaces = 8;
+
+std::string describe(const Dim3& index) {
+  return compose({"(", index[0], ", ", index[1], ", ", index[2], ")"});
+}
+
+std::string describe_line(const Program& program, const Instruction* instruction) {
+  const Location& at =
+      program.locations[static_cast<std::size_t>(instruction - program.code.data())];
+  std::string text;
+  if (at.line) text = compose({program.files[at.file], ":", at.line});
+  if (at.inlined_line) {
+    text += compose(
+        {at.line ? ", inlined at " : "", program.files[at.inlined_file], ":", at.inlined_line});
+  }
+  if (text.empty()) return compose({"PTX line ", at.ptx_line});
+  return compose({text, " (PTX line ", at.ptx_line, ")"});
+}
+
+std::string describe_stack(const Warp& warp, int lane, const Instruction* instruction, u32 frame) {
+  const Program& program = warp.grid.program;
+  std::string text = describe_line(program, instruction);
+  for (int depth = 0; frame != 0; ++depth) {
+    if (depth == kMostCallers) return text + "\n    ...";
+    const CallSite& site = warp.call_site(frame, lane);
+    text +=
+        compose({"\n    called from ", describe_line(program, &program.code[site.instruction])});
+    frame -= program.routines[site.caller].registers;
+  }
+  return text;
+}
+
+std::string describe_state(const Warp& warp, const Strand& strand) {
+  if (strand.state == Strand::at_barrier) return compose({"waiting at barrier ", strand.barrier});
+  if (strand.state != Strand::at_rendezvous) return "running";
+  return compose(
+      {"waiting for lanes ", HexNumber{warp.members[*Lanes{strand.lanes}]}, " of the warp"});
+}
+
+}  // namespace
+
+void raise_fault(const Warp& warp, int lane, FaultKind kind, Message message) {
+  throw Fault{kind,
+              compose({compose(message), "\n  in kernel '", warp.grid.kernel.name, "', block ",
+                       describe(warp.block.index), ", thread ", describe(warp.thread_index(lane)),
+                       "\n  at ", describe_stack(warp, lane, warp.running(), warp.frame())})};
+}
+
+void raise_stall(const Block& block, FaultKind kind, std::string_view message) {
+  struct Place {
+    const Warp* warp;
+    const Strand* strand;
+    int threads;
+  };
+  std::vector<Place> places;
+  for (const Warp& warp : block.warps) {
+    for (const Strand& strand : warp.strands()) {
+      auto place = places.begin();
+      while (place != places.end() && place->strand->next != strand.next) ++place;
+      if (place == places.end()) place = places.insert(place, {&warp, &strand, 0});
+      place->threads += std::popcount(strand.lanes);
+    }
+  }
+  if (places.size() > kMostPlaces) places.resize(kMostPlaces);
+  std::string report = compose(
+      {message, "\n  in kernel '", block.grid.kernel.name, "', block ", describe(block.index)});
+  for (const auto& [warp, strand, threads] : places) {
+    const int lane = *Lanes{strand->lanes};
+    const Instruction* instruction = strand->next - (strand->is_waiting() ? 1 : 0);
+    report += compose({"\n  thread ", describe(warp->thread_index(lane)),
+                       threads > 1 ? compose({" and ", threads - 1, " more"}) : "", ": ",
+                       describe_state(*warp, *strand), " at ",
+                       describe_stack(*warp, lane, instruction, strand->frame)});
+  }
+  throw Fault{kind, std::move(report)};
+}
+
+}  // namespace cudrive::sim::engine

@@ -1,0 +1,37 @@
+// What stops a kernel, and how it is reported.
+#pragma once
+
+#include <string>
+
+#include "simulator/exec/instruction.hpp"
+#include "simulator/ptx/message.hpp"
+
+namespace cudrive::sim::engine {
+
+class Block;
+
+enum class FaultKind {
+  illegal_address,
+  misaligned,
+  illegal_instruction,
+  bad_call,
+  stack_overflow,
+  assertion,
+  trap,
+  deadlock,
+  interrupted
+};
+
+// Thrown with its report complete, and caught by the launch.
+struct Fault {
+  FaultKind kind;
+  std::string report;
+};
+
+// Blames a lane, at the instruction that the warp is running.
+[[noreturn]] void raise_fault(const Warp& warp, int lane, FaultKind kind, Message message);
+
+// Says where the block's unfinished threads are.
+[[noreturn]] void raise_stall(const Block& block, FaultKind kind, std::string_view message);
+
+}  // namespace cudrive::sim::engine

@@ -1,0 +1,43 @@
+// One launch: what its blocks have in common, and the order in which they run.
+#pragma once
+
+#include "simulator/exec/block.hpp"
+#include "simulator/exec/program.hpp"
+#include "simulator/memory/address_space.hpp"
+
+namespace cudrive::sim::engine {
+
+class Grid {
+ public:
+  Grid(const Program& code, std::span<const Row> addresses, AddressSpace& space,
+       const Kernel& entry, const Launch& request, Outcome& result);
+  Grid(const Grid&) = delete;
+  Grid& operator=(const Grid&) = delete;
+  ~Grid();
+
+  // Throws Fault.
+  void run();
+
+  u32 threads_per_block() const { return launch.block[0] * launch.block[1] * launch.block[2]; }
+
+  const Program& program;
+  const std::span<const Row> variable_addresses;
+  AddressSpace& memory;
+  const Kernel& kernel;
+  const Launch& launch;
+  Outcome& outcome;
+
+  std::vector<std::byte> parameters;
+  std::vector<FrameSlot> shared_layout;  // Where each slot lies in a block's shared memory.
+  std::size_t shared_bytes = 0;
+  u64 workspace = 0;  // Where cooperative groups keep the grid's barrier.
+
+  std::array<Region, 16> recent_regions{};
+  std::size_t regions_found = 0;
+
+  // Signs of progress.
+  u64 exits = 0;
+  u64 arrivals = 0;
+};
+
+}  // namespace cudrive::sim::engine

@@ -1,0 +1,88 @@
+// Linked and decoded PTX.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "simulator/engine.hpp"
+#include "simulator/exec/instruction.hpp"
+
+namespace cudrive::sim::engine {
+
+// A function that the driver provides, such as vprintf. It runs for one lane at a time.
+using SystemCall = u64 (*)(Warp&, int lane, std::span<const u64> arguments);
+
+// Part of a frame's local memory.
+struct FrameSlot {
+  u32 offset = 0;
+  u32 size = 0;
+};
+
+// A kernel or a device function.
+struct Routine {
+  std::string name;
+  bool is_kernel = false;
+  SystemCall system_call = nullptr;
+  u32 entry = 0;
+  u32 registers = kReservedRegisters;
+  u32 frame_bytes = 0;
+  std::vector<FrameSlot> results;
+  std::vector<FrameSlot> parameters;
+  std::vector<u32> shared_slots;  // For a kernel, those of its callees too.
+};
+
+struct CallSite {
+  u32 caller = 0;
+  u32 instruction = 0;
+  std::vector<FrameSlot> results;
+  std::vector<FrameSlot> arguments;
+
+  bool fits(const Routine& callee) const;
+};
+
+struct SharedVariable {
+  std::string name;
+  u64 size = 0;
+  u64 alignment = 1;
+};
+
+// Bytes of an address that are known only once the variables are allocated.
+struct Relocation {
+  u32 variable = 0;
+  u64 addend = 0;
+  u64 offset = 0;
+  u32 first_byte = 0;
+  u32 bytes = 0;
+};
+
+struct GlobalVariable {
+  std::string name;
+  u64 size = 0;
+  bool managed = false;
+  std::vector<u8> initial;
+  std::vector<Relocation> relocations;
+};
+
+struct Location {
+  u32 ptx_line = 0;
+  u32 file = 0;
+  u32 line = 0;  // 0 without line information.
+  u32 inlined_file = 0;
+  u32 inlined_line = 0;
+};
+
+struct Program {
+  std::vector<Instruction> code;
+  std::vector<Location> locations;  // Of each instruction.
+  std::vector<std::string> files;
+  std::vector<Row> constants;
+  std::vector<Routine> routines;
+  std::vector<CallSite> call_sites;
+  std::vector<Kernel> kernels;
+  std::vector<GlobalVariable> variables;
+  std::vector<SharedVariable> shared_variables;  // By slot.
+  u64 frame_alignment = 16;
+};
+
+}  // namespace cudrive::sim::engine

@@ -1,0 +1,15 @@
+// The functions that a GPU's driver gives to kernels: printf, assert, malloc and free.
+#pragma once
+
+#include "simulator/exec/program.hpp"
+
+namespace cudrive::sim::engine {
+
+std::optional<Routine> system_routine(std::string_view name);
+
+// A string in device memory, cut to `limit` characters.
+std::string read_string(Warp& warp, int lane, u64 address, std::size_t limit = std::string::npos);
+
+u64 device_printf(Warp& warp, int lane, std::span<const u64> arguments);
+
+}  // namespace cudrive::sim::engine

@@ -1,0 +1,117 @@
+// Thirty-two threads that run an instruction at a time.
+//
+// Lanes that branch apart form strands. The strand that is deepest in calls, and then earliest in
+// the code, runs first, so strands meet again where their paths join. A strand that loops for long
+// yields to the others, which gives a lock's holder the chance to release it.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "simulator/exec/instruction.hpp"
+
+namespace cudrive::sim::engine {
+
+class Block;
+class Grid;
+struct CallSite;
+struct Routine;
+
+struct Strand {
+  enum State : u8 { ready, yielded, at_rendezvous, at_barrier };
+
+  const Instruction* next = nullptr;
+  Mask lanes = 0;
+  u32 frame =
+      0;  // The first row of its registers. Lanes have a column each, so frames may overlap.
+  u32 stack_top = 0;  // The end of its local memory.
+  State state = ready;
+  u8 barrier = 0;
+
+  bool is_waiting() const { return state >= at_rendezvous; }
+};
+
+class Warp {
+ public:
+  Warp(Grid& owner, Block& parent, u32 number);
+
+  // Scheduling, for the block.
+  void start();
+  void run_turn();
+  bool can_run() const;
+  void leave_barrier(u32 barrier);
+  std::span<const Strand> strands() const { return parked_; }
+
+  // Operands.
+  const Row& read(Operand operand) const { return banks_[operand.bank][operand.row]; }
+  Row& write(Operand operand) { return frame_registers_[operand.row]; }
+  void broadcast(Operand destination, u64 value);
+  Mask active() const { return current_.lanes; }
+  Mask live() const { return live_; }
+  Mask lanes_where(Operand predicate) const;  // Of the active lanes.
+
+  // Control flow. Each of these may stop the running strand, so a handler does nothing after it.
+  void branch(Mask lanes, const Instruction* target);
+  void call(u32 site, Operand function);
+  void return_to_caller();
+  void exit();
+  void wait_at_barrier(u32 barrier);
+
+  // Waits until each lane's `members` have arrived too, then runs the next instruction for all of
+  // them before any goes on, so that it can read what they `posted`.
+  void rendezvous();
+
+  // Notes a look at memory that another thread may change. Repeating it soon ends the turn.
+  void poll(u64 address);
+
+  const Instruction* running() const { return current_.next - 1; }
+  u32 frame() const { return current_.frame; }
+  const CallSite& call_site(u32 frame, int lane) const;
+  std::array<u32, 3> thread_index(int lane) const {
+    return {thread_indices[0][lane], thread_indices[1][lane], thread_indices[2][lane]};
+  }
+
+  // Local memory: each lane's stack, `stack_stride` bytes apart.
+  std::byte* stack(int lane) {
+    return stacks_.data() + static_cast<std::size_t>(lane) * stack_stride_;
+  }
+  std::size_t stack_stride() const { return stack_stride_; }
+  u32 stack_top() const { return current_.stack_top; }
+
+  Grid& grid;
+  Block& block;
+  const u32 index;
+  std::array<std::array<u32, kWarpSize>, 3> thread_indices{};
+  std::array<Mask, kWarpSize> members{};
+  Row posted{};
+  u32 barrier_threads = 0;  // Of the barrier last left: how many came, and how many voted true.
+  u32 barrier_votes = 0;
+
+ private:
+  void park(Strand strand);
+  void stop();
+  bool resume();
+  void enter(const Strand& strand);
+  void complete_rendezvous();
+  Strand open_frame(const Routine& routine, Mask lanes, u32 frame, u64 stack_base);
+  void call_routine(u32 site, const Routine& callee, Mask lanes);
+  void call_system(const CallSite& site, const Routine& callee, Mask lanes);
+
+  std::array<const Row*, kBankCount> banks_{};
+  Row* frame_registers_ = nullptr;
+  Strand current_;
+  const Instruction* stop_at_ = nullptr;  // Where another strand waits to be joined.
+  Mask threads_ = 0;
+  Mask live_ = 0;
+  int fuel_ = 0;
+  u32 calls_ = 0;
+  bool turn_over_ = false;
+  std::array<u64, 8> polled_{};
+  std::vector<Strand> parked_;
+  std::vector<Row> registers_;
+  std::vector<std::byte> stacks_;
+  std::size_t stack_stride_ = 0;
+};
+
+}  // namespace cudrive::sim::engine

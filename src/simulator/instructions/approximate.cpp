@@ -1,0 +1,57 @@
+// The approximate functions. The host's library is closer to the truth than a GPU has to be.
+#include <cmath>
+
+#include "simulator/instructions/lanewise.hpp"
+
+namespace cudrive::sim::engine {
+namespace {
+
+enum Function : u32 { kSin, kCos, kLog2, kExp2, kTanh, kRsqrt };
+
+double evaluate(Function function, double x) {
+  switch (function) {
+    case kSin:
+      return std::sin(x);
+    case kCos:
+      return std::cos(x);
+    case kLog2:
+      return std::log2(x);
+    case kExp2:
+      return std::exp2(x);
+    case kTanh:
+      return std::tanh(x);
+    default:
+      return 1 / std::sqrt(x);
+  }
+}
+
+u64 approximate(u64 a, Function function, Format format, bool is_pair) {
+  const u64 first = narrow(evaluate(function, widen(a, format)), format, Rounding::nearest);
+  return is_pair ? first | approximate(a >> 16, function, format, false) << 16 : first;
+}
+
+void decode_function(Decoder& d, Function function, std::string_view types) {
+  d.require_one_of("approx");
+  const Type type = d.take_type(types);
+  const bool flushes = function != kTanh && d.take("ftz");
+  const Operand input = d.source(1, type);
+  const Operand result = d.compute(lanewise<&approximate>,
+                                   {flushes ? flushed(d, input, type) : input, d.constant(function),
+                                    d.constant(format_of(type)), d.constant(type == kF16x2)});
+  d.emit(copy_bits, {d.destination(0, type), flushes ? flushed(d, result, type) : result});
+}
+
+constexpr Opcode kOpcodes[] = {
+    {"sin", [](Decoder& d) { decode_function(d, kSin, "f32"); }},
+    {"cos", [](Decoder& d) { decode_function(d, kCos, "f32"); }},
+    {"lg2", [](Decoder& d) { decode_function(d, kLog2, "f32"); }},
+    {"ex2", [](Decoder& d) { decode_function(d, kExp2, "f16 f16x2 f32"); }},
+    {"tanh", [](Decoder& d) { decode_function(d, kTanh, "f16 f16x2 f32"); }},
+    {"rsqrt", [](Decoder& d) { decode_function(d, kRsqrt, "f32 f64"); }},
+};
+
+}  // namespace
+
+Family approximate_instructions() { return kOpcodes; }
+
+}  // namespace cudrive::sim::engine

@@ -1,0 +1,37 @@
+#include "simulator/instructions/families.hpp"
+
+#include <algorithm>
+
+#include "simulator/ptx/decoder.hpp"
+#include "simulator/ptx/syntax.hpp"
+
+namespace cudrive::sim::engine {
+namespace {
+
+bool is_float_type(std::string_view modifier) {
+  const auto type = type_named(modifier);
+  return type && type->is_float();
+}
+
+bool decode_with(Family family, Decoder& decoder) {
+  const auto opcode = std::ranges::find(family, decoder.opcode(), &Opcode::name);
+  if (opcode != family.end()) opcode->decode(decoder);
+  return opcode != family.end();
+}
+
+}  // namespace
+
+void decode_instruction(Decoder& decoder) {
+  // `add` and its like belong to two families, and the type decides.
+  const bool is_float = std::ranges::any_of(decoder.statement.modifiers, is_float_type);
+  for (const Family family :
+       {move_instructions(), is_float ? float_instructions() : integer_instructions(),
+        memory_instructions(), bit_instructions(), comparison_instructions(),
+        control_instructions(), conversion_instructions(), carry_instructions(),
+        approximate_instructions(), atomic_instructions(), warp_instructions()}) {
+    if (decode_with(family, decoder)) return;
+  }
+  decoder.refuse_unsupported();
+}
+
+}  // namespace cudrive::sim::engine

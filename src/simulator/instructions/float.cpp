@@ -1,0 +1,272 @@
+// Half, single and double arithmetic that is rounded exactly.
+#include <cmath>
+
+#include "simulator/instructions/lanewise.hpp"
+
+namespace cudrive::sim::engine {
+namespace {
+
+// The common cases, rounded to nearest, use the host's arithmetic.
+template <class T>
+T add(T a, T b) {
+  return a + b;
+}
+template <class T>
+T subtract(T a, T b) {
+  return a - b;
+}
+template <class T>
+T multiply(T a, T b) {
+  return a * b;
+}
+template <class T>
+T divide(T a, T b) {
+  return a / b;
+}
+
+// A double holds the product exactly. Rounding the sum twice matters only at a tie or a subnormal.
+float fma_single(float a, float b, float c) {
+  const double sum = static_cast<double>(a) * b + c;
+  const bool is_tie = (std::bit_cast<u64>(sum) & low_bits(29)) == u64{1} << 28;
+  if (!is_tie && (std::fabs(sum) >= 0x1p-126 || sum == 0)) return static_cast<float>(sum);
+  return from_bits<float>(soft_fma(a, b, c, kSingle, Rounding::nearest));
+}
+
+double fma_double(double a, double b, double c) {
+#ifdef __MINGW32__  // Its fma is not correctly rounded.
+  return from_bits<double>(soft_fma(a, b, c, kDouble, Rounding::nearest));
+#else
+  return std::fma(a, b, c);
+#endif
+}
+
+// Every other case is in software. An operation works on one number, and `each` adds half pairs.
+struct Style {
+  Format format;
+  Rounding rounding;
+  bool is_pair;
+
+  static Style from_bits(u64 bits) {
+    return {static_cast<Format>(bits & 3), static_cast<Rounding>(bits >> 2 & 3), bits >> 4 != 0};
+  }
+};
+
+Operand style_of(Decoder& d, Type type, int rounding = 0) {
+  return d.constant(format_of(type) | static_cast<u64>(rounding) << 2 | u64{type == kF16x2} << 4);
+}
+
+using Operation = u64 (*)(u64 a, u64 b, u64 c, Style style);
+
+u64 add_soft(u64 a, u64 b, u64, Style s) {
+  return soft_add(widen(a, s.format), widen(b, s.format), s.format, s.rounding);
+}
+u64 subtract_soft(u64 a, u64 b, u64, Style s) {
+  return soft_add(widen(a, s.format), -widen(b, s.format), s.format, s.rounding);
+}
+u64 multiply_soft(u64 a, u64 b, u64, Style s) {
+  return soft_multiply(widen(a, s.format), widen(b, s.format), s.format, s.rounding);
+}
+u64 divide_soft(u64 a, u64 b, u64, Style s) {
+  return soft_divide(widen(a, s.format), widen(b, s.format), s.format, s.rounding);
+}
+u64 reciprocal_soft(u64 a, u64, u64, Style s) {
+  return soft_divide(1, widen(a, s.format), s.format, s.rounding);
+}
+u64 sqrt_soft(u64 a, u64, u64, Style s) {
+  return soft_sqrt(widen(a, s.format), s.format, s.rounding);
+}
+u64 fma_soft(u64 a, u64 b, u64 c, Style s) {
+  return soft_fma(widen(a, s.format), widen(b, s.format), widen(c, s.format), s.format, s.rounding);
+}
+u64 flush_soft(u64 a, u64, u64, Style s) { return flush_subnormal(a, s.format); }
+u64 saturate_soft(u64 a, u64, u64, Style s) { return saturate(a, s.format); }
+u64 negate_soft(u64 a, u64, u64, Style s) {
+  return narrow(-widen(a, s.format), s.format, s.rounding);
+}
+u64 absolute_soft(u64 a, u64, u64, Style s) {
+  return narrow(std::fabs(widen(a, s.format)), s.format, s.rounding);
+}
+
+template <Operation Apply>
+u64 each(u64 a, u64 b, u64 c, Style style) {
+  const u64 first = Apply(a, b, c, style);
+  if (!style.is_pair) return first;
+  return (first & 0xffff) | Apply(a >> 16, b >> 16, c >> 16, style) << 16;
+}
+
+template <Operation Apply>
+constexpr Handler soft = lanewise<&each<Apply>>;
+
+// A NaN loses to a number, and -0 is less than +0.
+template <class T>
+T minimum(T a, T b) {
+  return a < b || b != b || (a == b && std::signbit(a)) ? a : b;
+}
+
+template <class T>
+T maximum(T a, T b) {
+  return a > b || b != b || (a == b && std::signbit(b)) ? a : b;
+}
+
+template <class T>
+T negate(T a) {
+  return -a;
+}
+
+template <class T>
+T absolute(T a) {
+  return std::fabs(a);
+}
+
+u64 copy_sign(u64 from, u64 to, u64 sign) { return (from & sign) | (to & ~sign); }
+
+// `wanted` has a bit each for: zero, subnormal, normal, infinite, NaN.
+template <class T>
+bool is_in_classes(T a, u32 wanted) {
+  const int kind = std::fpclassify(a);
+  return wanted & (kind == FP_ZERO        ? 1
+                   : kind == FP_SUBNORMAL ? 2
+                   : kind == FP_NORMAL    ? 4
+                   : kind == FP_INFINITE  ? 8
+                                          : 16);
+}
+
+struct Arithmetic {
+  std::size_t inputs;
+  Handler software;
+  Handler nearest_single = nullptr;
+  Handler nearest_double = nullptr;
+  bool may_saturate = false;
+};
+
+void emit_arithmetic(Decoder& d, Type type, int rounding, const Arithmetic& arithmetic,
+                     bool flushes) {
+  const Operand style = style_of(d, type, rounding);
+  Operand inputs[3] = {style, style, style};
+  for (std::size_t i = 0; i < arithmetic.inputs; ++i) {
+    inputs[i] = d.source(i + 1, type);
+    if (flushes) inputs[i] = flushed(d, inputs[i], type);
+  }
+  const Handler host = type == kF32   ? arithmetic.nearest_single
+                       : type == kF64 ? arithmetic.nearest_double
+                                      : nullptr;
+  const Operand result = d.destination(0, type);
+  d.emit(host && rounding == 0 ? host : arithmetic.software,
+         {result, inputs[0], inputs[1], inputs[2], style});
+  if (flushes) d.emit(soft<flush_soft>, {result, result, style, style, style});
+  if (arithmetic.may_saturate && type != kF64 && d.take("sat")) {
+    d.emit(soft<saturate_soft>, {result, result, style, style, style});
+  }
+}
+
+void decode_rounded(Decoder& d, const Arithmetic& arithmetic) {
+  const Type type = d.take_type("f16 f16x2 f32 f64");
+  const int rounding = std::max(d.take_one_of(format_of(type) == kHalf ? "rn" : kRoundings), 0);
+  emit_arithmetic(d, type, rounding, arithmetic, type != kF64 && d.take("ftz"));
+}
+
+void decode_add(Decoder& d) {
+  decode_rounded(d, {2, soft<add_soft>, lanewise<&add<float>>, lanewise<&add<double>>, true});
+}
+void decode_subtract(Decoder& d) {
+  decode_rounded(
+      d, {2, soft<subtract_soft>, lanewise<&subtract<float>>, lanewise<&subtract<double>>, true});
+}
+void decode_multiply(Decoder& d) {
+  decode_rounded(
+      d, {2, soft<multiply_soft>, lanewise<&multiply<float>>, lanewise<&multiply<double>>, true});
+}
+void decode_fma(Decoder& d) {
+  decode_rounded(d, {3, soft<fma_soft>, lanewise<&fma_single>, lanewise<&fma_double>, true});
+}
+
+// The approximate forms of these are given exactly, which is within their bounds.
+void decode_rounded_or_approximate(Decoder& d, const Arithmetic& arithmetic) {
+  const Type type = d.take_type("f32 f64");
+  const bool approximate = d.take(d.opcode() == "div" ? "approx full" : "approx");
+  const int rounding = approximate ? 0 : d.require_one_of(kRoundings);
+  emit_arithmetic(d, type, rounding, arithmetic, (type == kF32 || approximate) && d.take("ftz"));
+}
+
+template <class T>
+T reciprocal(T a) {
+  return 1 / a;
+}
+float sqrt_single(float a) { return std::sqrt(a); }
+
+void decode_divide(Decoder& d) {
+  decode_rounded_or_approximate(
+      d, {2, soft<divide_soft>, lanewise<&divide<float>>, lanewise<&divide<double>>});
+}
+void decode_reciprocal(Decoder& d) {
+  decode_rounded_or_approximate(d, {1, soft<reciprocal_soft>, lanewise<&reciprocal<float>>});
+}
+void decode_sqrt(Decoder& d) {
+  decode_rounded_or_approximate(d, {1, soft<sqrt_soft>, lanewise<&sqrt_single>});
+}
+
+void decode_unrounded(Decoder& d, std::string_view types, const Arithmetic& arithmetic) {
+  const Type type = d.take_type(types);
+  emit_arithmetic(d, type, 0, arithmetic, type != kF64 && d.take("ftz"));
+}
+
+void decode_minimum(Decoder& d) {
+  decode_unrounded(d, "f32 f64",
+                   {2, nullptr, lanewise<&minimum<float>>, lanewise<&minimum<double>>});
+}
+void decode_maximum(Decoder& d) {
+  decode_unrounded(d, "f32 f64",
+                   {2, nullptr, lanewise<&maximum<float>>, lanewise<&maximum<double>>});
+}
+void decode_negate(Decoder& d) {
+  decode_unrounded(d, "f16 f16x2 f32 f64",
+                   {1, soft<negate_soft>, lanewise<&negate<float>>, lanewise<&negate<double>>});
+}
+void decode_absolute(Decoder& d) {
+  decode_unrounded(
+      d, "f16 f16x2 f32 f64",
+      {1, soft<absolute_soft>, lanewise<&absolute<float>>, lanewise<&absolute<double>>});
+}
+
+void decode_copy_sign(Decoder& d) {
+  const Type type = d.take_type("f32 f64");
+  d.emit_plain(lanewise<&copy_sign>, type, {type, type}).operands[3] =
+      d.constant(u64{1} << (type.bits - 1));
+}
+
+void decode_test(Decoder& d) {
+  constexpr u64 kClasses[] = {7, 8, 15, 16, 5, 2};  // Zero counts as normal.
+  const u64 wanted =
+      kClasses[d.require_one_of("finite infinite number notanumber normal subnormal")];
+  const Type type = d.take_type("f32 f64");
+  d.emit_plain(CUDRIVE_FOR_FLOAT(type, is_in_classes), kPred, {type}).operands[2] =
+      d.constant(wanted);
+}
+
+constexpr Opcode kOpcodes[] = {
+    {"add", decode_add},
+    {"sub", decode_subtract},
+    {"mul", decode_multiply},
+    {"fma", decode_fma},
+    {"mad", decode_fma},
+    {"div", decode_divide},
+    {"rcp", decode_reciprocal},
+    {"sqrt", decode_sqrt},
+    {"min", decode_minimum},
+    {"max", decode_maximum},
+    {"neg", decode_negate},
+    {"abs", decode_absolute},
+    {"copysign", decode_copy_sign},
+    {"testp", decode_test},
+};
+
+}  // namespace
+
+Operand flushed(Decoder& decoder, Operand value, Type type) {
+  const Operand style = style_of(decoder, type);
+  return decoder.compute(soft<flush_soft>, {value, style, style, style});
+}
+
+Family float_instructions() { return kOpcodes; }
+
+}  // namespace cudrive::sim::engine

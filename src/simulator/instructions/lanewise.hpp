@@ -1,0 +1,89 @@
+// Makes a handler from a plain function of one lane's values.
+#pragma once
+
+#include <type_traits>
+#include <utility>
+
+#include "simulator/exec/warp.hpp"
+#include "simulator/instructions/families.hpp"
+#include "simulator/numeric/soft_float.hpp"
+#include "simulator/ptx/decoder.hpp"
+
+namespace cudrive::sim::engine {
+
+template <class T>
+T from_bits(u64 bits) {
+  if constexpr (std::is_same_v<T, float>) {
+    return std::bit_cast<float>(static_cast<u32>(bits));
+  } else if constexpr (std::is_same_v<T, double>) {
+    return std::bit_cast<double>(bits);
+  } else if constexpr (std::is_same_v<T, bool>) {
+    return bits & 1;
+  } else if constexpr (std::is_class_v<T>) {
+    return T::from_bits(bits);
+  } else {
+    return static_cast<T>(bits);
+  }
+}
+
+template <class T>
+u64 to_bits(T value) {
+  if constexpr (std::is_same_v<T, float>) {
+    return value == value ? std::bit_cast<u32>(value) : kSingleNan;
+  } else if constexpr (std::is_same_v<T, double>) {
+    return std::bit_cast<u64>(value);
+  } else {
+    return static_cast<u64>(value);
+  }
+}
+
+template <auto Function, class Signature = decltype(Function)>
+struct Lanewise;
+
+template <auto Function, class Result, class... Inputs>
+struct Lanewise<Function, Result (*)(Inputs...)> {
+  static void execute(Warp& warp, const Instruction& instruction) {
+    apply(warp, instruction, std::index_sequence_for<Inputs...>{});
+  }
+
+  template <std::size_t... I>
+  static void apply(Warp& warp, const Instruction& instruction, std::index_sequence<I...>) {
+    const u64* const inputs[] = {warp.read(instruction.operands[I + 1]).data()...};
+    u64* const output = warp.write(instruction.operands[0]).data();
+    const Mask active = warp.active();
+    if (active != kAllLanes) {
+      for (const int lane : Lanes{active})
+        output[lane] = to_bits(Function(from_bits<Inputs>(inputs[I][lane])...));
+      return;
+    }
+    // Two lanes at a time, both read before either is written, can share a vector register.
+    for (int lane = 0; lane < kWarpSize; lane += 2) {
+      const u64 even = to_bits(Function(from_bits<Inputs>(inputs[I][lane])...));
+      const u64 odd = to_bits(Function(from_bits<Inputs>(inputs[I][lane + 1])...));
+      output[lane] = even;
+      output[lane + 1] = odd;
+    }
+  }
+};
+
+// Operand 0 gets `Function` of the operands after it, each converted to its parameter's type.
+template <auto Function>
+inline constexpr Handler lanewise = &Lanewise<Function>::execute;
+
+// Chooses by an integer type of 16, 32 or 64 bits. Untyped counts as unsigned.
+constexpr Handler by_integer_type(Type type, std::array<Handler, 6> unsigned_then_signed) {
+  return unsigned_then_signed[type.bits / 32u + (type.is_signed() ? 3 : 0)];
+}
+
+// The handler for `function<T>`, where T is the C++ type of `type`.
+#define CUDRIVE_FOR_INTEGER(type, function)                                                      \
+  by_integer_type(type,                                                                          \
+                  {lanewise<&function<u16>>, lanewise<&function<u32>>, lanewise<&function<u64>>, \
+                   lanewise<&function<s16>>, lanewise<&function<s32>>, lanewise<&function<s64>>})
+
+#define CUDRIVE_FOR_FLOAT(type, function) \
+  ((type) == kF32 ? lanewise<&function<float>> : lanewise<&function<double>>)
+
+inline constexpr std::string_view kIntegerTypes = "u16 u32 u64 s16 s32 s64";
+
+}  // namespace cudrive::sim::engine

@@ -1,0 +1,167 @@
+// Loads, stores, fences and cache hints.
+#include "simulator/instructions/memory.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "simulator/exec/access.hpp"
+#include "simulator/instructions/lanewise.hpp"
+
+namespace cudrive::sim::engine {
+namespace {
+
+constexpr std::string_view kMemoryTypes = "b8 b16 b32 b64 u8 u16 u32 u64 s8 s16 s32 s64 f32 f64";
+constexpr std::string_view kScopes = "cta gpu sys";
+constexpr std::string_view kEvictions =
+    "L2::evict_last L2::evict_normal L2::evict_first L2::evict_unchanged";
+
+template <class T>
+u64 read_value(const std::byte* bytes) {
+  T value;
+  std::memcpy(&value, bytes, sizeof value);
+  return static_cast<u64>(value);
+}
+
+// The operands are the `mode` elements of a vector, or one value.
+template <class T>
+void load(Warp& warp, const Instruction& instruction) {
+  const Address address = instruction.address;
+  const Row& bases = warp.read(address.base);
+  const u32 count = instruction.mode;
+  Accessor memory(warp, Access::read, count * static_cast<u32>(sizeof(T)));
+  if (count == 1) {
+    Row& result = warp.write(instruction.operands[0]);
+    for (const int lane : Lanes{warp.active()})
+      result[lane] = read_value<T>(memory.at(resolve(address, bases[lane]), lane));
+    return;
+  }
+  for (const int lane : Lanes{warp.active()}) {
+    const std::byte* bytes = memory.at(resolve(address, bases[lane]), lane);
+    for (u32 i = 0; i < count; ++i)
+      warp.write(instruction.operands[i])[lane] = read_value<T>(bytes + i * sizeof(T));
+  }
+}
+
+// A load from a fixed address, such as a kernel's parameter.
+template <class T>
+void load_uniform(Warp& warp, const Instruction& instruction) {
+  const int lane = *Lanes{warp.active()};
+  const u64 address = resolve(instruction.address, warp.read(instruction.address.base)[lane]);
+  warp.broadcast(instruction.operands[0],
+                 read_value<T>(Accessor(warp, Access::read, sizeof(T)).at(address, lane)));
+}
+
+template <class T>
+void store(Warp& warp, const Instruction& instruction) {
+  const Address address = instruction.address;
+  const Row& bases = warp.read(address.base);
+  const u32 count = instruction.mode;
+  Accessor memory(warp, Access::write, count * static_cast<u32>(sizeof(T)));
+  const Row& first = warp.read(instruction.operands[0]);
+  for (const int lane : Lanes{warp.active()}) {
+    std::byte* bytes = memory.at(resolve(address, bases[lane]), lane);
+    // Hosts are little-endian, as GPUs are, so a value's low bytes come first.
+    std::memcpy(bytes, &first[lane], sizeof(T));
+    for (u32 i = 1; i < count; ++i)
+      std::memcpy(bytes + i * sizeof(T), &warp.read(instruction.operands[i])[lane], sizeof(T));
+  }
+}
+
+void poll_address(Warp& warp, const Instruction& instruction) {
+  warp.poll(
+      resolve(instruction.address, warp.read(instruction.address.base)[*Lanes{warp.active()}]));
+}
+
+template <class T>
+Handler load_handler(bool uniform) {
+  return uniform ? &load_uniform<T> : &load<T>;
+}
+
+Handler choose_load(Type type, bool uniform) {
+  if (type.bits == 8)
+    return type.is_signed() ? load_handler<s8>(uniform) : load_handler<u8>(uniform);
+  if (type.bits == 16)
+    return type.is_signed() ? load_handler<s16>(uniform) : load_handler<u16>(uniform);
+  if (type.bits == 32)
+    return type.is_signed() ? load_handler<s32>(uniform) : load_handler<u32>(uniform);
+  return load_handler<u64>(uniform);
+}
+
+std::size_t take_vector_length(Decoder& d) {
+  return std::size_t{1} << (d.take_one_of("v2 v4") + 1);
+}
+
+void emit_transfer(Decoder& d, Handler handler, const Address& address,
+                   const std::vector<Operand>& values) {
+  Instruction& instruction = d.emit(handler, {});
+  std::ranges::copy(values, instruction.operands.begin());
+  instruction.address = address;
+  instruction.mode = static_cast<u32>(values.size());
+}
+
+void decode_load(Decoder& d) {
+  const Space space = d.take_space();
+  const Type type = d.take_type(kMemoryTypes);
+  const Address address = d.address(1, space);
+  const bool bypasses_cache = d.take("cg cv");
+  if (take_memory_order(d) || bypasses_cache) d.emit(poll_address, {}).address = address;
+  d.take("nc");
+  take_cache_hints(d, 2);
+  const std::vector<Operand> values = d.destinations(d.term(0), take_vector_length(d), type);
+  const bool uniform =
+      values.size() == 1 && address.base.bank != kRegisters && space != Space::local;
+  emit_transfer(d, choose_load(type, uniform), address, values);
+}
+
+void decode_store(Decoder& d) {
+  const Space space = d.take_space();
+  if (space == Space::constant) d.refuse({"constant memory cannot be written"});
+  const Type type = d.take_type(kMemoryTypes);
+  take_memory_order(d);
+  take_cache_hints(d, 2);
+  const Handler handler = type.bits == 8    ? &store<u8>
+                          : type.bits == 16 ? &store<u16>
+                          : type.bits == 32 ? &store<u32>
+                                            : &store<u64>;
+  emit_transfer(d, handler, d.address(0, space), d.sources(d.term(1), take_vector_length(d), type));
+}
+
+void decode_fence(Decoder& d) {
+  d.take("sc acq_rel acquire release");
+  d.require_one_of(d.opcode() == "membar" ? "cta gl sys" : kScopes);
+}
+
+void decode_prefetch(Decoder& d) {
+  if (!d.take(kEvictions)) d.require_one_of("L1 L2");
+  d.address(0, d.take_space());
+}
+
+constexpr Opcode kOpcodes[] = {
+    {"ld", decode_load},
+    {"ldu", decode_load},
+    {"st", decode_store},
+    {"fence", decode_fence},
+    {"membar", decode_fence},
+    {"prefetch", decode_prefetch},
+    {"prefetchu", decode_prefetch},
+};
+
+}  // namespace
+
+bool take_memory_order(Decoder& decoder) {
+  decoder.take("mmio");
+  decoder.take(kScopes);
+  return decoder.take_one_of("weak volatile relaxed acquire release acq_rel") > 0;
+}
+
+void take_cache_hints(Decoder& decoder, std::size_t position) {
+  decoder.take("ca cg cs lu wb wt");
+  decoder.take(
+      "L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last L1::no_allocate");
+  decoder.take("L2::64B L2::128B L2::256B");
+  if (decoder.take("L2::cache_hint")) decoder.source(position, kB64);
+}
+
+Family memory_instructions() { return kOpcodes; }
+
+}  // namespace cudrive::sim::engine

@@ -1,0 +1,41 @@
+// IEEE arithmetic in any format and rounding mode, without changing the host's mode.
+// Operands are doubles, which hold every format exactly. Results are the format's bits.
+#pragma once
+
+#include "simulator/ptx/types.hpp"
+
+namespace cudrive::sim::engine {
+
+enum class Rounding : u8 { nearest, zero, down, up };
+
+// PTX's names for the modes, in that order.
+inline constexpr std::string_view kRoundings = "rn rz rm rp";
+
+enum Format : u8 { kHalf, kSingle, kDouble };
+
+constexpr Format format_of(Type type) {
+  return type == kF64 ? kDouble : type == kF32 ? kSingle : kHalf;
+}
+
+// The NaN that a GPU's half and single arithmetic gives, whatever NaN went in.
+inline constexpr u16 kHalfNan = 0x7fff;
+inline constexpr u32 kSingleNan = 0x7fffffff;
+
+double widen(u64 bits, Format format);
+u64 narrow(double value, Format format, Rounding rounding);
+u64 from_integer(u64 magnitude, bool negative, Format format, Rounding rounding);
+double round_to_integral(double value, Rounding rounding);
+
+u64 soft_add(double a, double b, Format format, Rounding rounding);
+u64 soft_multiply(double a, double b, Format format, Rounding rounding);
+u64 soft_fma(double a, double b, double c, Format format, Rounding rounding);
+u64 soft_divide(double a, double b, Format format, Rounding rounding);
+u64 soft_sqrt(double a, Format format, Rounding rounding);
+
+// `.ftz`: a subnormal becomes a zero of the same sign.
+u64 flush_subnormal(u64 bits, Format format);
+
+// `.sat`: clamps to [0, 1], and takes NaN to 0.
+u64 saturate(u64 bits, Format format);
+
+}  // namespace cudrive::sim::engine
