@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from compiler.kernels import stored_by, storing, value_of, values_of
+from compiler.kernels import stored_by, value_of, values_of
 
 import cudrive.driver as cuda
 from cudrive.compiler import SourceModule
@@ -64,8 +64,10 @@ def test_cuda_h_has_the_drivers_types_when_they_are_named():
     assert value_of("sizeof(CUtensorMap)", before="#include <cuda.h>") == 128
 
 
-def test_a_toolkit_folder_on_the_path_does_not_replace_the_compilers_headers(tmp_path):
-    for name in ("cuda_runtime.h", "cuda_fp16.h"):
-        (tmp_path / name).write_text("#error this is another version's header\n")
-    source = storing("sizeof(__half)", before="#include <cuda_runtime.h>\n#include <cuda_fp16.h>")
-    assert stored_by(SourceModule(source, include_dirs=[tmp_path])) == [2]
+@pytest.mark.parametrize("marks", [("cuda_runtime.h", "cuda_fp16.h"), ("stdio.h", "stdlib.h")])
+def test_a_system_folder_on_the_path_gives_only_what_the_compiler_lacks(marks, tmp_path):
+    for name in marks:
+        (tmp_path / name).write_text("#error this header is for another compiler\n")
+    (tmp_path / "installed.h").write_text("#define N 2\n")
+    before = "".join(f"#include <{name}>\n" for name in (*marks, "installed.h"))
+    assert value_of("N", before=before, include_dirs=[tmp_path]) == 2

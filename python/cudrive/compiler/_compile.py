@@ -161,7 +161,7 @@ class Request(NamedTuple):
             [*options.folders, *self.include_dirs],
             first_headers=options.headers,
             extern_c=not self.no_extern_c,
-            stand_ins=back_end.stand_ins,
+            has_stand_ins=isinstance(back_end, Nvrtc),
             # A debugger finds the kept source through this name.
             name=spell_path(keep_in / MAIN_FILE) if keep_in else MAIN_FILE,
         )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from ._errors import CompileError, install_advice
+from ._header_names import CUDA_HEADER
 from ._image import Outcome
 from ._source import Unit
 
@@ -27,7 +28,6 @@ _MISSING_HEADER = re.compile(
     r"|Cannot open include file: '([^']+)'"
 )
 _NOISE = re.compile(r"^Remark: The warnings can be suppressed.*\n*", re.MULTILINE)
-_CUDA_HEADER = re.compile(r"cuda[_/]|cub/|thrust/|nv/|crt/|cooperative_groups|mma\.h|cuComplex\.h")
 
 # What to say when the first pattern is in the log, and the second is in an offending line.
 _HINTS = (
@@ -53,7 +53,7 @@ _HINTS = (
         "missing closing quote",
         "",
         (
-            "A string is cut by a line break. If it was written with \\n, Python has replaced that: "
+            "A string is cut by a line break. If you wrote \\n, Python has replaced it: "
             'make the source a raw string (r"""...""").'
         ),
     ),
@@ -61,16 +61,16 @@ _HINTS = (
         "",
         r"\b(texture|surface)\s*<",
         (
-            "CUDA 12 removed {0} references. Take a cudaTextureObject_t or cudaSurfaceObject_t "
-            "parameter, and pass a cudrive.driver.TextureObject or SurfaceObject."
+            "CUDA 12 removed {0} references. Take a cudaTextureObject_t or "
+            "cudaSurfaceObject_t parameter, and pass a driver.TextureObject or SurfaceObject."
         ),
     ),
     (
         r'identifier "(__shfl(?:_up|_down|_xor)?|__ballot|__any|__all)" is undefined',
         "",
         (
-            "CUDA removed {0} from compute capability 7.0 on. Use {0}_sync, whose first argument is "
-            "the mask of the threads that take part (0xffffffff for all)."
+            "CUDA removed {0} from compute capability 7.0 on. Use {0}_sync, whose first argument "
+            "is the mask of the threads that take part (0xffffffff for all)."
         ),
     ),
     (
@@ -85,8 +85,8 @@ _HINTS = (
         r"cudaDeviceSynchronize",
         "",
         (
-            "CUDA 12 removed cudaDeviceSynchronize from device code. Launch the work that must wait "
-            "into cudaStreamTailLaunch."
+            "CUDA 12 removed cudaDeviceSynchronize from device code. Launch the work that must "
+            "wait into cudaStreamTailLaunch."
         ),
     ),
     (
@@ -233,7 +233,7 @@ def _missing_header_hint(header: str, unit: Unit, outcome: Outcome) -> str:
     major = int(outcome.compiler.version.partition(".")[0])
     if header.startswith("curand"):
         return f"{header} is one of cuRAND's headers: {install_advice(major, curand=True)}"
-    if _CUDA_HEADER.match(header):
+    if CUDA_HEADER.match(header):
         return f"{header} looks like one of CUDA's headers: {install_advice(major)}"
     searched = ", ".join(map(str, unit.folders)) or "none was given"
     hint = (

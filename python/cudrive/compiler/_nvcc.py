@@ -12,7 +12,7 @@ from ._errors import CompileError, CompilerNotFoundError
 from ._image import CompilerInfo, Outcome
 from ._installations import toolkit_roots
 from ._options import Options, Use
-from ._source import Unit, as_bytes
+from ._source import OWN_HEADERS, Unit, as_bytes
 from ._target import Target
 
 _INPUT = "unit.cu"
@@ -28,8 +28,6 @@ def get_nvcc_version(nvcc: str) -> str | None:
 
 
 class Nvcc:
-    stand_ins: frozenset[str] = frozenset()
-
     def __init__(self, name: str | os.PathLike[str]) -> None:
         import shutil
 
@@ -86,7 +84,9 @@ class Nvcc:
         for name, text in {_INPUT: directives + unit.text, **unit.headers}.items():
             (folder / name).write_bytes(as_bytes(text))
         variable = "INCLUDE" if sys.platform == "win32" else "CPLUS_INCLUDE_PATH"
-        search_path = filter(None, [*map(str, unit.folders), os.environ.get(variable)])
+        search_path = filter(
+            None, [*map(str, unit.folders), str(OWN_HEADERS), os.environ.get(variable)]
+        )
         environment = {**os.environ, variable: os.pathsep.join(search_path)}
         command = [
             self.program,

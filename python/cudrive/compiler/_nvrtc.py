@@ -10,7 +10,7 @@ from . import _stand_ins
 from ._image import CompilerInfo, Outcome
 from ._installations import Installation
 from ._options import Options, Use
-from ._source import Unit, headers_under
+from ._source import OWN_HEADERS, Unit, headers_under, is_toolkit_folder
 from ._target import Target
 
 # One file from each of CUDA's packages of headers. An upgrade changes its time.
@@ -18,8 +18,6 @@ _HEADER_MARKS = ("cuda_fp16.h", "cuda/std/__cccl/version.h", "crt/mma.h", "curan
 
 
 class Nvrtc:
-    stand_ins = _stand_ins.NAMES
-
     def __init__(self, installation: Installation) -> None:
         self._installation = installation
 
@@ -47,7 +45,9 @@ class Nvrtc:
         compiler = self.describe(target)
         flags = [f"--gpu-architecture={compiler.target}", *self._flags(options)]
         headers = _stand_ins.headers_for(unit)
-        folders = self._cuda_folders(unit) + ([] if unit.is_complete else unit.folders)
+        folders = self._cuda_folders(unit) + (
+            [] if unit.is_complete else [*unit.folders, OWN_HEADERS]
+        )
         if sys.platform == "win32" and not all(str(folder).isascii() for folder in folders):
             # NVRTC opens files through the legacy code page, so it cannot be trusted with these.
             headers = headers_under(folders, unit.system_headers, headers.values()) | headers
@@ -89,7 +89,9 @@ class Nvrtc:
         return flags
 
     def _cuda_folders(self, unit: Unit) -> list[Path]:
-        return self._installation.header_folders() if _stand_ins.needs_cuda_headers(unit) else []
+        if not _stand_ins.needs_cuda_headers(unit):
+            return []
+        return [*self._installation.header_folders(), *filter(is_toolkit_folder, unit.folders)]
 
 
 def _without_system_warnings(log: str, folders: list[Path]) -> str:

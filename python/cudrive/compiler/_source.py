@@ -6,10 +6,11 @@ compilers that read them in a legacy code page.
 
 import os
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ._errors import CompileError
+from ._header_names import CUDA_HEADER, STAND_IN_FOR
 
 MAIN_FILE = "kernel.cu"
 OWN_HEADERS = Path(__file__).absolute().parent.parent / "include"
@@ -64,7 +65,7 @@ class Unit:
         *,
         first_headers: Sequence[str] = (),
         extern_c: bool,
-        stand_ins: Collection[str] = (),
+        has_stand_ins: bool = False,
         name: str = MAIN_FILE,
     ) -> None:
         self.folders = [Path(folder).absolute() for folder in folders]
@@ -77,7 +78,7 @@ class Unit:
         """The includes that are left for the compiler to find."""
         self.is_complete = True
         """False if a macro names a header, which only the compiler can follow."""
-        self._stand_ins = stand_ins
+        self._stand_ins = STAND_IN_FOR if has_stand_ins else {}
         self._names: dict[Path, str] = {}
 
         first = "".join(f'#include "{header}"\n' for header in first_headers)
@@ -106,8 +107,7 @@ class Unit:
         relative = wanted.replace("\\", "/")
         for folder in (*([beside] if beside else []), *self.folders, OWN_HEADERS):
             path = folder / relative
-            # The toolkit's folder is often on the path, but its headers suit only its own compiler.
-            if os.path.isfile(path) and not _is_cuda_folder(folder):  # noqa: PTH113
+            if os.path.isfile(path) and not _belongs_to_a_compiler(relative, folder):  # noqa: PTH113
                 return path
         return None
 
@@ -131,7 +131,15 @@ class Unit:
         return name
 
 
-def _is_cuda_folder(folder: Path) -> bool:
+def _belongs_to_a_compiler(header: str, folder: Path) -> bool:
+    """A toolkit's or the system's folder is often on the path, but its headers suit only itself."""
+    if header not in STAND_IN_FOR and not CUDA_HEADER.match(header):
+        return False
+    is_c_library = (folder / "stdio.h").exists() and (folder / "stdlib.h").exists()
+    return is_c_library or is_toolkit_folder(folder)
+
+
+def is_toolkit_folder(folder: Path) -> bool:
     folder = folder.parent if folder.name == "cccl" else folder
     return (folder / "cuda_runtime.h").exists() and (folder / "cuda_fp16.h").exists()
 

@@ -4,41 +4,10 @@ import functools
 import re
 from collections.abc import Iterable
 
+from ._header_names import STAND_IN_FILES, STAND_IN_FOR
 from ._source import OWN_HEADERS, Unit
 
 PRELUDE = "cudrive/prelude.h"
-
-# Each file of include/cudrive, and the standard headers for which it stands.
-_FILES = {
-    "prelude.h": """
-        assert.h cassert stdio.h cstdio stdlib.h cstdlib string.h cstring limits.h climits math.h
-        cmath stddef.h cstddef stdbool.h cstdbool stdarg.h cstdarg time.h ctime sys/types.h memory.h
-        malloc.h new initializer_list
-        cuda.h cuda_runtime.h cuda_runtime_api.h cuda_device_runtime_api.h device_functions.h
-        device_launch_parameters.h device_atomic_functions.h math_functions.h builtin_types.h
-        vector_types.h vector_functions.h driver_types.h device_types.h host_defines.h
-        texture_types.h surface_types.h texture_fetch_functions.h surface_functions.h
-        cuda_texture_types.h cuda_surface_types.h sm_20_atomic_functions.h sm_60_atomic_functions.h
-    """,
-    "std_names.h": "",
-    "stdint.h": "stdint.h cstdint inttypes.h cinttypes",
-    "float.h": "float.h cfloat",
-    "limits.h": "limits",
-    "algorithm.h": "algorithm",
-    "type_traits.h": "type_traits",
-    "utility.h": "utility",
-    "array.h": "array",
-    "complex.h": "complex",
-    # Device code can use nothing from these, but host code left in a source includes them.
-    "host_only.h": """
-        iostream iosfwd istream ostream fstream sstream iomanip string vector map unordered_map set
-        unordered_set list deque queue stack memory chrono random numeric functional iterator
-        stdexcept exception thread mutex ctype.h cctype errno.h cerrno unistd.h sys/time.h omp.h
-        cuda_profiler_api.h
-    """,
-}
-_FILE_FOR = {name: file for file, names in _FILES.items() for name in names.split()}
-NAMES = frozenset(_FILE_FOR)
 _BUILT_ON_CCCL = frozenset(["type_traits", "utility", "array"])
 
 _STD = re.compile(r"\bstd\b")
@@ -53,7 +22,7 @@ def needs_cuda_headers(unit: Unit) -> bool:
     """Say whether compiling `unit` may read headers of CUDA's own from the disk."""
     return (
         not unit.is_complete
-        or bool(unit.system_headers - (NAMES - _BUILT_ON_CCCL))
+        or bool(unit.system_headers - (STAND_IN_FOR.keys() - _BUILT_ON_CCCL))
         or _needs_real_cuda_h(unit)
     )
 
@@ -77,12 +46,14 @@ def headers_for(unit: Unit) -> dict[str, str]:
     if not unit.system_headers and unit.is_complete:
         uses_std = any(_STD.search(text) for text in unit.originals.values())
         return _read(["prelude.h", "std_names.h", "algorithm.h"] if uses_std else ["prelude.h"])
-    headers = {name: f"#include <cudrive/{file}>\n" for name, file in _FILE_FOR.items()}
+    headers = {name: f"#include <cudrive/{file}>\n" for name, file in STAND_IN_FOR.items()}
     if _needs_real_cuda_h(unit):
         del headers["cuda.h"]
     if "cub/cub.cuh" in unit.system_headers:
         headers["cub/cub.cuh"] = _cub_parts_for(unit)
-    return headers | _read(_FILES) | {"pycuda-complex.hpp": _text_of("../pycuda-complex.hpp")}
+    return (
+        headers | _read(STAND_IN_FILES) | {"pycuda-complex.hpp": _text_of("../pycuda-complex.hpp")}
+    )
 
 
 def types_redefined_in(log: str) -> list[str]:
