@@ -1,0 +1,147 @@
+"""The driver's C interface through ctypes, for what cudrive itself would refuse to ask of it."""
+
+import ctypes
+import struct
+
+OUT = object()  # Stands for a pointer to a result.
+GLOBAL, THREAD_LOCAL, RELAXED = range(3)
+UINT8, INT32, FLOAT = 0x01, 0x0A, 0x20
+HOST, DEVICE, ARRAY = 1, 2, 3
+
+PTX = b"""
+.version 7.0
+.target sm_75
+.address_size 64
+.visible .global .u32 variable;
+.visible .entry takes(.param .u64 pointer, .param .u32 number) { ret; }
+.visible .entry bounded() .maxntid 64, 1, 1 { ret; }
+.visible .entry exact() .reqntid 8, 2, 1 { ret; }
+"""
+
+
+class StatusError(Exception):
+    """A call failed; the text is the status's name without its prefix."""
+
+
+def as_argument(value):
+    if isinstance(value, int):
+        return ctypes.c_uint64(value)
+    return value
+
+
+def words(*values):
+    """A structure of 8-byte fields, which also serves for smaller ones that are padded to 8."""
+    return (ctypes.c_uint64 * 64)(*values)
+
+
+class RawDriver:
+    """`driver.cuMemAlloc_v2(OUT, 4)` returns the first result, or raises StatusError."""
+
+    def __init__(self, path):
+        self.library = ctypes.CDLL(path)
+        self.capturing = []
+
+    def __getattr__(self, name):
+        def call(*arguments):
+            results = [ctypes.c_uint64() for argument in arguments if argument is OUT]
+            pointers = map(ctypes.byref, results)
+            passed = [next(pointers) if each is OUT else as_argument(each) for each in arguments]
+            status = self.library[name](*passed)
+            if status != 0:
+                text = ctypes.c_char_p()
+                self.library.cuGetErrorName(status, ctypes.byref(text))
+                raise StatusError(text.value.decode().removeprefix("CUDA_ERROR_"))
+            return results[0].value if results else None
+
+        return call
+
+    def ignoring_failure(self, name, *arguments):
+        try:
+            return getattr(self, name)(*arguments)
+        except StatusError:
+            return None
+
+    def memory(self, size=4096):
+        return self.cuMemAlloc_v2(OUT, size)
+
+    def pinned(self, size=4096):
+        return self.cuMemHostAlloc(OUT, size, 0)
+
+    def managed(self):
+        return self.cuMemAllocManaged(OUT, 4096, 1)
+
+    def stream(self, flags=0):
+        return self.cuStreamCreate(OUT, flags)
+
+    def event(self, flags=0):
+        return self.cuEventCreate(OUT, flags)
+
+    def recorded(self, stream=0, flags=0):
+        event = self.event(flags)
+        self.cuEventRecord(event, stream)
+        return event
+
+    def capture(self, mode=RELAXED, flags=0):
+        stream = self.stream(flags)
+        self.cuStreamBeginCapture_v2(stream, mode)
+        self.capturing.append(stream)
+        return stream
+
+    def forked(self, origin):
+        """A stream that has joined the capture of `origin`."""
+        stream = self.stream()
+        self.cuStreamWaitEvent(stream, self.recorded(origin), 0)
+        return stream
+
+    def graph(self):
+        stream = self.capture()
+        self.cuMemsetD8Async(self.memory(), 0, 4, stream)
+        return self.cuGraphInstantiateWithFlags(OUT, self.cuStreamEndCapture(stream, OUT), 0)
+
+    def array(self, width, height=0, depth=0, *, kind=FLOAT, channels=1, flags=0):
+        descriptor = struct.pack("3Q4I", width, height, depth, kind, channels, flags, 0)
+        return self.cuArray3DCreate_v2(OUT, descriptor)
+
+    def texture(self, resource, *, filter_mode=0, flags=0):
+        sampling = struct.pack("5I", 0, 0, 0, filter_mode, flags).ljust(104, b"\0")
+        return self.cuTexObjectCreate(OUT, resource, sampling, 0)
+
+    def copy_2d(self, width, height, *, source=None, source_pitch=64, x=0, array=None):
+        source = (x, 0, DEVICE, 0, source or self.memory(), 0, source_pitch)
+        target = (0, 0, ARRAY if array else DEVICE, 0, self.memory(), array or 0, 64)
+        self.cuMemcpy2DUnaligned_v2(words(*source, *target, width, height))
+
+    def copy_3d(self, width, height, depth, *, source_pitch=64, source_height=4):
+        source = (0, 0, 0, 0, DEVICE, 0, self.memory(), 0, 0, source_pitch, source_height)
+        target = (0, 0, 0, 0, DEVICE, 0, self.memory(), 0, 0, 64, 4)
+        self.cuMemcpy3D_v2(words(*source, *target, width, height, depth))
+
+    def module(self, image=PTX):
+        return self.cuModuleLoadDataEx(OUT, image, 0, 0, 0)
+
+    def function(self, name=b"takes"):
+        return self.cuModuleGetFunction(OUT, self.module(), name)
+
+    def launch(
+        self, function=None, *, grid=(1, 1, 1), block=(1, 1, 1), shared=0, stream=0, size=12
+    ):
+        arguments, length = words(), ctypes.c_size_t(size)
+        extra = words(1, ctypes.addressof(arguments), 2, ctypes.addressof(length)) if size else 0
+        self.cuLaunchKernel(function or self.function(), *grid, *block, shared, stream, 0, extra)
+
+    def link(self, *inputs, kind=1):
+        state = self.cuLinkCreate_v2(0, 0, 0, OUT)
+        for data in inputs:
+            self.cuLinkAddData_v2(state, kind, data, len(data) + 1, b"input", 0, 0, 0)
+        return self.cuLinkComplete(state, OUT, OUT)
+
+    def in_context(self, context, make):
+        self.cuCtxPushCurrent_v2(context)
+        try:
+            return make()
+        finally:
+            self.cuCtxPopCurrent_v2(OUT)
+
+    def without_context(self, name, *arguments):
+        self.cuCtxPopCurrent_v2(OUT)
+        return getattr(self, name)(*arguments)

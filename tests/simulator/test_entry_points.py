@@ -1,0 +1,64 @@
+"""The simulator answers for every row of the driver table."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from support import output_of
+
+TABLE = Path(__file__).parents[2] / "src" / "driver" / "entry_points.inc"
+UNSUPPORTED = {
+    "cuIpcGetMemHandle",
+    "cuIpcOpenMemHandle",
+    "cuIpcCloseMemHandle",
+    "cuIpcGetEventHandle",
+    "cuIpcOpenEventHandle",
+}
+NOT_SUPPORTED = 801
+
+# Zeros for all arguments are harmless, and reach whatever refuses a call outright.
+CALL_EVERY_ROW = """
+    import ctypes, json, sys
+    import cudrive.driver as cuda
+
+    cuda.init()
+    library = ctypes.CDLL(cuda.driver_path())
+    handle, position, answers = ctypes.c_void_p(), ctypes.c_uint(), {}
+    for name in sys.argv[1:]:
+        assert library.cuCtxCreate_v2(ctypes.byref(handle), 0, 0) == 0
+        library.cuLogsCurrent(ctypes.byref(position), 0)
+        status = library[name](*[ctypes.c_void_p()] * 16)
+        log, size = ctypes.create_string_buffer(1000), ctypes.c_size_t(1000)
+        library.cuLogsDumpToMemory(ctypes.byref(position), log, ctypes.byref(size), 0)
+        answers[name] = status, log.value.decode()
+    print(json.dumps(answers))
+"""
+
+
+@pytest.fixture(scope="module")
+def rows():
+    found = re.findall(r'^CUDRIVE_ENTRY\(\w+, "(\w+)", (\w+), (\d+)', TABLE.read_text(), re.MULTILINE)
+    assert len(found) > 100
+    return found
+
+
+def answers_for(rows, **env):
+    exports = [export for export, _, _ in rows]
+    answers = json.loads(output_of(CALL_EVERY_ROW, *exports, env={"CUDRIVE_DRIVER": "sim", **env}))
+    return {call: answers[export] for export, call, _ in rows}
+
+
+def test_each_row_is_implemented_or_listed_as_unsupported(rows):
+    answers = answers_for(rows)
+    assert {call for call, (status, _) in answers.items() if status == NOT_SUPPORTED} == UNSUPPORTED
+    for call in UNSUPPORTED:
+        assert answers[call][1].startswith(f"{call}: the simulator has no IPC")
+
+
+def test_an_older_driver_refuses_the_later_rows(rows):
+    later = {call for _, call, version in rows if int(version) > 12000}
+    answers = answers_for(rows, CUDRIVE_SIM_VERSION=12000)
+    refused = {call for call, (status, _) in answers.items() if status == NOT_SUPPORTED}
+    assert "cuFuncGetParamInfo" in later
+    assert refused == UNSUPPORTED | later
