@@ -143,10 +143,11 @@ def chart(results: Results) -> str:
             ]
             y += _BAR_PITCH
         y += 10
+    font = 'font-family="sans-serif" font-size="11"'
     page = f'width="{_WIDTH}" height="{y}" viewBox="0 0 {_WIDTH} {y}"'
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" {page} font-family="sans-serif" font-size="11">',
+            f'<svg xmlns="http://www.w3.org/2000/svg" {page} {font}>',
             '<rect width="100%" height="100%" fill="white"/>',
             *shapes,
             "</svg>\n",

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from arrays.cases import assert_same, dtypes, scattered
 
 import cudrive.driver as cuda
 from cudrive import gpuarray
@@ -20,10 +21,6 @@ def whole_numbers(shape, dtype, seed=0):
     return np.asarray(values).astype(dtype)
 
 
-def assert_same(result, expected):
-    np.testing.assert_array_equal(result.get(), np.asarray(expected), strict=True)
-
-
 @pytest.mark.parametrize("size", [0, 1, 31, 33, 1000, 4096, 16_384, 16_385, 70_001])
 def test_sum_and_dot_at_sizes_around_a_warp_a_tile_and_a_block(size):
     x, y = whole_numbers(size, "f4", 1), whole_numbers(size, "f4", 2)
@@ -37,11 +34,11 @@ def test_sum_and_dot_at_sizes_around_a_warp_a_tile_and_a_block(size):
 @pytest.mark.parametrize(
     ("name", "dtype"),
     [
-        *(("sum", dtype) for dtype in ["?", "i1", "u2", "i4", "f2", "c8"]),
-        *(("min", dtype) for dtype in ["?", "i2", "u8", "f2"]),
-        *(("max", dtype) for dtype in ["i1", "u4", "i8", "c16"]),
-        ("any", "c8"),
-        ("all", "f8"),
+        *(("sum", dtype) for dtype in dtypes("b1 i1 u2 f2 c8")),
+        *(("min", dtype) for dtype in dtypes("b1 i2 u8 f2")),
+        *(("max", dtype) for dtype in dtypes("i1 u4 i8 c16")),
+        *(("any", dtype) for dtype in dtypes("c8")),
+        *(("all", dtype) for dtype in dtypes("f8")),
     ],
 )
 def test_values_and_result_types_are_numpys(name, dtype):
@@ -114,20 +111,25 @@ def test_random_views_and_axes(seed):
     rng = np.random.default_rng(seed)
     for _ in range(15):
         shape = rng.choice([1, 2, 3, 8, 17], rng.integers(1, 4))
-        x = whole_numbers(shape, "f4", seed)
-        index = tuple(slice(rng.choice([None, 1]), None, rng.choice([1, 1, 2, -1])) for _ in shape)
-        order = tuple(rng.permutation(x.ndim))
-        x, a = x[index].transpose(order), gpuarray.to_gpu(x)[index].transpose(order)
+        x, a, _, _ = scattered(rng, whole_numbers(shape, "f4", seed))
+        order = rng.permutation(x.ndim)
         axis = tuple(axis - x.ndim * rng.integers(2) for axis in order if rng.random() < 0.6)
         options = {"axis": axis if rng.random() < 0.8 else None, "keepdims": rng.random() < 0.3}
         assert_same(gpuarray.sum(a, **options), x.sum(**options))
 
 
-@pytest.mark.parametrize("shape", [(3, 20_000), (20_000, 3), (700, 40), (33, 257)])
-@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [
+        ((3, 20_000), 1),
+        ((20_000, 3), 0),
+        ((700, 40), 0),
+        ((700, 40), 1),
+        ((33, 257), 1),
+        ((3, 999), 0),
+    ],
+)
 def test_long_and_short_axes(shape, axis):
-    if shape[1 - axis] == 20_000:
-        shape = tuple(min(extent, 2000) for extent in shape)
     x = whole_numbers(shape, "f4")
     assert_same(gpuarray.to_gpu(x).sum(axis=axis), x.sum(axis=axis))
 

@@ -5,6 +5,7 @@ from itertools import accumulate
 
 import numpy as np
 import pytest
+from arrays.cases import dtypes
 from numpy.testing import assert_array_equal
 
 import cudrive.driver as cuda
@@ -36,7 +37,7 @@ def test_sums_at_sizes_around_a_warp_and_a_tile(cumsum, size):
     assert_array_equal(a.get(), x.cumsum())
 
 
-@pytest.mark.parametrize("dtype", [np.uint8, np.float64, np.complex128])
+@pytest.mark.parametrize("dtype", dtypes("u1 f8 c16"))
 def test_other_types(dtype):
     x = integers(TILE + 100, dtype)
     result = InclusiveScanKernel(dtype, "a + b")(gpuarray.to_gpu(x))
