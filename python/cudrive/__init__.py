@@ -1,0 +1,31 @@
+"""PyCUDA's API as prebuilt wheels.
+
+Importing this package loads neither the extension nor the driver, so that `cudrive doctor` runs
+when either is broken.
+"""
+
+from __future__ import annotations
+
+import importlib
+from types import ModuleType
+
+__version__ = "0.1.0"
+
+#: The PyCUDA release whose API this is. Programs compare it to find out what they can use.
+VERSION = (2026, 1)
+VERSION_STATUS = ""
+VERSION_TEXT = "2026.1"
+
+
+def install_as_pycuda() -> None:
+    """Make ``import pycuda`` give cudrive in this process, even if PyCUDA is installed."""
+    from cudrive._pycuda_name import install
+
+    install()
+
+
+def __getattr__(name: str) -> ModuleType:
+    # Programs catch pycuda._driver.LogicError without importing that module.
+    if name == "_driver":
+        return importlib.import_module("cudrive.driver")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

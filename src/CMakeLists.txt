@@ -1,0 +1,55 @@
+# The two lower layers know nothing of Python, so one build of them serves every version.
+add_library(cudrive_core STATIC
+  driver/binary_format.cpp
+  driver/crash_note.cpp
+  driver/error.cpp
+  driver/gate.cpp
+  driver/loader.cpp
+  driver/platform_$<IF:$<PLATFORM_ID:Windows>,windows,posix>.cpp
+  driver/process.cpp
+  driver/trace.cpp
+  core/array_cache.cpp
+  core/block.cpp
+  core/box_copy.cpp
+  core/context.cpp
+  core/context_stack.cpp
+  core/copy.cpp
+  core/cuda_array.cpp
+  core/graph.cpp
+  core/kernel.cpp
+  core/memory.cpp
+  core/module.cpp
+  core/pool.cpp
+  core/shutdown.cpp
+  core/signature.cpp
+  core/staging.cpp
+  core/stream.cpp)
+find_package(Threads REQUIRED)
+target_link_libraries(cudrive_core PUBLIC cudrive_common Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_definitions(cudrive_core PUBLIC CUDRIVE_TRACE_BUILD=$<BOOL:${CUDRIVE_TRACE_BUILD}>)
+
+pybind11_add_module(_core NO_EXTRAS
+  bindings/contexts.cpp
+  bindings/convert.cpp
+  bindings/copies.cpp
+  bindings/cuda_arrays.cpp
+  bindings/dlpack.cpp
+  bindings/errors.cpp
+  bindings/function.cpp
+  bindings/interpreter.cpp
+  bindings/launch.cpp
+  bindings/memory.cpp
+  bindings/module.cpp
+  bindings/modules.cpp
+  bindings/numpy.cpp
+  bindings/packer.cpp
+  bindings/streams.cpp)
+target_link_libraries(_core PRIVATE cudrive_core Python::NumPy)
+# pybind11's headers cost more to compile than these files do, so they are compiled once.
+set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+if(MSVC)
+  target_compile_options(_core PRIVATE /bigobj)
+elseif(MINGW)
+  target_compile_options(_core PRIVATE -Wa,-mbig-obj)
+endif()
+cudrive_ship_binary(_core PyInit__core)

@@ -1,0 +1,127 @@
+#include "bindings/convert.hpp"
+
+#include "bindings/interpreter.hpp"
+#include "bindings/numpy.hpp"
+#include "core/graph.hpp"
+#include "driver/text.hpp"
+
+namespace cudrive::bindings {
+namespace {
+
+CUstream as_stream_handle(py::handle value) {
+  return reinterpret_cast<CUstream>(as_unsigned(value, "A stream's handle"));
+}
+
+// What users' own allocators return: not a number, though int() gives an address.
+bool only_converts_to_int(py::handle object) {
+  const PyNumberMethods* number = Py_TYPE(object.ptr())->tp_as_number;
+  return number && number->nb_int && !number->nb_index && !number->nb_float;
+}
+
+CUdeviceptr address_in(py::handle value, const char* name) {
+  if (const auto* allocation = instance_of<DeviceAllocation>(value.ptr(), device_allocation_type)) {
+    return allocation->address();
+  }
+  if (only_converts_to_int(value)) return as_unsigned(own(PyNumber_Long(value.ptr())), name);
+  // An empty array has no memory.
+  return value.is_none() ? 0 : as_unsigned(value, name);
+}
+
+}  // namespace
+
+std::string type_name(py::handle object) { return Py_TYPE(object.ptr())->tp_name; }
+
+std::uint64_t as_unsigned(py::handle value, const char* name, std::uint64_t most) {
+  if (!PyIndex_Check(value.ptr())) {
+    throw py::type_error(concat(name, " must be an integer, not ", type_name(value), "."));
+  }
+  const py::object integer = own(PyNumber_Index(value.ptr()));
+  const unsigned long long result = PyLong_AsUnsignedLongLong(integer.ptr());
+  if (result <= most && (result != UINT64_MAX || !PyErr_Occurred())) return result;
+  PyErr_Clear();
+  throw std::overflow_error(
+      concat(name, " must be from 0 to ", most, ", not ", std::string(py::str(integer)), "."));
+}
+
+std::optional<DevicePointer> find_device_pointer(py::handle object) {
+  if (const auto* allocation =
+          instance_of<DeviceAllocation>(object.ptr(), device_allocation_type)) {
+    return DevicePointer{allocation->address(), {}};
+  }
+  // Before get_pointer(), which some of the classes that have both leave broken.
+  if (const py::object data = optional_attribute(object, names.gpudata)) {
+    return DevicePointer{address_in(data, "gpudata"), {}};
+  }
+  if (optional_attribute(object, names.get_pointer)) {
+    return DevicePointer{address_in(call_method(object, names.get_pointer), "get_pointer()"), {}};
+  }
+  const py::object description = optional_attribute(object, names.cuda_array_interface);
+  if (!description) {
+    if (!only_converts_to_int(object)) return std::nullopt;
+    return DevicePointer{address_in(object, "An address"), {}};
+  }
+  DevicePointer pointer{address_in(description["data"][py::int_(0)], "An array's data pointer"),
+                        {}};
+  const py::object stream = description.attr("get")("stream");
+  if (!stream.is_none()) pointer.producer = as_stream_handle(stream);
+  return pointer;
+}
+
+CUdeviceptr as_address(py::handle object, const char* name, const core::Stream* consumer) {
+  if (PyLong_Check(object.ptr())) return as_unsigned(object, name);
+  if (const auto pointer = find_device_pointer(object)) {
+    if (pointer->producer) core::wait_for_stream(*pointer->producer, consumer);
+    keep_if_capturing(object);
+    return pointer->address;
+  }
+  if (numpy::is_array(object.ptr())) {
+    const auto address = reinterpret_cast<CUdeviceptr>(numpy::data(object.ptr()));
+    const auto memory = core::Memory::containing(address);
+    if (memory && memory->kind() == core::MemoryKind::managed) return address;
+  } else if (PyIndex_Check(object.ptr())) {
+    return as_unsigned(object, name);
+  }
+  throw py::type_error(concat(name, " must be device memory (an allocation, a GPU array or an ",
+                              "address), not ", type_name(object), "."));
+}
+
+HostBuffer::HostBuffer(py::handle object, const char* name, Access access) {
+  if (!PyObject_CheckBuffer(object.ptr())) {
+    throw py::type_error(concat(name, " must be host memory, such as a NumPy array or bytes, not ",
+                                type_name(object), "."));
+  }
+  if (numpy::is_array(object.ptr()) && numpy::holds_objects(object.ptr())) {
+    throw py::type_error(concat(name, " holds Python objects, which a GPU cannot use."));
+  }
+  if (PyObject_GetBuffer(object.ptr(), &view_, PyBUF_STRIDES) < 0) throw py::error_already_set();
+  const char* fault = !PyBuffer_IsContiguous(&view_, 'A')
+                          ? " is not contiguous. numpy.ascontiguousarray() gives a copy that is."
+                      : access == Access::write && view_.readonly ? " is read-only."
+                                                                  : nullptr;
+  if (!fault) return;
+  PyBuffer_Release(&view_);
+  throw py::value_error(concat(name, fault));
+}
+
+StreamArgument::StreamArgument(py::handle object) {
+  if (!object || object.is_none()) return;
+  stream_ = instance_of<core::Stream>(object.ptr(), stream_type);
+  if (stream_) return;
+  py::object protocol = optional_attribute(object, names.cuda_stream);
+  if (!protocol) {
+    throw py::type_error(concat("stream must be None, a Stream or an object with __cuda_stream__, ",
+                                "not ", type_name(object),
+                                ". Stream.from_handle() wraps a raw handle."));
+  }
+  // The protocol's first users made it an attribute.
+  if (PyCallable_Check(protocol.ptr())) protocol = call_method(object, names.cuda_stream);
+  foreign_ = std::make_unique<core::Stream>(as_stream_handle(protocol[py::int_(1)]));
+  stream_ = foreign_.get();
+}
+
+void keep_if_capturing(py::handle object) {
+  if (!core::Graph::any_capturing()) return;
+  core::Graph::keep(hold(py::reinterpret_borrow<py::object>(object)));
+}
+
+}  // namespace cudrive::bindings

@@ -1,0 +1,102 @@
+// Python arguments as sizes, addresses, host buffers and streams, with errors that name them.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "bindings/bindings.hpp"
+#include "core/copy.hpp"
+
+namespace cudrive::bindings {
+
+struct DeviceAllocation : core::Allocation {
+  using Allocation::Allocation;
+};
+
+// Set as the classes are registered. The launch path tests against them directly.
+inline constinit PyTypeObject* device_allocation_type = nullptr;
+inline constinit PyTypeObject* stream_type = nullptr;
+
+// The C++ object inside an instance of `type`, or null. py::cast would look the type up each time.
+template <class Value>
+Value* instance_of(PyObject* object, PyTypeObject* type) {
+  if (!PyObject_TypeCheck(object, type)) return nullptr;
+  const auto held = reinterpret_cast<py::detail::instance*>(object)->get_value_and_holder();
+  return held.holder_constructed() ? held.value_ptr<Value>() : nullptr;
+}
+
+// Makes the class read as cudrive.driver's, which is where users find it.
+template <class Class>
+Class public_class(Class type) {
+  type.attr("__module__") = "cudrive.driver";
+  return type;
+}
+
+std::string type_name(py::handle object);
+
+// Takes anything with __index__.
+std::uint64_t as_unsigned(py::handle value, const char* name, std::uint64_t most = UINT64_MAX);
+inline std::size_t as_size(py::handle value, const char* name) { return as_unsigned(value, name); }
+inline unsigned as_flags(py::handle value) {
+  return static_cast<unsigned>(as_unsigned(value, "flags", UINT32_MAX));
+}
+
+struct DevicePointer {
+  CUdeviceptr address;
+  // The stream that __cuda_array_interface__ asks its reader to wait for.
+  std::optional<CUstream> producer;
+};
+
+// From an allocation, `gpudata`, `get_pointer()` or __cuda_array_interface__; not from a number.
+std::optional<DevicePointer> find_device_pointer(py::handle object);
+// From those or an integer. Work on `consumer` then waits for the producer's stream.
+CUdeviceptr as_address(py::handle object, const char* name, const core::Stream* consumer = nullptr);
+
+// The contiguous memory of a Python buffer, for the length of a call.
+class HostBuffer {
+ public:
+  enum class Access { read, write };
+  HostBuffer(py::handle object, const char* name, Access access);
+  ~HostBuffer() { PyBuffer_Release(&view_); }
+  HostBuffer(const HostBuffer&) = delete;
+  HostBuffer& operator=(const HostBuffer&) = delete;
+
+  char* data() const { return static_cast<char*>(view_.buf); }
+  std::size_t size() const { return static_cast<std::size_t>(view_.len); }
+  std::string_view bytes() const { return {data(), size()}; }
+
+ private:
+  Py_buffer view_{};
+};
+
+// None, a Stream, or an object with __cuda_stream__.
+class StreamArgument {
+ public:
+  explicit StreamArgument(py::handle object);
+  StreamArgument(const StreamArgument&) = delete;
+  StreamArgument& operator=(const StreamArgument&) = delete;
+
+  const core::Stream* get() const { return stream_; }
+
+ private:
+  std::unique_ptr<core::Stream> foreign_;
+  const core::Stream* stream_ = nullptr;
+};
+
+// A graph that is being captured keeps `object` alive.
+void keep_if_capturing(py::handle object);
+
+// The bytes of an IPC handle.
+template <class Handle>
+Handle as_ipc_handle(py::handle object) {
+  const HostBuffer buffer(object, "handle", HostBuffer::Access::read);
+  Handle handle{};
+  if (buffer.size() != sizeof handle.reserved) {
+    throw py::value_error("An IPC handle has " + std::to_string(sizeof handle.reserved) +
+                          " bytes, not " + std::to_string(buffer.size()) + ".");
+  }
+  buffer.bytes().copy(handle.reserved, sizeof handle.reserved);
+  return handle;
+}
+
+}  // namespace cudrive::bindings

@@ -1,0 +1,344 @@
+#include "bindings/function.hpp"
+
+#include <structmember.h>
+
+#include <cstddef>
+
+#include "bindings/errors.hpp"
+#include "bindings/interpreter.hpp"
+#include "bindings/launch.hpp"
+#include "driver/error.hpp"
+#include "driver/platform.hpp"
+#include "driver/text.hpp"
+
+namespace cudrive::bindings {
+namespace {
+
+bool checks_arguments() {
+  const std::string value = platform::environment("CUDRIVE_CHECK_ARGS").value_or("1");
+  if (value == "0" || value == "1") return value == "1";
+  throw Error(ErrorKind::logic,
+              concat("CUDRIVE_CHECK_ARGS is \"", value,
+                     "\". Valid values are 1 (check, the default) and 0 (do not)."));
+}
+
+struct FunctionState {
+  explicit FunctionState(core::Kernel loaded)
+      : kernel(std::move(loaded)),
+        signature(checks_arguments() && kernel.signature() ? &*kernel.signature() : nullptr) {}
+
+  void prepare(const std::string& format) {
+    core::Signature given = core::Signature::from_format(format);
+    if (signature) {
+      given = signature->refined_by(given, kernel.name());
+    } else if (kernel.signature()) {
+      given = kernel.signature()->placing(given);
+    }
+    const std::lock_guard lock(mutex);
+    prepared = &formats.try_emplace(format, std::move(given)).first->second;
+  }
+
+  const core::Signature* prepared_signature() const {
+    if (const core::Signature* found = prepared.load(std::memory_order_acquire)) return found;
+    throw Error(ErrorKind::logic,
+                concat("Kernel '", kernel.name(), "' needs prepare() before a prepared call."));
+  }
+
+  const core::Kernel kernel;
+  const core::Signature* const signature;
+  std::atomic<const core::Signature*> prepared{nullptr};
+  // Never erased: another thread may be launching with an earlier format.
+  std::map<std::string, core::Signature> formats;
+  std::mutex mutex;
+};
+
+struct FunctionObject {
+  PyObject base;
+  vectorcallfunc vectorcall;
+  PyObject* dict;
+  PyObject* weak_references;
+  FunctionState* state;
+};
+
+constinit PyTypeObject* function_type = nullptr;
+
+FunctionObject& function_object(PyObject* self) { return *reinterpret_cast<FunctionObject*>(self); }
+
+FunctionState& state_of(py::handle self) {
+  if (Py_TYPE(self.ptr()) != function_type) throw py::type_error("Expected a Function.");
+  return *function_object(self.ptr()).state;
+}
+
+void refuse_texture_references(py::handle references) {
+  if (references.is_none() || py::len(references) == 0) return;
+  py::module_::import("cudrive.driver").attr("TextureReference")();
+}
+
+// Keywords are nearly always interned, so identity settles it.
+template <std::size_t Count>
+void read_keywords(PyObject* keywords, PyObject* const* values,
+                   const std::array<PyObject*, Count>& known,
+                   const std::array<PyObject**, Count>& targets, const core::Kernel& kernel) {
+  for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); ++i) {
+    PyObject* keyword = PyTuple_GET_ITEM(keywords, i);
+    auto found = std::ranges::find(known, keyword);
+    if (found == known.end()) {
+      found = std::ranges::find_if(
+          known, [keyword](PyObject* name) { return PyUnicode_Compare(name, keyword) == 0; });
+    }
+    if (found == known.end()) {
+      std::string valid;
+      for (PyObject* name : known) valid += concat(" ", std::string(py::str(name)));
+      throw py::type_error(concat("Kernel '", kernel.name(), "' got the unknown keyword '",
+                                  std::string(py::str(keyword)), "'. This call takes:", valid));
+    }
+    *targets[static_cast<std::size_t>(found - known.begin())] = values[i];
+  }
+}
+
+// Catches std::exception only, so that the unwinding which ends a thread passes through.
+PyObject* call_directly(PyObject* self, PyObject* const* arguments, std::size_t flags,
+                        PyObject* keywords) try {
+  const FunctionState& state = *function_object(self).state;
+  const auto count = static_cast<std::size_t>(PyVectorcall_NARGS(flags));
+  LaunchRequest request{.arguments = {arguments, count}};
+  PyObject* texrefs = nullptr;
+  PyObject* timed = nullptr;
+  read_keywords<6>(
+      keywords, arguments + count,
+      {names.block, names.grid, names.stream, names.shared, names.texrefs, names.time_kernel},
+      {&request.block, &request.grid, &request.stream, &request.shared, &texrefs, &timed},
+      state.kernel);
+  if (texrefs) refuse_texture_references(texrefs);
+  request.timed = timed && py::bool_(py::reinterpret_borrow<py::object>(timed));
+  const double seconds = launch(state.kernel, state.signature, request);
+  if (request.timed) return PyFloat_FromDouble(seconds);
+  Py_RETURN_NONE;
+} catch (const std::exception&) {
+  raise_current_exception();
+  return nullptr;
+}
+
+enum class Prepared { plain, on_stream, timed };
+
+template <Prepared Kind>
+PyObject* call_prepared(PyObject* self, PyObject* const* arguments, Py_ssize_t count,
+                        PyObject* keywords) try {
+  const FunctionState& state = *function_object(self).state;
+  constexpr Py_ssize_t leading = Kind == Prepared::on_stream ? 3 : 2;
+  if (count < leading) {
+    throw py::type_error(concat("A prepared call of kernel '", state.kernel.name(),
+                                "' starts with the grid",
+                                leading == 3 ? ", the block and the stream." : " and the block."));
+  }
+  LaunchRequest request{.arguments = {arguments + leading, arguments + count},
+                        .grid = arguments[0],
+                        .block = arguments[1],
+                        .stream = leading == 3 ? arguments[2] : nullptr};
+  read_keywords<1>(keywords, arguments + count, {names.shared_size}, {&request.shared},
+                   state.kernel);
+  if constexpr (Kind == Prepared::timed) {
+    const auto start = std::make_shared<core::Event>(0u);
+    const auto end = std::make_shared<core::Event>(0u);
+    start->record(nullptr);
+    launch(state.kernel, state.prepared_signature(), request);
+    end->record(nullptr);
+    const auto seconds = [start, end] {
+      end->synchronize();
+      return static_cast<double>(end->milliseconds_since(*start)) / 1000;
+    };
+    return py::cpp_function(seconds).release().ptr();
+  } else {
+    launch(state.kernel, state.prepared_signature(), request);
+    Py_RETURN_NONE;
+  }
+} catch (const std::exception&) {
+  raise_current_exception();
+  return nullptr;
+}
+
+std::string format_of(py::handle types) {
+  const py::module_ np = py::module_::import("numpy");
+  std::string format;
+  for (const py::handle type : types) {
+    if (py::isinstance<py::str>(type)) {
+      format += type.cast<std::string>();
+    } else if (type.is_none()) {
+      format += 'P';
+    } else {
+      const py::object dtype = np.attr("dtype")(type);
+      const auto letter = dtype.attr("char").cast<std::string>();
+      // A class that NumPy does not know, such as DeviceAllocation, stands for a pointer.
+      format += letter == "V"   ? concat(dtype.attr("itemsize").cast<std::size_t>(), "s")
+                : letter == "O" ? "P"
+                                : letter;
+    }
+  }
+  return format;
+}
+
+int traverse_function(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  Py_VISIT(function_object(self).dict);
+  return 0;
+}
+
+int clear_function(PyObject* self) {
+  Py_CLEAR(function_object(self).dict);
+  return 0;
+}
+
+void destroy_function(PyObject* self) {
+  PyTypeObject* type = Py_TYPE(self);
+  PyObject_GC_UnTrack(self);
+  PyObject_ClearWeakRefs(self);
+  clear_function(self);
+  delete function_object(self).state;
+  type->tp_free(self);
+  Py_DECREF(type);
+}
+
+template <Prepared Kind>
+PyMethodDef prepared_method(const char* name, const char* doc) {
+  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(&call_prepared<Kind>)),
+          METH_FASTCALL | METH_KEYWORDS, doc};
+}
+
+py::object create_function_type() {
+  static PyMethodDef methods[] = {
+      prepared_method<Prepared::plain>(
+          "prepared_call",
+          "prepared_call($self, grid, block, /, *args, shared_size=0)\n--\n\nLaunch with the types "
+          "given to `prepare`."),
+      prepared_method<Prepared::on_stream>(
+          "prepared_async_call",
+          "prepared_async_call($self, grid, block, stream, /, *args, "
+          "shared_size=0)\n--\n\n`prepared_call`, on a stream."),
+      prepared_method<Prepared::timed>(
+          "prepared_timed_call",
+          "prepared_timed_call($self, grid, block, /, *args, "
+          "shared_size=0)\n--\n\n`prepared_call`. Returns a "
+          "function that waits for the kernel and gives its time in seconds."),
+      {}};
+  static PyMemberDef members[] = {
+      {"__vectorcalloffset__", T_PYSSIZET, offsetof(FunctionObject, vectorcall), READONLY, nullptr},
+      {"__dictoffset__", T_PYSSIZET, offsetof(FunctionObject, dict), READONLY, nullptr},
+      {"__weaklistoffset__", T_PYSSIZET, offsetof(FunctionObject, weak_references), READONLY,
+       nullptr},
+      {}};
+  static PyGetSetDef properties[] = {
+      {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict, nullptr, nullptr}, {}};
+  const char* doc =
+      "A kernel, from `Module.get_function`.\n\nLaunch it as ``kernel(*args, block, grid=(1, 1), "
+      "stream=None, "
+      "shared=0, time_kernel=False)``. Each argument is checked against the kernel's own "
+      "parameter. Each "
+      "`function_attribute` is also a property in lower case, such as ``num_regs``.";
+  PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(&PyVectorcall_Call)},
+                         {Py_tp_dealloc, reinterpret_cast<void*>(&destroy_function)},
+                         {Py_tp_traverse, reinterpret_cast<void*>(&traverse_function)},
+                         {Py_tp_clear, reinterpret_cast<void*>(&clear_function)},
+                         {Py_tp_methods, methods},
+                         {Py_tp_members, members},
+                         {Py_tp_getset, properties},
+                         {Py_tp_doc, const_cast<char*>(doc)},
+                         {}};
+  PyType_Spec spec{"cudrive.driver.Function", sizeof(FunctionObject), 0,
+                   Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL |
+                       Py_TPFLAGS_DISALLOW_INSTANTIATION,
+                   slots};
+  return own(PyType_FromSpec(&spec));
+}
+
+constexpr std::pair<const char*, CUfunction_attribute> attribute_properties[] = {
+    {"max_threads_per_block", CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK},
+    {"shared_size_bytes", CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES},
+    {"const_size_bytes", CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES},
+    {"local_size_bytes", CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES},
+    {"num_regs", CU_FUNC_ATTRIBUTE_NUM_REGS},
+    {"ptx_version", CU_FUNC_ATTRIBUTE_PTX_VERSION},
+    {"binary_version", CU_FUNC_ATTRIBUTE_BINARY_VERSION},
+    {"cache_mode_ca", CU_FUNC_ATTRIBUTE_CACHE_MODE_CA},
+    {"max_dynamic_shared_size_bytes", CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES},
+    {"preferred_shared_memory_carveout", CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT},
+};
+
+}  // namespace
+
+py::object make_function(core::Kernel kernel) {
+  auto state = std::make_unique<FunctionState>(std::move(kernel));
+  py::object self = own(function_type->tp_alloc(function_type, 0));
+  function_object(self.ptr()).vectorcall = call_directly;
+  function_object(self.ptr()).state = state.release();
+  return self;
+}
+
+void register_function(py::module_& module) {
+  const py::object type = create_function_type();
+  function_type = reinterpret_cast<PyTypeObject*>(type.inc_ref().ptr());
+  module.attr("Function") = type;
+
+  // The methods that are not hot are ordinary pybind11 functions.
+  const auto method = [&type](const char* name, auto function, const auto&... extra) {
+    type.attr(name) = py::cpp_function(function, py::name(name), py::is_method(type), extra...);
+  };
+  const auto property = [&type](const char* name, auto getter) {
+    type.attr(name) =
+        py::handle(reinterpret_cast<PyObject*>(&PyProperty_Type))(py::cpp_function(getter));
+  };
+  method(
+      "prepare",
+      [](py::object self, py::handle types, py::handle texrefs) {
+        refuse_texture_references(texrefs);
+        const std::string format = format_of(types);
+        state_of(self).prepare(format);
+        self.attr("arg_format") = format;
+        return self;
+      },
+      py::arg("arg_types"), py::arg("texrefs") = py::none(),
+      "Give the argument types for prepared calls, as struct letters (\"PPif\") or dtypes. Returns "
+      "the kernel.");
+  method(
+      "get_attribute",
+      [](py::handle self, int attribute) {
+        return state_of(self).kernel.attribute(static_cast<CUfunction_attribute>(attribute));
+      },
+      py::arg("attr"), "Read a `function_attribute`.");
+  method(
+      "set_attribute",
+      [](py::handle self, int attribute, int value) {
+        state_of(self).kernel.set_attribute(static_cast<CUfunction_attribute>(attribute), value);
+      },
+      py::arg("attr"), py::arg("value"), "Set a `function_attribute`.");
+  method(
+      "set_cache_config",
+      [](py::handle self, int config) {
+        state_of(self).kernel.set_cache_config(static_cast<CUfunc_cache>(config));
+      },
+      py::arg("fc"), "Prefer shared memory or L1 cache, with `func_cache`.");
+  method(
+      "max_active_blocks_per_multiprocessor",
+      [](py::handle self, int threads, py::handle shared) {
+        return state_of(self).kernel.max_active_blocks(threads, as_size(shared, "shared"));
+      },
+      py::arg("threads"), py::arg("shared") = 0,
+      "How many such blocks fit on a multiprocessor at once.");
+  method(
+      "param_set_texref",
+      [](py::handle, py::handle reference) {
+        refuse_texture_references(py::make_tuple(reference));
+      },
+      py::arg("texref"), "Raises: CUDA 12 removed texture references.");
+  method("__repr__",
+         [](py::handle self) { return concat("<kernel ", state_of(self).kernel.name(), ">"); });
+  property("handle", [](py::handle self) {
+    return reinterpret_cast<std::uintptr_t>(state_of(self).kernel.handle());
+  });
+  for (const auto& entry : attribute_properties) {
+    property(entry.first, [attribute = entry.second](py::handle self) {
+      return state_of(self).kernel.attribute(attribute);
+    });
+  }
+}
+
+}  // namespace cudrive::bindings

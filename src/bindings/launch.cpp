@@ -1,0 +1,121 @@
+#include "bindings/launch.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+
+#include "bindings/interpreter.hpp"
+#include "core/graph.hpp"
+#include "driver/gate.hpp"
+
+namespace cudrive::bindings {
+namespace {
+
+unsigned launch_size(PyObject* value, const core::Kernel& kernel, const char* name,
+                     Py_ssize_t axis = -1) {
+  if (PyLong_CheckExact(value)) [[likely]] {
+    int overflow = 0;
+    const long long size = PyLong_AsLongLongAndOverflow(value, &overflow);
+    if (size >= 0 && size <= UINT32_MAX) return static_cast<unsigned>(size);
+  }
+  const std::string label =
+      concat(name, axis < 0 ? "" : concat("[", axis, "]"), " of kernel '", kernel.name(), "'");
+  return static_cast<unsigned>(as_unsigned(value, label.c_str(), INT32_MAX));
+}
+
+void read_dimensions(core::Dimensions& size, PyObject* value, const core::Kernel& kernel,
+                     const char* name) {
+  py::object converted;
+  if (!PyTuple_Check(value) && PySequence_Check(value)) {
+    converted = own(PySequence_Tuple(value));
+    value = converted.ptr();
+  }
+  if (!PyTuple_Check(value) || PyTuple_GET_SIZE(value) < 1 || PyTuple_GET_SIZE(value) > 3) {
+    throw py::type_error(concat(name, " of kernel '", kernel.name(),
+                                "' must be a tuple of one to three integers, not ",
+                                std::string(py::repr(value)), "."));
+  }
+  for (Py_ssize_t axis = 0; axis < PyTuple_GET_SIZE(value); ++axis) {
+    size[static_cast<std::size_t>(axis)] =
+        launch_size(PyTuple_GET_ITEM(value, axis), kernel, name, axis);
+  }
+}
+
+core::LaunchShape read_shape(const core::Kernel& kernel, const LaunchRequest& request) {
+  if (!request.block || request.block == Py_None) {
+    throw py::value_error(
+        concat("Kernel '", kernel.name(), "' needs a block size, such as block=(256, 1, 1)."));
+  }
+  core::LaunchShape shape;
+  read_dimensions(shape.block, request.block, kernel, "block");
+  if (request.grid) read_dimensions(shape.grid, request.grid, kernel, "grid");
+  if (request.shared) shape.shared_bytes = launch_size(request.shared, kernel, "shared");
+  return shape;
+}
+
+// Addresses are found in the packed bytes, so those given as integers or inside structs count too.
+void keep_for_replay(Packer& packer, Arguments arguments) {
+  for (PyObject* argument : arguments) keep_if_capturing(argument);
+  for (std::size_t offset = 0; offset + sizeof(CUdeviceptr) <= packer.size();
+       offset += sizeof(CUdeviceptr)) {
+    CUdeviceptr address = 0;
+    std::memcpy(&address, static_cast<const char*>(packer.data()) + offset, sizeof address);
+    core::Graph::keep_memory_at(address);
+  }
+}
+
+void notify(const std::vector<py::handle>& handlers, PyObject* method, PyObject* stream) {
+  for (const py::handle handler : handlers) {
+    if (optional_attribute(handler, method))
+      call_method(handler, method, stream ? stream : Py_None);
+  }
+}
+
+// A user's own post_call may read anything. Out's is a copy, which waits for the kernel by itself.
+bool needs_finished_kernel(py::handle handler) {
+  const py::handle type = py::type::handle_of(handler);
+  return !optional_attribute(type, names.post_call).is(optional_attribute(type, names.copy_back));
+}
+
+double timed_launch(const core::Kernel& kernel, const core::LaunchShape& shape, Packer& packer) {
+  const core::Current context("cuLaunchKernel");
+  driver::call(cu::ctxSynchronize);
+  const auto start = std::chrono::steady_clock::now();
+  kernel.launch(shape, nullptr, packer.data(), packer.size());
+  driver::call(cu::ctxSynchronize);
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+}  // namespace
+
+double launch(const core::Kernel& kernel, const core::Signature* signature,
+              const LaunchRequest& request) {
+  const core::LaunchShape shape = read_shape(kernel, request);
+  const StreamArgument stream(request.stream);
+  if (request.timed && stream.get()) {
+    throw py::value_error(
+        "time_kernel=True waits for the kernel, so it cannot be used with a stream.");
+  }
+  Packer packer(kernel.name());
+  signature ? packer.pack(*signature, request.arguments) : packer.pack_unchecked(request.arguments);
+
+  for (const CUstream producer : packer.producers) core::wait_for_stream(producer, stream.get());
+  if (core::Graph::any_capturing()) [[unlikely]] {
+    keep_for_replay(packer, request.arguments);
+  }
+  notify(packer.handlers, names.pre_call, request.stream);
+  double seconds = 0;
+  if (request.timed) {
+    seconds = timed_launch(kernel, shape, packer);
+  } else {
+    kernel.launch(shape, stream.get(), packer.data(), packer.size());
+  }
+  if (!stream.get() && std::ranges::any_of(packer.handlers, needs_finished_kernel)) {
+    const core::Current context("cuCtxSynchronize");
+    driver::call(cu::ctxSynchronize);
+  }
+  notify(packer.handlers, names.post_call, request.stream);
+  return seconds;
+}
+
+}  // namespace cudrive::bindings

@@ -1,0 +1,23 @@
+// One launch from Python: its shape, its arguments, and the work before and after it.
+#pragma once
+
+#include "bindings/packer.hpp"
+#include "core/kernel.hpp"
+
+namespace cudrive::bindings {
+
+// Borrowed references. Null stands for an option that was left out.
+struct LaunchRequest {
+  Arguments arguments;
+  PyObject* grid = nullptr;
+  PyObject* block = nullptr;
+  PyObject* stream = nullptr;
+  PyObject* shared = nullptr;
+  bool timed = false;
+};
+
+// With no `signature`, the arguments are unchecked. Returns the seconds taken, if timed.
+double launch(const core::Kernel& kernel, const core::Signature* signature,
+              const LaunchRequest& request);
+
+}  // namespace cudrive::bindings

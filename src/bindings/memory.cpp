@@ -1,0 +1,320 @@
+// Device memory, host memory and pools.
+#include "bindings/convert.hpp"
+#include "bindings/interpreter.hpp"
+#include "core/array_cache.hpp"
+#include "driver/gate.hpp"
+
+namespace cudrive::bindings {
+namespace {
+
+using core::Memory;
+using core::MemoryKind;
+
+struct PooledDeviceAllocation : DeviceAllocation {
+  using DeviceAllocation::DeviceAllocation;
+};
+struct ManagedAllocation : DeviceAllocation {
+  using DeviceAllocation::DeviceAllocation;
+};
+struct IpcMemory : DeviceAllocation {
+  using DeviceAllocation::DeviceAllocation;
+};
+
+// What stands under a NumPy array of special host memory. The bytes last as long as it does.
+struct HostPointer {
+  explicit HostPointer(std::shared_ptr<Memory> memory)
+      : allocation(std::move(memory)), data(allocation.host_pointer()), size(allocation.size()) {}
+  HostPointer(std::shared_ptr<Memory> memory, py::object owner, const HostBuffer& buffer)
+      : base(std::move(owner)),
+        allocation(std::move(memory)),
+        data(buffer.data()),
+        size(buffer.size()) {}
+  virtual ~HostPointer() = default;
+
+  template <class Entry, class... Arguments>
+  auto query(Entry entry, Arguments... arguments) const {
+    const core::Current context(driver::call_name(entry));
+    allocation.address();
+    return driver::query(entry, data, arguments...);
+  }
+
+  py::object base = py::none();
+  core::Allocation allocation;
+  void* data;
+  std::size_t size;
+};
+struct PagelockedAllocation : HostPointer {
+  using HostPointer::HostPointer;
+};
+struct PooledHostAllocation : PagelockedAllocation {
+  using PagelockedAllocation::PagelockedAllocation;
+};
+struct AlignedAllocation : HostPointer {
+  using HostPointer::HostPointer;
+};
+struct RegisteredMemory : HostPointer {
+  using HostPointer::HostPointer;
+};
+
+// Exports a range of device addresses as a buffer, for libraries such as CUDA-aware MPI.
+struct DeviceBuffer {
+  py::object owner;
+  CUdeviceptr address;
+  std::size_t size;
+};
+
+py::buffer_info bytes_at(void* data, std::size_t size) {
+  return {static_cast<unsigned char*>(data), static_cast<py::ssize_t>(size)};
+}
+
+py::memoryview device_buffer(py::object owner, py::handle size, py::handle offset) {
+  const CUdeviceptr start = as_address(owner, "The pointer");
+  const std::size_t length = as_unsigned(size, "size", INT64_MAX);
+  const std::size_t skipped = as_unsigned(offset, "offset", INT64_MAX);
+  const auto held = core::claim_range("as_buffer", "allocation", start, skipped + length);
+  return py::memoryview(py::cast(DeviceBuffer{std::move(owner), start + skipped, length}));
+}
+
+void register_device_memory(py::module_& module) {
+  py::class_<DeviceBuffer>(module, "DeviceBuffer", py::buffer_protocol())
+      .def_buffer([](DeviceBuffer& self) {
+        return bytes_at(reinterpret_cast<void*>(self.address), self.size);
+      });
+  module.def("device_buffer", &device_buffer);
+
+  const auto address = [](const DeviceAllocation& self) { return self.address(); };
+  const auto size = [](const DeviceAllocation& self) { return self.size(); };
+  const auto release = [](DeviceAllocation& self) { self.free(); };
+  auto allocation = public_class(py::class_<DeviceAllocation>(
+      module, "DeviceAllocation",
+      "Device memory, freed with its last reference. ``int()`` gives its address."));
+  device_allocation_type = reinterpret_cast<PyTypeObject*>(allocation.ptr());
+  allocation.def("__int__", address)
+      .def("__index__", address)
+      .def_property_readonly("size", size, "The size in bytes.")
+      .def("free", release, "Free it now. Any later use raises `LogicError`.")
+      .def("as_buffer", &device_buffer, py::arg("size"), py::arg("offset") = 0,
+           "A memoryview of device addresses, for CUDA-aware libraries. Python must not read it.");
+
+  public_class(py::class_<PooledDeviceAllocation, DeviceAllocation>(
+                   module, "PooledDeviceAllocation", "Device memory that returns to its pool."))
+      .def("__len__", size);
+
+  public_class(py::class_<ManagedAllocation, DeviceAllocation>(
+                   module, "ManagedAllocation", py::buffer_protocol(),
+                   "The ``base`` of an array that both the host and kernels can use."))
+      .def(py::init([](py::handle bytes, py::handle flags) {
+        const core::Current context("cuMemAllocManaged");
+        return std::make_unique<ManagedAllocation>(
+            Memory::make(MemoryKind::managed,
+                         allocate_managed(context, as_size(bytes, "bytes"), as_flags(flags))));
+      }))
+      .def_buffer(
+          [](ManagedAllocation& self) { return bytes_at(self.host_pointer(), self.size()); })
+      .def("get_device_pointer", address, "Its address, which is the same on host and device.")
+      .def(
+          "attach",
+          [](const ManagedAllocation& self, py::handle flags, py::handle stream) {
+            const core::Current context("cuStreamAttachMemAsync");
+            driver::call(cu::streamAttachMemAsync, handle_of(StreamArgument(stream).get()),
+                         self.address(), 0, as_flags(flags));
+          },
+          py::arg("mem_flags"), py::arg("stream") = py::none(),
+          "Say which streams may use it, with `mem_attach_flags`.");
+
+  public_class(
+      py::class_<IpcMemory, DeviceAllocation>(
+          module, "IPCMemoryHandle", "Another process's memory, from `mem_get_ipc_handle`."))
+      .def(py::init([](py::handle handle, py::handle flags) {
+             const auto shared = as_ipc_handle<CUipcMemHandle>(handle);
+             const core::Current context("cuIpcOpenMemHandle");
+             return std::make_unique<IpcMemory>(Memory::make(
+                 MemoryKind::device, open_ipc_memory(context, shared, as_flags(flags))));
+           }),
+           py::arg("ipc_handle"),
+           py::arg("flags") = static_cast<int>(CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS))
+      .def("close", release, "Stop using the memory.");
+}
+
+void register_allocators(py::module_& module) {
+  module.def(
+      "mem_alloc",
+      [](py::handle bytes) {
+        const std::size_t size = as_size(bytes, "bytes");
+        const core::Current context("cuMemAlloc");
+        return std::make_unique<DeviceAllocation>(
+            Memory::make(MemoryKind::device, allocate_device(context, size)));
+      },
+      py::arg("bytes"), "Allocate device memory.");
+  module.def(
+      "mem_alloc_pitch",
+      [](py::handle width, py::handle height, py::handle access_size) {
+        const core::Current context("cuMemAllocPitch");
+        std::size_t pitch = 0;
+        core::Block block = allocate_pitched(
+            context, as_size(width, "width"), as_size(height, "height"),
+            static_cast<unsigned>(as_unsigned(access_size, "access_size", 16)), pitch);
+        return py::make_tuple(
+            std::make_unique<DeviceAllocation>(Memory::make(MemoryKind::device, std::move(block))),
+            pitch);
+      },
+      py::arg("width"), py::arg("height"), py::arg("access_size"),
+      "Allocate `height` aligned rows of `width` bytes. Returns the allocation and its pitch.");
+  module.def(
+      "cached_alloc",
+      [](py::handle bytes) {
+        return std::make_unique<DeviceAllocation>(
+            core::ArrayCache::allocate(as_size(bytes, "bytes")));
+      },
+      py::arg("bytes"),
+      "Allocate device memory from the context's cache: the default for GPU arrays.\n\nFreed "
+      "memory is reused, safely across streams, and is given back when memory runs short.");
+  module.def(
+      "free_cached", [] { core::ArrayCache::empty(*core::Current("cuMemFree").shared()); },
+      "Give the idle memory of `cached_alloc` back to the driver.");
+}
+
+void register_memory_queries(py::module_& module) {
+  module.def(
+      "mem_get_info",
+      [] {
+        const core::Current context("cuMemGetInfo");
+        // Programs size their work by this, and expect dropped arrays to count as free.
+        core::ArrayCache::empty(*context.shared());
+        std::pair<std::size_t, std::size_t> memory;
+        driver::call(cu::memGetInfo, &memory.first, &memory.second);
+        return memory;
+      },
+      "The device's free and total memory in bytes, after `free_cached`.");
+  module.def(
+      "mem_get_address_range",
+      [](py::handle pointer) {
+        const core::Current context("cuMemGetAddressRange");
+        std::pair<CUdeviceptr, std::size_t> range;
+        driver::call(cu::memGetAddressRange, &range.first, &range.second,
+                     as_address(pointer, "devptr"));
+        return range;
+      },
+      py::arg("devptr"), "The start and size of the allocation that holds an address.");
+  module.def(
+      "mem_get_ipc_handle",
+      [](py::handle pointer) {
+        const core::Current context("cuIpcGetMemHandle");
+        const auto handle = driver::query(cu::ipcGetMemHandle, as_address(pointer, "devptr"));
+        return py::bytes(handle.reserved, sizeof handle.reserved);
+      },
+      py::arg("devptr"), "Bytes that another process can give to `IPCMemoryHandle`.");
+  module.def(
+      "pointer_info",
+      [](py::handle pointer) {
+        CUpointer_attribute wanted[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                                        CU_POINTER_ATTRIBUTE_IS_MANAGED};
+        int values[3] = {};
+        void* results[] = {&values[0], &values[1], &values[2]};
+        driver::call(cu::pointerGetAttributes, 3, wanted, results, as_address(pointer, "address"));
+        return py::make_tuple(values[0], values[1], values[2] != 0);
+      },
+      py::arg("address"),
+      "An address's `memory_type` (0 if CUDA does not know it), its device's number, and "
+      "whether it is managed.");
+}
+
+void register_host_memory(py::module_& module) {
+  const auto release = [](HostPointer& self) { self.allocation.free(); };
+  constexpr const char* free_doc =
+      "End its use with the device. The pages last until the last array over them has gone.";
+  public_class(py::class_<HostPointer>(module, "HostPointer", py::buffer_protocol(),
+                                       "The ``base`` of an array in special host memory."))
+      .def_buffer([](HostPointer& self) { return bytes_at(self.data, self.size); })
+      .def(
+          "get_device_pointer",
+          [](const HostPointer& self) { return self.query(cu::memHostGetDevicePointer, 0u); },
+          "The address at which kernels reach this memory.");
+
+  public_class(py::class_<PagelockedAllocation, HostPointer>(module, "PagelockedHostAllocation",
+                                                             py::buffer_protocol(),
+                                                             "Page-locked memory."))
+      .def(py::init([](py::handle bytes, py::handle flags) {
+        const core::Current context("cuMemHostAlloc");
+        return std::make_unique<PagelockedAllocation>(
+            Memory::make(MemoryKind::pinned,
+                         allocate_pinned(context, as_size(bytes, "bytes"), as_flags(flags))));
+      }))
+      .def("free", release, free_doc)
+      .def(
+          "get_flags", [](const HostPointer& self) { return self.query(cu::memHostGetFlags); },
+          "The `host_alloc_flags` that it has.");
+
+  public_class(py::class_<PooledHostAllocation, PagelockedAllocation>(
+                   module, "PooledHostAllocation", py::buffer_protocol(),
+                   "Page-locked memory that returns to its pool."))
+      .def("__len__", [](const HostPointer& self) { return self.size; });
+
+  public_class(py::class_<AlignedAllocation, HostPointer>(module, "AlignedHostAllocation",
+                                                          py::buffer_protocol(),
+                                                          "Aligned ordinary memory."))
+      .def(py::init([](py::object storage) {
+        const HostBuffer buffer(storage, "storage", HostBuffer::Access::write);
+        return std::make_unique<AlignedAllocation>(nullptr, py::memoryview(storage), buffer);
+      }))
+      .def("free", release, free_doc);
+
+  public_class(py::class_<RegisteredMemory, HostPointer>(
+                   module, "RegisteredHostMemory", py::buffer_protocol(),
+                   "An array's own memory, page-locked in place."))
+      .def(py::init([](py::object array, py::handle flags) {
+        const HostBuffer buffer(array, "ary", HostBuffer::Access::write);
+        const core::Current context("cuMemHostRegister");
+        auto memory = Memory::make(
+            MemoryKind::registered,
+            core::register_host_memory(context, buffer.data(), buffer.size(), as_flags(flags)));
+        memory->keep(hold(array));
+        return std::make_unique<RegisteredMemory>(std::move(memory), array, buffer);
+      }))
+      .def_property_readonly(
+          "base", [](const HostPointer& self) { return self.base; },
+          "The array that was registered.")
+      .def("unregister", release, "Make it ordinary memory again.");
+}
+
+void register_pool(py::module_& module) {
+  using core::Pool;
+  py::class_<Pool, std::shared_ptr<Pool>>(module, "Pool")
+      .def(py::init([](bool pinned, py::handle flags) {
+        return std::make_shared<Pool>(pinned ? MemoryKind::pinned : MemoryKind::device,
+                                      as_flags(flags));
+      }))
+      .def("allocate_device",
+           [](Pool& self, py::handle size) {
+             return std::make_unique<PooledDeviceAllocation>(self.allocate(as_size(size, "size")));
+           })
+      .def("allocate_host",
+           [](Pool& self, py::handle size) {
+             return std::make_unique<PooledHostAllocation>(self.allocate(as_size(size, "size")));
+           })
+      .def("free_held", &Pool::free_held)
+      .def("stop_holding", &Pool::stop_holding)
+      .def("statistics",
+           [](const Pool& self) {
+             const Pool::Statistics now = self.statistics();
+             return py::make_tuple(now.active_blocks, now.active_bytes, now.held_blocks,
+                                   now.managed_bytes);
+           })
+      .def_static("bin_number",
+                  [](py::handle size) { return Pool::bin_number(as_size(size, "size")); })
+      .def_static("alloc_size",
+                  [](py::handle bin) { return Pool::alloc_size(as_size(bin, "bin")); });
+}
+
+}  // namespace
+
+void register_memory(py::module_& module) {
+  register_device_memory(module);
+  register_allocators(module);
+  register_memory_queries(module);
+  register_host_memory(module);
+  register_pool(module);
+}
+
+}  // namespace cudrive::bindings

@@ -1,0 +1,18 @@
+#include "bindings/bindings.hpp"
+#include "bindings/numpy.hpp"
+
+PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
+  using namespace cudrive::bindings;
+  module.doc() = "The compiled part of cudrive. Use it through cudrive.driver.";
+  numpy::import_api();
+  register_interpreter(module);
+  register_errors(module);
+  register_contexts(module);
+  register_streams(module);
+  register_memory(module);
+  register_cuda_arrays(module);
+  register_copies(module);
+  register_function(module);
+  register_modules(module);
+  register_dlpack(module);
+}

@@ -1,0 +1,51 @@
+#include "bindings/numpy.hpp"
+
+#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#define NPY_TARGET_VERSION NPY_1_25_API_VERSION
+#include <numpy/arrayobject.h>
+#include <numpy/arrayscalars.h>
+
+namespace cudrive::bindings::numpy {
+namespace {
+
+PyArrayObject* as_array(PyObject* object) { return reinterpret_cast<PyArrayObject*>(object); }
+
+}  // namespace
+
+void import_api() {
+  // Not import_array(), which prints the cause and then discards it.
+  if (_import_array() == 0) return;
+  py::raise_from(PyExc_ImportError,
+                 "cudrive needs NumPy 1.26 or later, which could not be imported. Reinstall it: "
+                 "pip install --force-reinstall numpy");
+  throw py::error_already_set();
+}
+
+Scalar scalar_kind(PyObject* object) {
+  if (!PyArray_IsScalar(object, Generic)) return Scalar::none;
+  if (PyArray_IsScalar(object, Integer)) return Scalar::integer;
+  if (PyArray_IsScalar(object, Floating)) return Scalar::real;
+  if (PyArray_IsScalar(object, ComplexFloating)) return Scalar::complex;
+  if (PyArray_IsScalar(object, Bool)) return Scalar::boolean;
+  return PyArray_IsScalar(object, Void) ? Scalar::structure : Scalar::none;
+}
+
+bool is_array(PyObject* object) { return PyArray_Check(object); }
+
+bool holds_objects(PyObject* array) { return PyDataType_REFCHK(PyArray_DESCR(as_array(array))); }
+
+void* data(PyObject* array) { return PyArray_DATA(as_array(array)); }
+
+std::size_t size(PyObject* array) {
+  return static_cast<std::size_t>(PyArray_SIZE(as_array(array)));
+}
+
+int dimensions(PyObject* array) { return PyArray_NDIM(as_array(array)); }
+
+py::object first_item(PyObject* array) {
+  PyObject* item = PyArray_ToScalar(data(array), as_array(array));
+  if (!item) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(item);
+}
+
+}  // namespace cudrive::bindings::numpy

@@ -1,0 +1,23 @@
+// All that the extension asks of NumPy's C API.
+#pragma once
+
+#include "bindings/bindings.hpp"
+
+namespace cudrive::bindings::numpy {
+
+// Call this from module init, never from a static constructor: on Windows those run under the
+// loader lock and without the GIL. Failure is an ImportError.
+void import_api();
+
+enum class Scalar { none, boolean, integer, real, complex, structure };
+Scalar scalar_kind(PyObject* object);
+
+bool is_array(PyObject* object);
+// These take an object for which is_array() is true.
+bool holds_objects(PyObject* array);
+void* data(PyObject* array);
+std::size_t size(PyObject* array);
+int dimensions(PyObject* array);
+py::object first_item(PyObject* array);
+
+}  // namespace cudrive::bindings::numpy

@@ -1,0 +1,69 @@
+// Python arguments, written into a kernel's parameter buffer.
+#pragma once
+
+#include <span>
+
+#include "bindings/convert.hpp"
+#include "bindings/numpy.hpp"
+#include "core/signature.hpp"
+
+namespace cudrive::bindings {
+
+using Arguments = std::span<PyObject* const>;
+
+// One for each launch, so threads share nothing.
+class Packer {
+ public:
+  explicit Packer(const std::string& kernel) : kernel_(kernel) {}
+  Packer(const Packer&) = delete;
+  Packer& operator=(const Packer&) = delete;
+
+  // Converts each argument to its parameter's type, or refuses it.
+  void pack(const core::Signature& signature, Arguments arguments);
+  // With no signature, each argument's own type decides, as in PyCUDA.
+  void pack_unchecked(Arguments arguments);
+
+  void* data() { return buffer_; }
+  std::size_t size() const { return size_; }
+
+  // What the launch must attend to: In and Out, and the streams that foreign arrays wait on.
+  std::vector<py::handle> handlers;
+  std::vector<CUstream> producers;
+
+ private:
+  // The argument being packed, and its parameter.
+  struct Slot {
+    std::size_t index;
+    const core::Parameter& parameter;
+  };
+
+  void reserve(std::size_t size);
+  void put(const Slot& slot, PyObject* argument);
+  void put_numpy_scalar(const Slot& slot, PyObject* scalar, numpy::Scalar kind);
+  void put_array(const Slot& slot, PyObject* array);
+  void put_object(const Slot& slot, PyObject* object);
+  void put_integer(const Slot& slot, PyObject* integer, PyObject* argument);
+  void put_real(const Slot& slot, PyObject* argument);
+  void put_complex(const Slot& slot, PyObject* argument);
+  void put_pointer(const Slot& slot, CUdeviceptr address, PyObject* argument);
+  void put_bytes(const Slot& slot, PyObject* argument);
+  float narrowed(const Slot& slot, double value, PyObject* argument) const;
+  std::optional<CUdeviceptr> pointer_in(PyObject* object);
+
+  template <class Value>
+  void store(const Slot& slot, const Value& value);
+
+  std::string about(const Slot& slot) const;
+  [[noreturn]] void refuse(const Slot& slot, PyObject* argument,
+                           const std::string& advice = {}) const;
+  [[noreturn]] void refuse_value(const Slot& slot, PyObject* argument) const;
+  [[noreturn]] void refuse_count(const core::Signature& signature, std::size_t given) const;
+
+  const std::string& kernel_;
+  std::size_t size_ = 0;
+  char* buffer_ = small_;
+  std::unique_ptr<char[]> large_;
+  char small_[1024];
+};
+
+}  // namespace cudrive::bindings

@@ -1,0 +1,105 @@
+#include "core/block.hpp"
+
+#include <algorithm>
+
+#include "core/array_cache.hpp"
+#include "driver/gate.hpp"
+
+namespace cudrive::core {
+namespace {
+
+std::string describe_bytes(std::size_t size) {
+  return concat(size, " bytes (", size >> 20, " MiB)");
+}
+
+std::string explain_shortage(std::string_view call, std::size_t size) {
+  if (call == "cuMemHostAlloc") {
+    return concat("Asked for ", describe_bytes(size), " of page-locked host memory.");
+  }
+  std::size_t free = 0;
+  std::size_t total = 0;
+  driver::attempt(cu::memGetInfo, &free, &total);
+  return concat("Asked for ", describe_bytes(size), "; the device has ", describe_bytes(free),
+                " free of ", total >> 20, " MiB. Free what is unused, or work in smaller pieces.");
+}
+
+Block own_device_memory(const Current& context, const char* kind, CUdeviceptr address,
+                        std::size_t size, bool host_visible) {
+  const auto release = [address] { driver::clean_up(cu::memFree, address); };
+  return {address, size, {context.shared(), {kind, release, size, host_visible}}};
+}
+
+}  // namespace
+
+void allocate_with_retry(const Current& context, const char* call, std::size_t size,
+                         const std::function<CUresult()>& allocate, const GiveBack& give_back) {
+  CUresult status = allocate();
+  if (status == CUDA_ERROR_OUT_OF_MEMORY) {
+    process::interpreter.collect_garbage();
+    if (give_back) give_back();
+    ArrayCache::empty(*context.shared());
+    status = allocate();
+  }
+  if (status == CUDA_ERROR_OUT_OF_MEMORY) throw Error(call, status, explain_shortage(call, size));
+  if (status != CUDA_SUCCESS) {
+    throw Error(call, status, size == 0 ? "An allocation needs at least one byte." : "");
+  }
+}
+
+Block allocate_device(const Current& context, std::size_t size, const GiveBack& give_back) {
+  CUdeviceptr address = 0;
+  const auto allocate = [&] { return driver::attempt(cu::memAlloc, &address, size); };
+  allocate_with_retry(context, "cuMemAlloc", size, allocate, give_back);
+  return own_device_memory(context, "device memory", address, size, false);
+}
+
+Block allocate_pitched(const Current& context, std::size_t width, std::size_t height,
+                       unsigned access_size, std::size_t& pitch) {
+  CUdeviceptr address = 0;
+  allocate_with_retry(context, "cuMemAllocPitch", width * height, [&] {
+    return driver::attempt(cu::memAllocPitch, &address, &pitch, width, height, access_size);
+  });
+  return own_device_memory(context, "device memory", address, pitch * height, false);
+}
+
+// This and pinned memory stand under NumPy arrays, which may be empty; the driver's may not.
+Block allocate_managed(const Current& context, std::size_t size, unsigned flags) {
+  CUdeviceptr address = 0;
+  allocate_with_retry(context, "cuMemAllocManaged", size, [&] {
+    return driver::attempt(cu::memAllocManaged, &address, std::max<std::size_t>(size, 1), flags);
+  });
+  return own_device_memory(context, "managed memory", address, size, true);
+}
+
+Block allocate_pinned(const Current& context, std::size_t size, unsigned flags,
+                      const GiveBack& give_back) {
+  void* data = nullptr;
+  const auto allocate = [&] {
+    return driver::attempt(cu::memHostAlloc, &data, std::max<std::size_t>(size, 1), flags);
+  };
+  allocate_with_retry(context, "cuMemHostAlloc", size, allocate, give_back);
+  const auto release = [data] { driver::clean_up(cu::memFreeHost, data); };
+  return {reinterpret_cast<CUdeviceptr>(data),
+          size,
+          {context.shared(), {"page-locked memory", release, size, true}}};
+}
+
+Block register_host_memory(const Current& context, void* data, std::size_t size, unsigned flags) {
+  driver::call(cu::memHostRegister, data, size, flags);
+  const auto release = [data] { driver::clean_up(cu::memHostUnregister, data); };
+  return {reinterpret_cast<CUdeviceptr>(data),
+          size,
+          {context.shared(), {"registered memory", release, size}}};
+}
+
+Block open_ipc_memory(const Current& context, const CUipcMemHandle& handle, unsigned flags) {
+  const CUdeviceptr address = driver::query(cu::ipcOpenMemHandle, handle, flags);
+  const auto release = [address] { driver::clean_up(cu::ipcCloseMemHandle, address); };
+  Block block{address, 0, {context.shared(), {"IPC memory", release}}};
+  CUdeviceptr base = 0;
+  driver::call(cu::memGetAddressRange, &base, &block.size, address);
+  block.size -= address - base;
+  return block;
+}
+
+}  // namespace cudrive::core

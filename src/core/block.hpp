@@ -1,0 +1,35 @@
+// Memory as the driver hands it out.
+#pragma once
+
+#include <functional>
+
+#include "core/context_stack.hpp"
+
+namespace cudrive::core {
+
+struct Block {
+  CUdeviceptr address;
+  std::size_t size;
+  Ownership ownership;
+
+  void* host_pointer() const { return reinterpret_cast<void*>(address); }
+};
+
+// When memory is short, these give back what is cached or garbage, and try once more. `give_back`
+// empties the caller's own pool.
+using GiveBack = std::function<void()>;
+Block allocate_device(const Current& context, std::size_t size, const GiveBack& give_back = {});
+Block allocate_pinned(const Current& context, std::size_t size, unsigned flags,
+                      const GiveBack& give_back = {});
+Block allocate_managed(const Current& context, std::size_t size, unsigned flags);
+Block allocate_pitched(const Current& context, std::size_t width, std::size_t height,
+                       unsigned access_size, std::size_t& pitch);
+
+// The same retry, for another call that takes `size` bytes of device memory.
+void allocate_with_retry(const Current& context, const char* call, std::size_t size,
+                         const std::function<CUresult()>& allocate, const GiveBack& give_back = {});
+
+Block register_host_memory(const Current& context, void* data, std::size_t size, unsigned flags);
+Block open_ipc_memory(const Current& context, const CUipcMemHandle& handle, unsigned flags);
+
+}  // namespace cudrive::core

@@ -1,0 +1,132 @@
+#include "core/copy.hpp"
+
+#include <limits>
+#include <stdexcept>
+
+#include "core/graph.hpp"
+#include "core/staging.hpp"
+#include "driver/gate.hpp"
+
+namespace cudrive::core {
+namespace {
+
+template <class Now, class Later>
+const char* name_of(Now now, Later later, Queue queue) {
+  return queue ? driver::call_name(later) : driver::call_name(now);
+}
+
+// Makes the synchronous call, or its twin that takes a stream.
+template <class Now, class Later, class... Arguments>
+void issue(Now now, Later later, Queue queue, Arguments... arguments) {
+  if (queue) return driver::call(later, arguments..., handle_of(*queue));
+  driver::call(now, arguments...);
+}
+
+template <class Item, class Now, class Later>
+void fill_items(Now now, Later later, CUdeviceptr target, std::uint32_t value, std::size_t count,
+                Queue queue) {
+  const char* call = name_of(now, later, queue);
+  const Current context(call);
+  const auto held =
+      claim_range(call, "target", target, pitched_extent(sizeof(Item), sizeof(Item), count));
+  if (count > 0) issue(now, later, queue, target, static_cast<Item>(value), count);
+}
+
+template <class Item, class Now, class Later>
+void fill_item_rows(Now now, Later later, CUdeviceptr target, std::size_t pitch,
+                    std::uint32_t value, std::size_t width, std::size_t height, Queue queue) {
+  const char* call = name_of(now, later, queue);
+  const Current context(call);
+  const std::size_t row = pitched_extent(sizeof(Item), sizeof(Item), width);
+  const auto held = claim_range(call, "target", target, pitched_extent(pitch, row, height));
+  issue(now, later, queue, target, pitch, static_cast<Item>(value), width, height);
+}
+
+}  // namespace
+
+std::shared_ptr<Memory> claim_range(const char* call, const char* role, CUdeviceptr address,
+                                    std::size_t size) {
+  std::shared_ptr<Memory> memory = Memory::containing(address);
+  if (!memory) return nullptr;
+  const std::size_t offset = address - memory->address();
+  if (size > memory->size() - offset) {
+    throw Error(call, CUDA_ERROR_INVALID_VALUE,
+                concat("It would overrun the ", role, ": ", size, " bytes at offset ", offset,
+                       " of an allocation of ", memory->size(), " bytes."));
+  }
+  if (Graph::any_capturing()) Graph::keep(memory);
+  return memory;
+}
+
+std::size_t pitched_extent(std::size_t pitch, std::size_t width, std::size_t rows) {
+  if (rows == 0 || width == 0) return 0;
+  if (pitch != 0 && rows - 1 > (std::numeric_limits<std::size_t>::max() - width) / pitch) {
+    throw std::overflow_error(concat(rows, " steps of ", pitch, " bytes exceed any memory."));
+  }
+  return pitch * (rows - 1) + width;
+}
+
+void copy_to_device(CUdeviceptr target, const void* source, std::size_t size, Queue queue) {
+  const char* call = name_of(cu::memcpyHtoD, cu::memcpyHtoDAsync, queue);
+  const Current context(call);
+  const auto held = claim_range(call, "target", target, size);
+  if (size == 0 || (!queue && stage_to_device(context, target, source, size))) return;
+  issue(cu::memcpyHtoD, cu::memcpyHtoDAsync, queue, target, source, size);
+}
+
+void copy_to_host(void* target, CUdeviceptr source, std::size_t size, Queue queue) {
+  const char* call = name_of(cu::memcpyDtoH, cu::memcpyDtoHAsync, queue);
+  const Current context(call);
+  const auto held = claim_range(call, "source", source, size);
+  if (size == 0 || (!queue && stage_to_host(context, target, source, size))) return;
+  issue(cu::memcpyDtoH, cu::memcpyDtoHAsync, queue, target, source, size);
+}
+
+void copy_on_device(CUdeviceptr target, CUdeviceptr source, std::size_t size, Queue queue) {
+  const char* call = name_of(cu::memcpyDtoD, cu::memcpyDtoDAsync, queue);
+  const Current context(call);
+  const auto held_target = claim_range(call, "target", target, size);
+  const auto held_source = claim_range(call, "source", source, size);
+  if (size > 0) issue(cu::memcpyDtoD, cu::memcpyDtoDAsync, queue, target, source, size);
+}
+
+void copy_between_contexts(CUdeviceptr target, Context* target_context, CUdeviceptr source,
+                           Context* source_context, std::size_t size, Queue queue) {
+  const char* call = name_of(cu::memcpyPeer, cu::memcpyPeerAsync, queue);
+  const Current current(call);
+  Context& to = target_context ? *target_context : *current.shared();
+  Context& from = source_context ? *source_context : *current.shared();
+  const Context::Use use_target(to, "The target's context");
+  const Context::Use use_source(from, "The source's context");
+  const auto held_target = claim_range(call, "target", target, size);
+  const auto held_source = claim_range(call, "source", source, size);
+  issue(cu::memcpyPeer, cu::memcpyPeerAsync, queue, target, to.handle(), source, from.handle(),
+        size);
+}
+
+void fill(CUdeviceptr target, unsigned item_size, std::uint32_t value, std::size_t count,
+          Queue queue) {
+  if (item_size == 1) {
+    fill_items<std::uint8_t>(cu::memsetD8, cu::memsetD8Async, target, value, count, queue);
+  } else if (item_size == 2) {
+    fill_items<std::uint16_t>(cu::memsetD16, cu::memsetD16Async, target, value, count, queue);
+  } else {
+    fill_items<std::uint32_t>(cu::memsetD32, cu::memsetD32Async, target, value, count, queue);
+  }
+}
+
+void fill_rows(CUdeviceptr target, std::size_t pitch, unsigned item_size, std::uint32_t value,
+               std::size_t width, std::size_t height, Queue queue) {
+  if (item_size == 1) {
+    fill_item_rows<std::uint8_t>(cu::memsetD2D8, cu::memsetD2D8Async, target, pitch, value, width,
+                                 height, queue);
+  } else if (item_size == 2) {
+    fill_item_rows<std::uint16_t>(cu::memsetD2D16, cu::memsetD2D16Async, target, pitch, value,
+                                  width, height, queue);
+  } else {
+    fill_item_rows<std::uint32_t>(cu::memsetD2D32, cu::memsetD2D32Async, target, pitch, value,
+                                  width, height, queue);
+  }
+}
+
+}  // namespace cudrive::core

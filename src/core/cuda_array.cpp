@@ -1,0 +1,88 @@
+#include "core/cuda_array.hpp"
+
+#include <algorithm>
+
+#include "driver/gate.hpp"
+
+namespace cudrive::core {
+namespace {
+
+std::size_t size_of(const CUDA_ARRAY3D_DESCRIPTOR& shape) {
+  std::size_t channel = 4;
+  if (shape.Format == CU_AD_FORMAT_UNSIGNED_INT8 || shape.Format == CU_AD_FORMAT_SIGNED_INT8) {
+    channel = 1;
+  } else if (shape.Format == CU_AD_FORMAT_UNSIGNED_INT16 ||
+             shape.Format == CU_AD_FORMAT_SIGNED_INT16 || shape.Format == CU_AD_FORMAT_HALF) {
+    channel = 2;
+  }
+  return channel * shape.NumChannels * shape.Width * std::max<std::size_t>(shape.Height, 1) *
+         std::max<std::size_t>(shape.Depth, 1);
+}
+
+}  // namespace
+
+CudaArray::CudaArray(const CUDA_ARRAY3D_DESCRIPTOR& descriptor) {
+  const Current context("cuArray3DCreate");
+  const std::size_t size = size_of(descriptor);
+  CUarray handle = nullptr;
+  allocate_with_retry(context, "cuArray3DCreate", size,
+                      [&] { return driver::attempt(cu::array3DCreate, &handle, &descriptor); });
+  const auto release = [handle] { driver::clean_up(cu::arrayDestroy, handle); };
+  storage_ =
+      std::make_shared<Storage>(Storage{handle, {context.shared(), {"CUDA array", release, size}}});
+}
+
+std::shared_ptr<CudaArray::Storage> CudaArray::storage() const {
+  const std::lock_guard lock(mutex_);
+  if (!storage_) throw Error(ErrorKind::logic, "The CUDA array cannot be used: it was freed.");
+  storage_->ownership.context()->check_alive("The CUDA array");
+  return storage_;
+}
+
+void CudaArray::free() {
+  std::shared_ptr<Storage> doomed;  // Freed after the lock is dropped.
+  const std::lock_guard lock(mutex_);
+  doomed.swap(storage_);
+}
+
+std::shared_ptr<Sampler> Sampler::texture(const CUDA_RESOURCE_DESC& source,
+                                          const CUDA_TEXTURE_DESC& sampling,
+                                          std::shared_ptr<void> storage) {
+  const Current context("cuTexObjectCreate");
+  const CUtexObject handle = driver::query(cu::texObjectCreate, &source, &sampling, nullptr);
+  const auto release = [handle] {
+    // Unlike freeing memory, this would not wait for the kernels that still use it.
+    driver::clean_up(cu::ctxSynchronize);
+    driver::clean_up(cu::texObjectDestroy, handle);
+  };
+  return std::make_shared<Sampler>(handle, Ownership(context.shared(), {"texture", release}),
+                                   std::move(storage));
+}
+
+std::shared_ptr<Sampler> Sampler::surface(const CudaArray& array) {
+  const Current context("cuSurfObjectCreate");
+  auto storage = array.storage();
+  CUDA_RESOURCE_DESC source{};
+  source.resType = CU_RESOURCE_TYPE_ARRAY;
+  source.res.array.hArray = storage->handle;
+  CUsurfObject handle = 0;
+  const CUresult status = driver::attempt(cu::surfObjectCreate, &handle, &source);
+  if (status != CUDA_SUCCESS) {
+    throw Error(
+        "cuSurfObjectCreate", status,
+        "A surface needs an array made with the flag SURFACE_LDST (allowSurfaceBind=True).");
+  }
+  const auto release = [handle] {
+    driver::clean_up(cu::ctxSynchronize);
+    driver::clean_up(cu::surfObjectDestroy, handle);
+  };
+  return std::make_shared<Sampler>(handle, Ownership(context.shared(), {"surface", release}),
+                                   std::move(storage));
+}
+
+std::uint64_t Sampler::handle() const {
+  ownership_.context()->check_alive("The texture or surface object");
+  return handle_;
+}
+
+}  // namespace cudrive::core

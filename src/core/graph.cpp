@@ -1,0 +1,85 @@
+#include "core/graph.hpp"
+
+#include "core/memory.hpp"
+#include "driver/gate.hpp"
+
+namespace cudrive::core {
+namespace {
+
+struct Captures {
+  std::mutex mutex;
+  std::vector<Graph*> graphs;
+};
+
+}  // namespace
+
+Graph::~Graph() {
+  if (state_ == State::capturing) abandon_capture();
+}
+
+void Graph::begin_capture() {
+  const Context::Use use(stream_->context(), "The stream");
+  State expected = State::fresh;
+  if (!state_.compare_exchange_strong(expected, State::failed)) {
+    throw Error(ErrorKind::logic, "A graph is captured once. Call stream.capture() again.");
+  }
+  // Relaxed, so that the block can allocate memory and load kernels, as arrays do on first use.
+  driver::call(cu::streamBeginCapture, stream_->handle(), CU_STREAM_CAPTURE_MODE_RELAXED);
+  Captures& captures = process::leaked<Captures>();
+  const std::lock_guard lock(captures.mutex);
+  captures.graphs.push_back(this);
+  ++captures_;
+  state_ = State::capturing;
+}
+
+CUresult Graph::stop_capturing(CUgraph& captured) {
+  if (state_.exchange(State::failed) != State::capturing) return CUDA_ERROR_ILLEGAL_STATE;
+  {
+    Captures& captures = process::leaked<Captures>();
+    const std::lock_guard lock(captures.mutex);
+    std::erase(captures.graphs, this);
+    --captures_;
+  }
+  if (!driver::can_clean_up() || stream_->context().dead()) return CUDA_ERROR_CONTEXT_IS_DESTROYED;
+  return driver::attempt(cu::streamEndCapture, stream_->handle(), &captured);
+}
+
+void Graph::end_capture() {
+  CUgraph captured = nullptr;
+  CUresult status = stop_capturing(captured);
+  if (status != CUDA_SUCCESS) driver::throw_failure(cu::streamEndCapture.index, status);
+  status = driver::attempt(cu::graphInstantiateWithFlags, &executable_, captured, 0);
+  driver::clean_up(cu::graphDestroy, captured);
+  if (status != CUDA_SUCCESS) driver::throw_failure(cu::graphInstantiateWithFlags.index, status);
+  const auto release = [handle = executable_] { driver::clean_up(cu::graphExecDestroy, handle); };
+  ownership_.emplace(stream_->context().shared_from_this(), Resource{"graph", release});
+  state_ = State::ready;
+}
+
+void Graph::abandon_capture() {
+  if (state_ != State::capturing || process::forked) return;
+  CUgraph captured = nullptr;
+  if (stop_capturing(captured) == CUDA_SUCCESS) driver::clean_up(cu::graphDestroy, captured);
+  kept_.clear();
+}
+
+void Graph::launch(const Stream* stream) const {
+  if (state_ != State::ready) {
+    throw Error(
+        ErrorKind::logic,
+        "The graph cannot be launched: its `with` block has not ended, or ended in an error.");
+  }
+  const Context::Use use(stream_->context(), "The graph");
+  driver::call(cu::graphLaunch, executable_, handle_of(stream));
+}
+
+void Graph::keep(std::shared_ptr<const void> used) {
+  if (!used) return;
+  Captures& captures = process::leaked<Captures>();
+  const std::lock_guard lock(captures.mutex);
+  for (Graph* graph : captures.graphs) graph->kept_.insert(used);
+}
+
+void Graph::keep_memory_at(CUdeviceptr address) { keep(Memory::containing(address)); }
+
+}  // namespace cudrive::core

@@ -1,0 +1,41 @@
+// A stream's work, captured once and replayed.
+#pragma once
+
+#include <atomic>
+#include <set>
+
+#include "core/stream.hpp"
+
+namespace cudrive::core {
+
+class Graph {
+ public:
+  explicit Graph(std::shared_ptr<Stream> stream) : stream_(std::move(stream)) {}
+  ~Graph();
+
+  void begin_capture();
+  void end_capture();
+  // Ends the capture after an error, and keeps nothing.
+  void abandon_capture();
+  void launch(const Stream* stream) const;
+
+  static bool any_capturing() { return captures_.load(std::memory_order_relaxed) > 0; }
+  // Every graph that is being captured keeps `used`: events can fork a capture to other streams,
+  // and to keep too much is harmless.
+  static void keep(std::shared_ptr<const void> used);
+  static void keep_memory_at(CUdeviceptr address);
+
+ private:
+  enum class State { fresh, capturing, ready, failed };
+
+  CUresult stop_capturing(CUgraph& captured);
+
+  static inline constinit std::atomic<int> captures_{0};
+  const std::shared_ptr<Stream> stream_;
+  std::atomic<State> state_{State::fresh};
+  std::set<std::shared_ptr<const void>> kept_;
+  CUgraphExec executable_ = nullptr;
+  std::optional<Ownership> ownership_;
+};
+
+}  // namespace cudrive::core

@@ -1,0 +1,49 @@
+// A kernel, and its launch.
+#pragma once
+
+#include <array>
+
+#include "core/module.hpp"
+#include "core/signature.hpp"
+#include "core/stream.hpp"
+
+namespace cudrive::core {
+
+using Dimensions = std::array<unsigned, 3>;
+
+struct LaunchShape {
+  Dimensions grid{1, 1, 1};
+  Dimensions block{1, 1, 1};
+  unsigned shared_bytes = 0;
+};
+
+class Kernel {
+ public:
+  Kernel(std::shared_ptr<Module> module, std::string name,
+         std::optional<std::vector<Parameter>> declared);
+
+  const std::string& name() const { return name_; }
+  // Nothing if neither the driver nor the compiler told it.
+  const std::optional<Signature>& signature() const { return signature_; }
+  CUfunction handle() const;
+
+  int attribute(CUfunction_attribute attribute) const;
+  void set_attribute(CUfunction_attribute attribute, int value) const;
+  void set_cache_config(CUfunc_cache config) const;
+  int max_active_blocks(int threads, std::size_t shared_bytes) const;
+
+  void launch(const LaunchShape& shape, const Stream* stream, void* arguments,
+              std::size_t size) const;
+
+ private:
+  std::string explain_failure(CUresult status, const LaunchShape& shape,
+                              const Stream* stream) const;
+  std::string exceeded_limit(const LaunchShape& shape) const;
+
+  const std::shared_ptr<Module> module_;
+  const std::string name_;
+  CUfunction handle_ = nullptr;
+  std::optional<Signature> signature_;
+};
+
+}  // namespace cudrive::core

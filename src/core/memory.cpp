@@ -1,0 +1,92 @@
+#include "core/memory.hpp"
+
+#include "driver/error.hpp"
+#include "driver/process.hpp"
+
+namespace cudrive::core {
+namespace {
+
+struct Registry {
+  struct Entry {
+    const Memory* identity;
+    std::size_t size;
+    std::weak_ptr<Memory> memory;
+  };
+  std::mutex mutex;
+  std::map<CUdeviceptr, Entry> entries;
+};
+
+bool owns_host_pages(MemoryKind kind) {
+  return kind == MemoryKind::managed || kind == MemoryKind::pinned;
+}
+
+}  // namespace
+
+Memory::Memory(MemoryKind kind, Block block, std::size_t size, std::shared_ptr<BlockSink> sink)
+    : kind_(kind),
+      address_(block.address),
+      size_(size),
+      sink_(std::move(sink)),
+      block_(std::move(block)) {}
+
+std::shared_ptr<Memory> Memory::make(MemoryKind kind, Block block, std::size_t size,
+                                     std::shared_ptr<BlockSink> sink) {
+  auto memory = std::make_shared<Memory>(kind, std::move(block), size, std::move(sink));
+  Registry& registry = process::leaked<Registry>();
+  const std::lock_guard lock(registry.mutex);
+  registry.entries.insert_or_assign(memory->address_, Registry::Entry{memory.get(), size, memory});
+  return memory;
+}
+
+std::shared_ptr<Memory> Memory::make(MemoryKind kind, Block block) {
+  const std::size_t size = block.size;
+  return make(kind, std::move(block), size);
+}
+
+Memory::~Memory() {
+  if (process::forked) return;
+  {
+    Registry& registry = process::leaked<Registry>();
+    const std::lock_guard lock(registry.mutex);
+    // After a detach, the driver may have given this address to a newer allocation.
+    const auto found = registry.entries.find(address_);
+    if (found != registry.entries.end() && found->second.identity == this) {
+      registry.entries.erase(found);
+    }
+  }
+  if (sink_) sink_->take_back(std::move(block_));
+}
+
+std::shared_ptr<Memory> Memory::containing(CUdeviceptr address) {
+  std::shared_ptr<Memory> memory;
+  {
+    Registry& registry = process::leaked<Registry>();
+    const std::lock_guard lock(registry.mutex);
+    auto found = registry.entries.upper_bound(address);
+    if (found == registry.entries.begin()) return nullptr;
+    --found;
+    if (address != found->first && address - found->first >= found->second.size) return nullptr;
+    memory = found->second.memory.lock();
+  }
+  if (memory && memory->context()->dead() && !owns_host_pages(memory->kind_)) return nullptr;
+  return memory;
+}
+
+Allocation::Allocation(std::shared_ptr<Memory> memory)
+    : address_(memory ? memory->address() : 0),
+      size_(memory ? memory->size() : 0),
+      context_(memory ? memory->context() : nullptr),
+      memory_(std::move(memory)) {}
+
+void Allocation::free() {
+  if (freed_.exchange(true)) throw Error(ErrorKind::logic, "The allocation was freed already.");
+  // NumPy arrays may still point into host pages, so those go when this object does.
+  if (memory_ && !owns_host_pages(memory_->kind())) memory_.reset();
+}
+
+void Allocation::refuse_use() const {
+  if (!freed_) context_->check_alive("The allocation");
+  throw Error(ErrorKind::logic, "The allocation cannot be used: it was freed.");
+}
+
+}  // namespace cudrive::core

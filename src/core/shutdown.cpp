@@ -1,0 +1,38 @@
+#include "core/shutdown.hpp"
+
+#include "core/context_stack.hpp"
+#include "core/graph.hpp"
+#include "driver/gate.hpp"
+
+namespace cudrive::core {
+namespace {
+
+void drain(Context& context) {
+  try {
+    const Context::Use use(context, "The context");
+    const Pushed pushed(context);
+    const CUresult status = driver::attempt(cu::ctxSynchronize);
+    if (!is_sticky(status) || sticky_fault_was_reported()) return;
+    process::interpreter.warn(concat("at exit, ", Error("cuCtxSynchronize", status).what()));
+  } catch (const Error&) {
+    // The context has gone, or its owner destroyed it: there is nothing to wait for.
+  }
+}
+
+}  // namespace
+
+void shut_down() {
+  if (!process::forked) {
+    for (const auto& context : living_contexts()) {
+      if (context->runs_kernels && !Graph::any_capturing()) drain(*context);
+      if constexpr (trace::detailed) {
+        for (const std::string& line : context->describe_resources()) {
+          trace::note(concat("alive at exit: ", line, ", in ", context->describe()));
+        }
+      }
+    }
+  }
+  process::exiting = true;
+}
+
+}  // namespace cudrive::core

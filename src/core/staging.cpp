@@ -1,0 +1,174 @@
+#include "core/staging.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <deque>
+#include <exception>
+#include <system_error>
+#include <thread>
+
+#include "core/block.hpp"
+#include "core/graph.hpp"
+#include "driver/gate.hpp"
+#include "driver/platform.hpp"
+
+namespace cudrive::core {
+namespace {
+
+std::size_t knob(const char* n, std::size_t d) {
+  auto v = platform::environment(n);
+  return v ? std::stoull(*v) : d;
+}
+#define chunk_size (knob("K_CHUNK", 2048) << 10)
+#define most_lanes knob("K_LANES", 8)
+#define least_staged (knob("K_LEAST", 8192) << 10)
+#define bytes_per_lane (knob("K_PER_LANE", 4096) << 10)
+
+// One thread's two chunks: it copies one while the device transfers the other.
+struct Lane {
+  explicit Lane(const Current& context)
+      : chunk_bytes(chunk_size), memory(allocate_pinned(context, 2 * chunk_size, 0)) {}
+  char* chunk(unsigned slot) const {
+    return static_cast<char*>(memory.host_pointer()) + slot * chunk_bytes;
+  }
+
+  std::size_t chunk_bytes;
+  Block memory;
+  Event transferred[2] = {Event(CU_EVENT_DISABLE_TIMING), Event(CU_EVENT_DISABLE_TIMING)};
+};
+
+struct Staging {
+  std::mutex in_use;
+  std::deque<Lane> lanes;
+};
+
+struct Piece {
+  std::size_t offset;
+  std::size_t size;
+};
+
+// Hands out the pieces of one copy, to whichever lane is free.
+class Pieces {
+ public:
+  explicit Pieces(std::size_t total) : total_(total), step_(chunk_size) {}
+
+  std::optional<Piece> next() {
+    const std::size_t offset = offset_.fetch_add(step_);
+    if (offset >= total_) return std::nullopt;
+    return Piece{offset, std::min(step_, total_ - offset)};
+  }
+
+ private:
+  const std::size_t total_;
+  const std::size_t step_;
+  std::atomic<std::size_t> offset_{0};
+};
+
+using LaneWork = std::function<void(const Lane&, Pieces&)>;
+
+bool is_pageable(const void* data) {
+  CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+  unsigned type = 0;
+  void* result = &type;
+  driver::call(cu::pointerGetAttributes, 1, &attribute, &result,
+               reinterpret_cast<CUdeviceptr>(data));
+  return type == 0;
+}
+
+// If not, the driver's own call gives the error, before any of it is written.
+bool lies_in_one_allocation(CUdeviceptr address, std::size_t size) {
+  CUdeviceptr base = 0;
+  std::size_t length = 0;
+  return driver::attempt(cu::memGetAddressRange, &base, &length, address) == CUDA_SUCCESS &&
+         size <= length - (address - base);
+}
+
+// Returns how many lanes there are to use: fewer than `wanted` if pinned memory is short.
+std::size_t open_lanes(Staging& staging, const Current& context, std::size_t wanted) {
+  try {
+    while (staging.lanes.size() < wanted) staging.lanes.emplace_back(context);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::memory) throw;
+  }
+  return std::min(wanted, staging.lanes.size());
+}
+
+void run_lanes(const Staging& staging, std::size_t count, const Context& context, std::size_t size,
+               const LaneWork& work) {
+  Pieces pieces(size);
+  std::vector<std::exception_ptr> failures(count);
+  const auto run = [&](std::size_t lane) {
+    process::enter_native_thread();
+    try {
+      const Pushed pushed(context);
+      work(staging.lanes[lane], pieces);
+    } catch (const std::exception&) {
+      failures[lane] = std::current_exception();
+    }
+  };
+  std::vector<std::thread> threads;
+  try {
+    for (std::size_t lane = 1; lane < count; ++lane) threads.emplace_back(run, lane);
+  } catch (const std::system_error&) {
+    // The threads that did start take all the pieces.
+  }
+  run(0);
+  for (std::thread& thread : threads) thread.join();
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
+  driver::call(cu::streamSynchronize, nullptr);
+}
+
+bool stage(const Current& context, const void* host, CUdeviceptr device, std::size_t size,
+           const LaneWork& work) {
+  if (size < (1 << 19) || size < least_staged || Graph::any_capturing()) return false;
+  if (!is_pageable(host) || !lies_in_one_allocation(device, size)) return false;
+  const auto staging = context->attached<Staging>(Context::Attachment::staging,
+                                                  [] { return std::make_shared<Staging>(); });
+  const process::Unlocked unlocked;
+  const std::unique_lock lock(staging->in_use, std::try_to_lock);
+  if (!lock) return false;
+  const std::size_t wanted = std::min({std::max<std::size_t>(1, size / bytes_per_lane), most_lanes,
+                                       std::size_t{platform::usable_cores()}});
+  const std::size_t count = open_lanes(*staging, context, wanted);
+  if (count > 0) run_lanes(*staging, count, *context.shared(), size, work);
+  return count > 0;
+}
+
+}  // namespace
+
+bool stage_to_device(const Current& context, CUdeviceptr target, const void* source,
+                     std::size_t size) {
+  return stage(context, source, target, size, [target, source](const Lane& lane, Pieces& pieces) {
+    for (unsigned slot = 0; const auto piece = pieces.next(); slot ^= 1) {
+      lane.transferred[slot].synchronize();
+      std::memcpy(lane.chunk(slot), static_cast<const char*>(source) + piece->offset, piece->size);
+      driver::call(cu::memcpyHtoDAsync, target + piece->offset, lane.chunk(slot), piece->size,
+                   nullptr);
+      lane.transferred[slot].record(nullptr);
+    }
+  });
+}
+
+bool stage_to_host(const Current& context, void* target, CUdeviceptr source, std::size_t size) {
+  return stage(context, target, source, size, [target, source](const Lane& lane, Pieces& pieces) {
+    const auto request = [&](unsigned slot) {
+      const std::optional<Piece> piece = pieces.next();
+      if (!piece) return piece;
+      driver::call(cu::memcpyDtoHAsync, lane.chunk(slot), source + piece->offset, piece->size,
+                   nullptr);
+      lane.transferred[slot].record(nullptr);
+      return piece;
+    };
+    std::optional<Piece> piece = request(0);
+    for (unsigned slot = 0; piece; slot ^= 1) {
+      const std::optional<Piece> following = request(slot ^ 1);
+      lane.transferred[slot].synchronize();
+      std::memcpy(static_cast<char*>(target) + piece->offset, lane.chunk(slot), piece->size);
+      piece = following;
+    }
+  });
+}
+
+}  // namespace cudrive::core

@@ -1,0 +1,54 @@
+// The one exception that the driver and core layers throw.
+#pragma once
+
+#include <cuda.h>
+
+#include <exception>
+#include <optional>
+#include <string>
+#include <utility>
+
+namespace cudrive {
+
+// PyCUDA's exception classes.
+enum class ErrorKind { generic, logic, launch, memory, runtime };
+
+class Error : public std::exception {
+ public:
+  // A failure that cudrive found by itself.
+  Error(ErrorKind kind, std::string message, std::optional<CUresult> status = std::nullopt)
+      : kind_(kind), message_(std::move(message)), status_(status) {}
+  // A failed driver call, with its likely cause and the driver's own log.
+  Error(const char* call, CUresult status, const std::string& cause = {});
+
+  const char* what() const noexcept override { return message_.c_str(); }
+  ErrorKind kind() const { return kind_; }
+  const char* call() const { return call_; }
+  std::optional<CUresult> status() const { return status_; }
+
+  // Adds a line from a layer that knows more than the gate.
+  Error& add(const std::string& detail) {
+    if (!detail.empty()) message_ += "\n" + detail;
+    return *this;
+  }
+
+ private:
+  ErrorKind kind_;
+  std::string message_;
+  const char* call_ = nullptr;
+  std::optional<CUresult> status_;
+};
+
+// Whether `status` is a kernel's fault, after which every call in its context fails.
+bool is_sticky(CUresult status);
+
+// Whether some exception has explained a sticky fault already.
+bool sticky_fault_was_reported();
+
+// "CUDA_ERROR_INVALID_VALUE", and so on.
+std::string status_name(CUresult status);
+
+// Starts reading the driver's log, if it keeps one, from its present end.
+void skip_driver_log();
+
+}  // namespace cudrive

@@ -1,0 +1,63 @@
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <memory>
+
+#include "driver/platform.hpp"
+
+namespace cudrive::platform {
+
+Library open_library(const std::string& name) {
+  void* handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
+  return {handle, handle ? "" : dlerror()};
+}
+
+driver::Symbol find_symbol(const Library& library, const char* name) {
+  return reinterpret_cast<driver::Symbol>(dlsym(library.handle, name));
+}
+
+std::string path_of_binary_with(driver::Symbol symbol) {
+  Dl_info info{};
+  return dladdr(reinterpret_cast<void*>(symbol), &info) ? info.dli_fname : "";
+}
+
+std::string absolute_path(const std::string& path) {
+  if (path.starts_with('/')) return path;
+  const std::unique_ptr<char, void (*)(void*)> folder(getcwd(nullptr, 0), std::free);
+  return (folder ? folder.get() : ".") + ("/" + path);
+}
+
+std::vector<std::string> system_driver_names() {
+  // WSL's copy is not always on the loader's search path.
+  return {"libcuda.so.1", "/usr/lib/wsl/lib/libcuda.so.1"};
+}
+
+const char* simulator_file_name() { return "libcudrive_simulator.so"; }
+
+std::optional<std::string> environment(const char* name) {
+  const char* value = std::getenv(name);
+  if (!value || !*value) return std::nullopt;
+  return value;
+}
+
+std::FILE* open_file(const std::string& path, const char* mode) {
+  return std::fopen(path.c_str(), mode);
+}
+
+std::uint64_t process_id() { return static_cast<std::uint64_t>(getpid()); }
+
+std::uint64_t thread_id() { return static_cast<std::uint64_t>(syscall(SYS_gettid)); }
+
+unsigned usable_cores() {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) != 0) return 1;
+  return static_cast<unsigned>(CPU_COUNT(&cores));
+}
+
+void on_fork_in_child(void (*callback)()) { pthread_atfork(nullptr, nullptr, callback); }
+
+}  // namespace cudrive::platform

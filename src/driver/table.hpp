@@ -1,0 +1,92 @@
+// The table of driver entry points, typed and described from entry_points.inc.
+#pragma once
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <string>
+
+// cudaProfilerTypedefs.h needs a header that NVIDIA's runtime wheel leaves out.
+using PFN_cuProfilerStart_v4000 = CUresult(CUDAAPI*)();
+using PFN_cuProfilerStop_v4000 = CUresult(CUDAAPI*)();
+
+namespace cudrive::driver {
+
+enum class Need { required, optional };
+
+enum class Policy {
+  quick,      // Never waits, so the interpreter stays locked.
+  blocks,     // May wait, so other Python threads run meanwhile.
+  starts_up,  // Blocks, and a crash inside it is reported on stderr.
+};
+
+struct EntryInfo {
+  const char* export_name;
+  const char* call;
+  int since;
+  Need need;
+  Policy policy;
+};
+
+template <class Function>
+struct Entry {
+  std::size_t index;
+};
+
+enum class EntryIndex : std::size_t {
+#define CUDRIVE_ENTRY(id, export_name, call, version, need, policy) id,
+#include "driver/entry_points.inc"
+#undef CUDRIVE_ENTRY
+  count
+};
+
+inline constexpr std::size_t entry_count = static_cast<std::size_t>(EntryIndex::count);
+
+inline constexpr std::array<EntryInfo, entry_count> entry_infos{{
+#define CUDRIVE_ENTRY(id, export_name, call, version, need, policy) \
+  {export_name, #call, version, Need::need, Policy::policy},
+#include "driver/entry_points.inc"
+#undef CUDRIVE_ENTRY
+}};
+
+using Symbol = void (*)();
+
+// Filled once and never unloaded.
+struct Table {
+  std::array<Symbol, entry_count> symbols{};
+  std::string path;
+  int version = 0;
+  bool simulator = false;
+
+  template <class Function>
+  Function operator[](Entry<Function> entry) const {
+    return reinterpret_cast<Function>(symbols[entry.index]);
+  }
+};
+
+inline constinit std::atomic<const Table*> loaded_table{nullptr};
+
+// Throws an Error that lists each place tried. A later call tries again.
+const Table& load_table();
+
+inline const Table& table() {
+  const Table* loaded = loaded_table.load(std::memory_order_acquire);
+  return loaded ? *loaded : load_table();
+}
+
+// Whether the simulator is, or will be, the driver. Loads nothing.
+bool is_simulator();
+
+}  // namespace cudrive::driver
+
+// cu::memAlloc names the table's row for cuMemAlloc, and so on.
+namespace cudrive::cu {
+#define CUDRIVE_ENTRY(id, export_name, call, version, need, policy) \
+  inline constexpr driver::Entry<PFN_##call##_v##version> id{       \
+      static_cast<std::size_t>(driver::EntryIndex::id)};
+#include "driver/entry_points.inc"
+#undef CUDRIVE_ENTRY
+}  // namespace cudrive::cu

@@ -1,0 +1,77 @@
+// The log of driver calls that CUDRIVE_TRACE turns on. docs/tracing.md gives the format.
+#pragma once
+
+#include <cuda.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <type_traits>
+
+#include "driver/text.hpp"
+
+namespace cudrive::trace {
+
+// The trace build adds arguments, results, durations and the calling line.
+inline constexpr bool detailed = CUDRIVE_TRACE_BUILD;
+
+inline constinit std::atomic<bool> switched_on{false};
+
+inline bool enabled() { return switched_on.load(std::memory_order_relaxed); }
+
+// Reads CUDRIVE_TRACE. Throws an Error if its file cannot be opened.
+void configure();
+
+void note(const std::string& text);
+
+// Writes the line before a call when it is made, and the line after it in finish().
+class Call {
+ public:
+  Call(const char* name, const std::string& arguments);
+  void finish(const std::string& status, const std::string& results) const;
+
+ private:
+  const char* name_;
+  std::chrono::steady_clock::time_point start_;
+};
+
+template <class Value>
+std::string decode(const Value& value) {
+  if constexpr (std::is_same_v<Value, const char*>) {
+    return value ? concat("\"", value, "\"") : "null";
+  } else if constexpr (std::is_pointer_v<Value>) {
+    return hex(reinterpret_cast<std::uintptr_t>(value));
+  } else if constexpr (std::is_enum_v<Value>) {
+    return std::to_string(static_cast<long long>(value));
+  } else if constexpr (std::is_same_v<Value, CUdeviceptr>) {
+    // Windows has one type for addresses and sizes. No address is this small.
+    return value >> 32 ? hex(value) : std::to_string(value);
+  } else if constexpr (std::is_arithmetic_v<Value>) {
+    return std::to_string(value);
+  } else {
+    return "{...}";
+  }
+}
+
+// What the driver wrote through `argument`, if it is an output. A `void**` may be an input list.
+template <class Argument>
+std::string decode_output(const Argument& argument) {
+  using Target = std::remove_pointer_t<Argument>;
+  if constexpr (std::is_pointer_v<Argument> && std::is_scalar_v<Target> &&
+                !std::is_const_v<Target> && !std::is_same_v<Target, char> &&
+                !std::is_same_v<Target, void*> && !std::is_enum_v<Target>) {
+    if (argument) return decode(*argument);
+  }
+  return {};
+}
+
+inline std::string join(std::initializer_list<std::string> items) {
+  std::string text;
+  for (const std::string& item : items) {
+    if (!item.empty()) text += (text.empty() ? "" : ", ") + item;
+  }
+  return text;
+}
+
+}  // namespace cudrive::trace
