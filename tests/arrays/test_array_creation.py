@@ -139,7 +139,7 @@ def test_use_after_free_raises():
 def test_wrapping_foreign_memory():
     host = sample(seeded(), (3, 4), "f4")
     memory = driver.to_device(host)
-    assert_same(GPUArray((4, 3), "f4", gpudata=memory, order="F"), host.T)
+    assert_same(gpuarray.empty((4, 3), "f4", gpudata=memory, order="F"), host.T)
     assert_same(GPUArray(3, "f4", base=memory, gpudata=int(memory) + 4, strides=(16,)), host[:, 1])
 
 

@@ -11,7 +11,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from cudrive import _core
 from cudrive.gpuarray._array import GPUArray
 from cudrive.gpuarray._borrow import asarray
 from cudrive.gpuarray._layout import collapse, pack_geometry
@@ -48,9 +47,12 @@ def scalar_converter(argument: Parameter) -> Callable[[Any], Any]:
     dtype = argument.dtype
     kinds = {"b": "biu", "i": "biu", "u": "biu", "f": "biuf", "c": "biufc"}.get(dtype.kind)
     convert = partial(as_scalar, dtype)
+    python_types = {"f": (int, float), "c": (int, float, complex)}.get(dtype.kind, (int,))
 
     def converted(value: Any) -> Any:
-        if type(value) is int and kinds:
+        if kinds and type(value) is dtype.type:
+            return value
+        if kinds and type(value) in python_types:
             return convert(value)
         host = np.asarray(value, dtype if isinstance(value, tuple) and not kinds else None)
         if host.size != 1 or not (host.dtype.kind in kinds if kinds else host.dtype == dtype):
@@ -96,6 +98,4 @@ def pass_as_views(arrays: dict[int, GPUArray], values: list[Any]) -> tuple[int, 
         if not array._layout.c_contiguous:
             ranks[place], geometry = pack_geometry(*collapse(array.shape, [array.strides]))
             values[place] = array.ptr.to_bytes(8, sys.byteorder) + geometry
-            if _core.is_capturing():
-                _core.keep_for_capture(array.ptr)
     return tuple(ranks)

@@ -46,9 +46,10 @@ def empty(
     dtype: DTypeLike = np.float64,
     allocator: Allocator | None = None,
     order: str = "C",
+    **memory: Any,
 ) -> GPUArray:
-    """Return an array whose elements are not initialised."""
-    return GPUArray(shape, dtype, allocator, order=order)
+    """Return an array whose elements are not initialised. Other keywords go to `GPUArray`."""
+    return GPUArray(shape, dtype, allocator, order=order, **memory)
 
 
 def zeros(

@@ -60,9 +60,7 @@ def opaque_type(dtype: DType) -> str:
     return f"cudrive::Opaque<{word}, {dtype.itemsize}>"
 
 
-def kernel(
-    source: str, name: str, options: Sequence[str] = (), keep: bool = False
-) -> driver.Function:
+def kernel(source: str, name: str, options: Sequence[str] = ()) -> driver.Function:
     """The `extern "C"` kernel `name` of `source`, compiled once for each context."""
     kernels = context_cache()
     key = (kernel, source, name, *options)
@@ -70,7 +68,7 @@ def kernel(
     if function is None:
         from cudrive.compiler import SourceModule
 
-        module = SourceModule(source, no_extern_c=True, options=list(options), keep=keep)
+        module = SourceModule(source, no_extern_c=True, options=list(options))
         function = kernels[key] = module.get_function(name)
     return function
 

@@ -115,8 +115,8 @@ def as_shape(shape: ShapeLike) -> Shape:
     """Turn an integer or a sequence of integers into a tuple of Python integers."""
     try:
         if isinstance(shape, tuple | list) or np.iterable(shape):
-            return tuple(map(operator.index, shape))  # type: ignore[arg-type]
-        return (operator.index(shape),)  # type: ignore[arg-type]
+            return tuple(map(operator.index, shape))
+        return (operator.index(shape),)
     except TypeError:
         raise TypeError(f"expected an integer or a sequence of integers, not {shape!r}") from None
 

@@ -44,7 +44,7 @@ def forward(operation: Operation) -> Binary:
             else:
                 layout = plan.layout
                 if layout.nbytes:
-                    out = _new_object(cls)
+                    out: GPUArray = _new_object(cls)
                     out._layout = layout
                     out.allocator = allocator = self.allocator
                     out.gpudata = data = allocator(layout.nbytes)

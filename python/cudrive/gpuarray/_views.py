@@ -62,7 +62,7 @@ def _one_entry_per_axis(index: Any, ndim: int) -> tuple[Any, ...]:
 
 def _position(entry: Any, axis: int, extent: int) -> int:
     is_mask = isinstance(entry, bool | np.bool_)
-    if is_mask or getattr(entry, "ndim", 0) or not hasattr(entry, "__index__"):
+    if is_mask or getattr(entry, "shape", ()) != () or not hasattr(entry, "__index__"):
         raise IndexError(
             "only integers, slices, '...', None and field names index a GPUArray, not "
             f"{type(entry).__name__}; gpuarray.take and gpuarray.where select by arrays"
