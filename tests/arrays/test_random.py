@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from arrays.cases import SOAK
 from cuda import pathfinder
 from numpy.testing import assert_array_equal
 from support import output_of
@@ -24,6 +25,8 @@ SOBOL = {
     curandom.ScrambledSobol32RandomNumberGenerator: direction_vector_set.SCRAMBLED_VECTOR_32,
     curandom.ScrambledSobol64RandomNumberGenerator: direction_vector_set.SCRAMBLED_VECTOR_64,
 }
+# Each class costs a long compile. The first and last between them take every path.
+SOBOL_TESTED = list(SOBOL) if SOAK else list(SOBOL)[::3]
 SAMPLES = 8192
 
 
@@ -153,7 +156,7 @@ def test_the_next_xorwow_sequence_is_the_next_generators():
 
 
 @needs_curand
-@pytest.mark.parametrize("kind", SOBOL)
+@pytest.mark.parametrize("kind", SOBOL_TESTED)
 def test_sobol_points_are_evenly_spread(kind):
     vectors = curandom.generate_direction_vectors(3, SOBOL[kind])
     generator = kind(vectors)

@@ -65,7 +65,7 @@ def test_n_options_and_a_shorter_array_that_is_guarded():
         "a + b",
         "i < 2 ? w[i] * n : x[i] * SCALE",
         "int *x, int *w",
-        options=["-DSCALE=7"],
+        options=["-DSCALE=7", "-std=c++11"],
     )
     x, w = integers(50), integers(2)
     assert weighted(gpuarray.to_gpu(x), gpuarray.to_gpu(w)).get() == 50 * w.sum() + 7 * x[2:].sum()

@@ -70,6 +70,12 @@ def test_dtype_converts_each_element_before_adding():
     assert_same(gpuarray.dot(a, a, dtype=np.float64), x.astype(float) @ x)
 
 
+def test_a_real_sum_of_complex_numbers_warns():
+    with pytest.warns(np.exceptions.ComplexWarning):
+        total = gpuarray.sum(gpuarray.to_gpu(np.array([1 + 2j, 3 - 1j], np.complex64)), np.float32)
+    assert_same(total, np.float32(4))
+
+
 def test_sum_of_int32_does_not_wrap():
     x = np.full(10, 2**31 - 1, np.int32)
     assert_same(gpuarray.sum(gpuarray.to_gpu(x)), x.sum())
@@ -127,6 +133,8 @@ def test_random_views_and_axes(seed):
         ((700, 40), 1),
         ((33, 257), 1),
         ((3, 999), 0),
+        ((2100, 70), 1),
+        ((9, 33_000), 0),
     ],
 )
 def test_long_and_short_axes(shape, axis):

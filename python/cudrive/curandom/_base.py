@@ -173,11 +173,11 @@ class RandomNumberGenerator:
 
     def _launch(self, name: str, stream: Any, *arguments: Any) -> None:
         function = self._module.get_function(name)
-        shape = {"block": (_THREADS, 1, 1), "grid": (-(-self._count // _THREADS), 1)}
+        block, grid = (_THREADS, 1, 1), (-(-self._count // _THREADS), 1)
         # Two kernels that ran at once would start from the same state, and draw the same numbers.
         with self._lock:
             if stream is not self._stream and not is_capturing():
                 handle = 0 if self._stream is None else as_stream(self._stream).handle
                 driver.wait_for_stream(handle or _LEGACY_STREAM, stream)
                 self._stream = stream
-            function(self.state, self._count, *arguments, stream=stream, **shape)
+            function(self.state, self._count, *arguments, block=block, grid=grid, stream=stream)

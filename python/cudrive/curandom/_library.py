@@ -18,11 +18,11 @@ _PROPERTIES_OF_VERSION = (0, 1, 2)  # libraryPropertyType: major, minor and patc
 
 @cache
 def _library() -> ctypes.CDLL:
-    from cuda import pathfinder
+    from cuda.pathfinder import DynamicLibNotFoundError, load_nvidia_dynamic_lib
 
     try:
-        path = pathfinder.load_nvidia_dynamic_lib("curand").abs_path
-    except pathfinder.DynamicLibNotFoundError as error:
+        path = load_nvidia_dynamic_lib("curand").abs_path
+    except DynamicLibNotFoundError as error:
         raise driver.RuntimeError(
             "cuRAND's library was not found. It comes with cudrive's extra curand-cu12 or "
             "curand-cu13: pip install nvidia-curand-cu12 (CUDA 12) or nvidia-curand (CUDA 13)."

@@ -37,7 +37,7 @@ def rand(shape: ShapeLike, dtype: DTypeLike = np.float32, stream: Any = None) ->
     if dtype.kind not in "iufc":
         raise NotImplementedError(f"rand makes integers, floats and complex numbers, not {dtype}")
     number_type(dtype)
-    item = np.dtype(np.uint8) if dtype.kind in "iu" else np.finfo(dtype).dtype
+    item = np.dtype(np.uint8) if dtype.kind in "iu" else np.empty(0, dtype).real.dtype
     out = GPUArray(shape, dtype)
     key = np.random.randint(2**64, dtype=np.uint64)
     if out.size:

@@ -18,6 +18,7 @@ from ._array import GPUArray, new_array
 from ._gather import ALL_IN_BOUNDS, check_index, index_array
 from ._kernels import kernel, number_type
 from ._layout import DType, Layout, Shape, as_axis, dense_layout
+from ._transfer import _warn_of_lost_imaginary_part
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -45,7 +46,7 @@ class Reduction:
 
 
 def _sum_dtype(dtype: DType) -> DType:
-    return np.empty((0, 0), dtype).sum(axis=0).dtype  # type: ignore[no-any-return]
+    return np.empty((0, 0), dtype).sum(axis=0).dtype
 
 
 def _truth_dtype(_: DType) -> DType:
@@ -255,4 +256,7 @@ def _result_dtype(row: Reduction, layouts: Sequence[Layout], asked: DTypeLike | 
     dtypes = [layout.dtype for layout in layouts]
     for dtype in dtypes:
         number_type(dtype)  # Refuses what a GPU cannot compute with, before NumPy is asked.
-    return row.result_dtype(*dtypes) if asked is None else np.dtype(asked)
+    if asked is None:
+        return row.result_dtype(*dtypes)
+    _warn_of_lost_imaginary_part(np.result_type(*dtypes), np.dtype(asked))
+    return np.dtype(asked)

@@ -25,7 +25,7 @@ from cudrive.gpuarray._map import require_writable
 from cudrive.tools import VectorArg, dtype_to_ctype
 
 from ._schedule import ACCESS_BYTES, Schedule
-from ._source import index_type_for, reduction_source
+from ._source import index_type_for, reduction_source, without_old_standard
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -73,7 +73,7 @@ class ReductionKernel:
         self._neutral, self._reduce_expr = str(neutral), reduce_expr
         self._map_expr = map_expr or f"{pointers[0].name}[i]"
         self._name, self._preamble = name, preamble
-        self._options = (*(options or ()), *(["--keep"] if keep else []))
+        self._options = (*without_old_standard(options), *(["--keep"] if keep else []))
         self._converters = [
             None if each in pointers else scalar_converter(each) for each in self.arguments
         ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from cudrive.gpuarray._kernels import device_code
@@ -22,6 +23,11 @@ extern "C" __global__ void __launch_bounds__({threads}) {name}(
       [&](out_type a, out_type b) -> out_type {{ return {combine}; }});
 }}
 """
+
+
+def without_old_standard(options: Sequence[str] | None) -> tuple[str, ...]:
+    """Programs ask for C++11 or 14 to get at least that, and the device code here needs 17."""
+    return tuple(re.sub(r"(?<=c\+\+)(03|11|14)$", "17", option) for option in options or ())
 
 
 def index_type_for(size: int) -> str:

@@ -14,6 +14,7 @@ from cudrive.gpuarray._kernels import device_code, kernel
 from cudrive.gpuarray._layout import dense_layout
 from cudrive.gpuarray._map import overlaps, require_writable
 from cudrive.gpuarray._transfer import assign
+from cudrive.reduction._source import without_old_standard
 from cudrive.tools import dtype_to_ctype
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ class _ScanKernel:
         self._slot_words = 2 * -(-itemsize // 4)
 
         self._name = f"{name_prefix}_{'inclusive' if first_item is None else 'exclusive'}"
-        self._options = tuple(options or ())
+        self._options = without_old_standard(options)
         self._source = (
             headers_for([], c_type, scan_expr, preamble)
             + device_code("gpuarray/numbers.cuh", "reduction/shuffle.cuh", "scan/scan.cuh")
