@@ -31,6 +31,10 @@ def test_options_that_real_projects_pass_are_taken():
     assert value_of("__cplusplus", options=options) == 201402
 
 
+def test_ndebug_switches_assertions_off():
+    assert value_of("1", inside="assert(out == NULL);", options=["-DNDEBUG"]) == 1
+
+
 def test_options_change_the_arithmetic():
     before = "__device__ float tiny = 1e-39f, one = 1;"
     assert value_of("tiny * one", before=before) == np.float32(1e-39)

@@ -71,6 +71,31 @@ def test_complex_numbers_at_the_edges_of_the_range():
     np.testing.assert_allclose(tanh, np.tanh(a.astype(np.complex128)), rtol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "element"),
+    [(np.float64, "double"), (np.complex128, "pycuda::complex<double>")],
+)
+def test_textures_and_surfaces_of_wide_types(dtype, element):
+    module = SourceModule(f"""
+        #include <pycuda-helpers.hpp>
+        __global__ void twice(cudaSurfaceObject_t surface) {{
+          {element} value;
+          fp_surf2Dread(&value, surface, threadIdx.x, threadIdx.y);
+          fp_surf2Dwrite(value + value, surface, threadIdx.x, threadIdx.y, cudaBoundaryModeTrap);
+        }}
+        __global__ void read({element} *out, cudaTextureObject_t texture) {{
+          const int x = threadIdx.x, y = threadIdx.y;
+          out[y * blockDim.x + x] = fp_tex2D<{element}>(texture, x, y);
+        }}""")
+    values = np.random.default_rng(2).random((3, 8)).view(dtype)
+    array = cuda.np_to_array(values, "C", allowSurfaceBind=True)
+    surface, texture = cuda.SurfaceObject(array), cuda.TextureObject(array)
+    out, block = np.zeros_like(values), values.shape[::-1]
+    module.get_function("twice")(surface, block=block)
+    module.get_function("read")(cuda.Out(out), texture, block=block)
+    np.testing.assert_array_equal(out, 2 * values)
+
+
 def test_std_complex_is_the_same_type():
     before = "#include <complex>\n#include <pycuda-complex.hpp>"
     inside = "pycuda::complex<double> z = std::complex<float>(3, 4); z._M_im *= -1;"

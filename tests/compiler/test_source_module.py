@@ -55,6 +55,10 @@ def test_compile_returns_bytes_that_load_and_pickle():
     assert Path(image.compiler.path).is_file()
 
 
+def test_line_numbers_name_no_file_that_does_not_exist():
+    assert b'"kernel.cu"' in compiler.compile(storing("1"), options=["-lineinfo"], target="ptx")
+
+
 def test_compile_plain_adds_no_wrapper():
     image = compiler.compile_plain("__global__ void plain(int *) {}", [], False, "nvcc", None)
     assert "_Z5plainPi" in image.declarations

@@ -13,7 +13,7 @@ from cudrive import driver
 from . import _cache
 from ._cache import CacheDir
 from ._errors import CompileError, CompilerNotFoundError, UnsuitableCompilerError
-from ._image import CompilerInfo, Image, Outcome, declarations_in, make_image
+from ._image import CompilerInfo, Image, Outcome, declarations_in, make_image, with_plain_file_names
 from ._installations import choose_nvrtc
 from ._nvcc import Nvcc
 from ._nvrtc import Nvrtc
@@ -113,7 +113,7 @@ class Request(NamedTuple):
         keep_in = _new_kept_folder(source) if self.keep or options.keep else None
         unit = self._unit(source, options, back_end, keep_in)
 
-        key = [sys.platform, target[:3], unit.text, unit.headers]
+        key: list[object] = [sys.platform, target[:3], unit.text, unit.headers]
         key += back_end.cache_key(unit, options)
         cacheable = unit.is_complete and not keep_in and not options.has("-optf")
         entry = _cache.Entry(self.cache_dir if cacheable else False, key)
@@ -128,6 +128,9 @@ class Request(NamedTuple):
         if driver.is_simulator() and _diagnostics.assembler_might_refuse(outcome):
             assembled = back_end.run(unit, options, target._replace(format="cubin"), None)
             outcome = assembled if assembled.code is None else outcome
+        if outcome.code == outcome.ptx:
+            ptx = with_plain_file_names(outcome.ptx, unit.originals)
+            outcome = outcome._replace(code=ptx, ptx=ptx)
         if keep_in:
             _keep(outcome, keep_in)
         log = _diagnostics.tidy(outcome.log)

@@ -27,6 +27,7 @@ _MISSING_HEADER = re.compile(
     r"""(?:could not|cannot) open source file "([^"]+)"|fatal error: (\S+): No such file"""
     r"|Cannot open include file: '([^']+)'"
 )
+_LINE_DIRECTIVE = re.compile(r"\s*#\s*(?:line\b|\d)")
 _NOISE = re.compile(r"^Remark: The warnings can be suppressed.*\n*", re.MULTILINE)
 
 # What to say when the first pattern is in the log, and the second is in an offending line.
@@ -150,6 +151,7 @@ def explain(outcome: Outcome, unit: Unit, source: str, options: list[str]) -> Co
         parts.append(f"{len(problems) - _MOST_ERRORS_QUOTED} more errors are in this error's .log")
     if not problems:
         parts.append(log)
+        parts += [f"The options were: {' '.join(options)}"] if options else []
     offending = "\n".join(line for problem in problems for line in problem.details)
     parts += [f"Hint: {hint}" for hint in _hints(log, offending, unit, outcome)]
     return CompileError(
@@ -172,43 +174,33 @@ def _problems_in(log: str) -> Iterator[_Problem]:
 def _quote(problem: _Problem, lines: list[str]) -> str:
     """Show the offending line with its number and neighbours, the caret, and the notes."""
     heading = f"{problem.file}({problem.line}): error: {problem.text}"
-    details = problem.details
-    caret = next((index for index, line in enumerate(details) if line.strip() == "^"), 0)
-    if not caret and 0 < problem.line <= len(lines):
-        return f"{heading}\n> {problem.line:4} | {_printable(lines[problem.line - 1])}"
-    if not caret:
-        return "\n".join([heading, *details])
-    echo, pointer = details[caret - 1][2:], details[caret][2:]
-    written = lines[problem.line - 1] if 0 < problem.line <= len(lines) else None
-    # After a #line of the user's the numbers no longer index the text, but the echo is still right.
-    if written is None or written.split() != echo.split():
-        lines = []
-    else:
-        indent = len(written) - len(written.lstrip())
-        pointer = " " * indent + pointer[len(echo) - len(echo.lstrip()) :]
-        echo = written[:indent] + echo.lstrip()
+    number, notes = problem.line, problem.details
+    # After a #line of the user's, the compiler's numbers no longer index the text.
+    is_indexed = 0 < number <= len(lines) and not any(map(_LINE_DIRECTIVE.match, lines))
+    shown = dict(enumerate(lines[max(0, number - 2) : number + 1], max(1, number - 1)))
+    shown = shown if is_indexed else {}
+    column = None
+    if caret := next((index for index, line in enumerate(notes) if line.strip() == "^"), 0):
+        echo = notes[caret - 1][2:]
+        written = shown.setdefault(number, echo)
+        # nvcc echoes the line with its macros expanded, and then its caret fits only the echo.
+        if written.split() == echo.split():
+            column = notes[caret].index("^") - 2 + _indent(written) - _indent(echo)
+            notes = notes[: caret - 1] + notes[caret + 1 :]
 
     # Generated source can have very long lines, so show the part around the caret.
-    left = max(0, len(pointer) - _WIDEST_QUOTE // 2) if len(pointer) > _WIDEST_QUOTE else 0
+    left = column - _WIDEST_QUOTE // 2 if column and column >= _WIDEST_QUOTE else 0
+    quote = []
+    for each, line in shown.items():
+        if text := _printable(line[left : left + _WIDEST_QUOTE]):
+            quote.append(f"{'>' if each == number else ' '} {each:4} | {text}")
+        if each == number and column is not None:
+            quote.append(f"       | {' ' * (column - left)}^")
+    return "\n".join([heading, *quote, *notes])
 
-    def shown(line: str) -> str:
-        return _printable(line[left : left + _WIDEST_QUOTE])
 
-    def neighbour(number: int) -> list[str]:
-        is_shown = 0 < number <= len(lines) and lines[number - 1].strip()
-        return [f"  {number:4} | {shown(lines[number - 1])}"] if is_shown else []
-
-    return "\n".join(
-        [
-            heading,
-            *details[: caret - 1],
-            *neighbour(problem.line - 1),
-            f"> {problem.line:4} | {shown(echo)}",
-            f"       | {shown(pointer)}",
-            *neighbour(problem.line + 1),
-            *details[caret + 1 :],
-        ]
-    )
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def _printable(line: str) -> str:

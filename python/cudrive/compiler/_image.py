@@ -1,9 +1,11 @@
 """What a compilation produces."""
 
 import re
+from collections.abc import Container
 from typing import NamedTuple
 
 _ENTRY = re.compile(r"\.entry\s+[\w$]+\s*\([^)]*\)")
+_SOURCE_FILE = re.compile(rb'(\.file\s+\d+\s+")[^\n]*[/\\]([\w.-]+)(?=")')
 
 
 class CompilerInfo(NamedTuple):
@@ -50,6 +52,15 @@ def declarations_in(ptx: bytes) -> str:
     """Trim PTX to its declarations: a cubin knows its parameters' sizes, but not their types."""
     text = ptx.decode(errors="replace")
     return "\n".join(f"{header} {{}}" for header in _ENTRY.findall(text))
+
+
+def with_plain_file_names(ptx: bytes, names: Container[str]) -> bytes:
+    """Compilers put their working directory before a bare file name, though no file is there."""
+
+    def shorten(match: re.Match[bytes]) -> bytes:
+        return match[1] + match[2] if match[2].decode() in names else match[0]
+
+    return _SOURCE_FILE.sub(shorten, ptx)
 
 
 class Outcome(NamedTuple):

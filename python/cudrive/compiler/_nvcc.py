@@ -11,7 +11,7 @@ from pathlib import Path
 from ._errors import CompileError, CompilerNotFoundError
 from ._image import CompilerInfo, Outcome
 from ._installations import toolkit_roots
-from ._options import Options, Use
+from ._options import Options, Use, as_directive
 from ._source import OWN_HEADERS, Unit, as_bytes
 from ._target import Target
 
@@ -80,7 +80,7 @@ class Nvcc:
     ) -> tuple[list[str], int, str]:
         # nvcc hands its arguments to a shell, so the user's text travels in files and variables.
         plain = all(map(_PLAIN_MACRO.fullmatch, options.macros))
-        directives = "" if plain else "".join(map(_as_directive, options.macros))
+        directives = "" if plain else "".join(map(as_directive, options.macros))
         for name, text in {_INPUT: directives + unit.text, **unit.headers}.items():
             (folder / name).write_bytes(as_bytes(text))
         variable = "INCLUDE" if sys.platform == "win32" else "CPLUS_INCLUDE_PATH"
@@ -99,12 +99,6 @@ class Nvcc:
         status, log = _run(command, folder, None if unit.is_complete else environment)
         # MSVC echoes the name of each file that it reads.
         return command, status, re.sub(rf"(?m)^{re.escape(_INPUT)}\n", "", log)
-
-
-def _as_directive(macro: str) -> str:
-    name, equals, value = macro[2:].partition("=")
-    undefine = f"#undef {name.partition('(')[0]}\n"
-    return undefine if macro[1] == "U" else f"{undefine}#define {name} {value if equals else 1}\n"
 
 
 @contextlib.contextmanager

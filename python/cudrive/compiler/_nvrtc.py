@@ -9,12 +9,14 @@ from pathlib import Path
 from . import _stand_ins
 from ._image import CompilerInfo, Outcome
 from ._installations import Installation
-from ._options import Options, Use
+from ._options import Options, Use, as_directive
 from ._source import OWN_HEADERS, Unit, headers_under, is_toolkit_folder
 from ._target import Target
 
 # One file from each of CUDA's packages of headers. An upgrade changes its time.
 _HEADER_MARKS = ("cuda_fp16.h", "cuda/std/__cccl/version.h", "crt/mma.h", "curand_kernel.h")
+# The macros that NVRTC's built-in header looks at.
+_CONFIGURATION = re.compile(r"-[DU](?:_|CUDA|NDEBUG)")
 
 
 class Nvrtc:
@@ -31,7 +33,7 @@ class Nvrtc:
     def cache_key(self, unit: Unit, options: Options) -> Iterator[object]:
         yield self._installation.identity()
         yield self._flags(options), options.has("-Werror", "all-warnings")
-        yield _stand_ins.prelude_for(unit)
+        yield self._prelude(unit, options)
         yield _stand_ins.headers_for(unit)
         for folder in self._cuda_folders(unit):
             for mark in _HEADER_MARKS:
@@ -52,7 +54,7 @@ class Nvrtc:
             # NVRTC opens files through the legacy code page, so it cannot be trusted with these.
             headers = headers_under(folders, unit.system_headers, headers.values()) | headers
         flags += [f"--include-path={folder}" for folder in folders]
-        prelude = _stand_ins.prelude_for(unit)
+        prelude = self._prelude(unit, options)
 
         def attempt(texts: dict[str, str]) -> Outcome:
             main, files = prelude + texts[""], headers | {n: t for n, t in texts.items() if n}
@@ -76,8 +78,16 @@ class Nvrtc:
                 return attempt(device_texts)
         return outcome
 
+    def _prelude(self, unit: Unit, options: Options) -> str:
+        # As options, macros named T or N would break NVRTC's own built-in header.
+        macros = (macro for macro in options.macros if not _CONFIGURATION.match(macro))
+        return _stand_ins.prelude_for(unit) + "".join(map(as_directive, macros))
+
     def _flags(self, options: Options) -> list[str]:
-        flags = [*options.spelled(Use.BOTH, Use.NVRTC), *options.macros]
+        flags = [
+            *options.spelled(Use.BOTH, Use.NVRTC),
+            *filter(_CONFIGURATION.match, options.macros),
+        ]
         if not options.has("-default-device"):
             flags.append("--device-as-default-execution-space")
         if sys.platform != "win32" and not options.has("-device-int128"):

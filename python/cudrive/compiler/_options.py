@@ -150,6 +150,13 @@ class Options:
         return list(dict.fromkeys(r.long if v is None else f"{r.long}={v}" for r, v in flags))
 
 
+def as_directive(macro: str) -> str:
+    """Turn a -D or -U option into lines of source."""
+    name, equals, value = macro[2:].partition("=")
+    undefine = f"#undef {name.partition('(')[0]}\n"
+    return undefine if macro[1] == "U" else f"{undefine}#define {name} {value if equals else 1}\n"
+
+
 def _parse(given: list[str]) -> Iterator[tuple[Row, str | None]]:
     items = (item.strip() for item in given if item.strip())
     for item in items:
@@ -164,7 +171,7 @@ def _parse(given: list[str]) -> Iterator[tuple[Row, str | None]]:
         if name not in _BY_NAME and (joined := _JOINED.fullmatch(item)):
             name, value = joined.groups()
         row = _BY_NAME.get(name)
-        if row is None or (name == "-l" and _similar_option(item)):
+        if row is None or (name == "-l" and (_similar_option(item) or "").startswith("-l")):
             raise _unknown_option(item, given)
         if row.takes_value:
             value = value or next(items, None)

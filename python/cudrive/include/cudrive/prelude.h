@@ -1,6 +1,5 @@
 // What nvcc makes visible in every source, by way of the host's C library, and NVRTC does not.
-// Every compilation reads this, so it stays small. Its own names are reserved ones, which no -D
-// option can disturb.
+// Every compilation reads this, so it stays small.
 #pragma once
 
 // NVRTC refuses a function marked only __host__. Unmarked, it is compiled and then dropped.
@@ -65,28 +64,28 @@
 #endif
 
 // A source that gives one of these another meaning is compiled again with CUDRIVE_OWN_name.
-#if !defined(CUDRIVE_OWN_ushort) && !defined(ushort)
+#ifndef CUDRIVE_OWN_ushort
 typedef unsigned short ushort;
 #endif
-#if !defined(CUDRIVE_OWN_uint) && !defined(uint)
+#ifndef CUDRIVE_OWN_uint
 typedef unsigned int uint;
 #endif
-#if !defined(CUDRIVE_OWN_ulong) && !defined(ulong)
+#ifndef CUDRIVE_OWN_ulong
 typedef unsigned long ulong;
 #endif
-#if !defined(CUDRIVE_OWN_ssize_t) && !defined(ssize_t)
+#ifndef CUDRIVE_OWN_ssize_t
 typedef ptrdiff_t ssize_t;
 #endif
-#if !defined(CUDRIVE_OWN_int8_t) && !defined(int8_t)
+#ifndef CUDRIVE_OWN_int8_t
 typedef signed char int8_t;
 #endif
-#if !defined(CUDRIVE_OWN_int16_t) && !defined(int16_t)
+#ifndef CUDRIVE_OWN_int16_t
 typedef short int16_t;
 #endif
-#if !defined(CUDRIVE_OWN_int32_t) && !defined(int32_t)
+#ifndef CUDRIVE_OWN_int32_t
 typedef int int32_t;
 #endif
-#if !defined(CUDRIVE_OWN_int64_t) && !defined(int64_t)
+#ifndef CUDRIVE_OWN_int64_t
 typedef __CUDRIVE_INT64 int64_t;
 #endif
 
