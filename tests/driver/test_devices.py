@@ -25,7 +25,7 @@ def private_context(device):
 def test_identity(device):
     assert device.name().isprintable()
     assert device.name().strip()
-    assert re.fullmatch(r"[0-9A-F]{4,8}:[0-9A-F]{2}:[0-9A-F]{2}\.\d", device.pci_bus_id(), re.IGNORECASE)
+    assert re.fullmatch(r"(?i)[0-9a-f]{4,8}(:[0-9a-f]{2}){2}\.\d", device.pci_bus_id())
     assert device.compute_capability() >= (5, 0)
     assert device.compute_capability() == (
         device.compute_capability_major,

@@ -133,7 +133,7 @@ def test_linking_data_and_files(tmp_path):
 @pytest.mark.parametrize("inputs", [[CALLER], [CALLER, LIBRARY, LIBRARY]], ids=["none", "two"])
 def test_a_function_needs_exactly_one_definition(inputs):
     outcomes = []
-    with pytest.raises(cuda.Error, match="shift|offset"):
+    with pytest.raises(cuda.Error, match=r"shift|offset"):
         link(*inputs, message_handler=lambda succeeded, *_: outcomes.append(succeeded))
     assert outcomes[-1] is False
 

@@ -139,7 +139,7 @@ def test_mistakes_in_the_description():
         copy()
     copy.set_src_host(bytes(16))
     copy.set_dst_host(bytes(16))
-    with pytest.raises((ValueError, BufferError), match="writ|read-only"):
+    with pytest.raises((ValueError, BufferError), match=r"writ|read-only"):
         copy()
     copy.set_dst_array(np.zeros(4))
     with pytest.raises(TypeError, match="Array"):

@@ -38,7 +38,7 @@ CALL_EVERY_ROW = """
 
 @pytest.fixture(scope="module")
 def rows():
-    found = re.findall(r'^CUDRIVE_ENTRY\(\w+, "(\w+)", (\w+), (\d+)', TABLE.read_text(), re.MULTILINE)
+    found = re.findall(r'CUDRIVE_ENTRY\(\w+, "(\w+)", (\w+), (\d+)', TABLE.read_text("utf-8"))
     assert len(found) > 100
     return found
 

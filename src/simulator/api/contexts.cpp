@@ -1,5 +1,6 @@
 #include "simulator/api/contexts.hpp"
 
+#include <atomic>
 #include <mutex>
 #include <utility>
 

@@ -1,11 +1,11 @@
 // Contexts, and the resources that they own.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <string>
+#include <thread>
 
 #include "simulator/api/entries.hpp"
 #include "simulator/engine.hpp"
@@ -26,6 +26,7 @@ struct Context : std::enable_shared_from_this<Context> {
   const int device;
   AddressSpace memory;
   DeviceHeap heap;
+  std::map<std::thread::id, CUstream> default_streams;
   Refusal fault{CUDA_SUCCESS, {}};
   CUfunc_cache cache_config = CU_FUNC_CACHE_PREFER_NONE;
   std::map<CUlimit, std::size_t> limits{{CU_LIMIT_STACK_SIZE, 1024},

@@ -1,17 +1,12 @@
 // The driver table, as the functions that the simulator must define.
 #pragma once
 
-#include <cuda.h>
-#include <cudaTypedefs.h>
-
 #include <cstddef>
 #include <string>
 #include <tuple>
 
+#include "driver/table.hpp"
 #include "simulator/host/message.hpp"
-
-using PFN_cuProfilerStart_v4000 = CUresult(CUDAAPI*)();
-using PFN_cuProfilerStop_v4000 = CUresult(CUDAAPI*)();
 
 namespace cudrive::sim::driver {
 

@@ -13,15 +13,13 @@
 namespace cudrive::sim::driver {
 namespace {
 
-constexpr EntryRow kRows[] = {
-#define CUDRIVE_ENTRY(id, name, call, version, need, policy) {#call, version, #policy},
-#include "driver/entry_points.inc"
-#undef CUDRIVE_ENTRY
-};
+using cudrive::driver::entry_infos;
+using cudrive::driver::EntryInfo;
+using cudrive::driver::Policy;
 
 constinit std::atomic<bool> initialised{false};
 
-const EntryRow& row_of(Entry entry) { return kRows[static_cast<std::size_t>(entry)]; }
+const EntryInfo& row_of(Entry entry) { return entry_infos[static_cast<std::size_t>(entry)]; }
 
 bool works_before_init(Entry entry) {
   return entry == Entry::driverGetVersion || entry == Entry::getErrorName ||
@@ -49,7 +47,7 @@ void perform(const Fault& fault) {
 }
 
 void inject_faults(Entry entry) {
-  static constinit std::atomic<std::uint64_t> counts[std::size(kRows)]{};
+  static constinit std::atomic<std::uint64_t> counts[entry_infos.size()]{};
   if (settings().faults.empty()) return;
   const std::uint64_t count = ++counts[static_cast<std::size_t>(entry)];
   for (const Fault& fault : settings().faults) {
@@ -59,13 +57,11 @@ void inject_faults(Entry entry) {
 
 }  // namespace
 
-std::span<const EntryRow> entry_rows() { return kRows; }
-
 std::unique_lock<std::mutex> admit(Entry entry) {
   static auto* const driver_mutex = new std::mutex;
-  const EntryRow& row = row_of(entry);
+  const EntryInfo& row = row_of(entry);
   inject_faults(entry);
-  if (row.version > settings().version) {
+  if (row.since > settings().version) {
     refuse(CUDA_ERROR_NOT_SUPPORTED, "a driver of version ", settings().version,
            " lacks this call");
   }
@@ -76,7 +72,7 @@ std::unique_lock<std::mutex> admit(Entry entry) {
     }
   }
   // A repeated cuInit has nothing to do, and need not wait for a kernel.
-  if (row.policy == "quick" || (entry == Entry::init && initialised)) return {};
+  if (row.policy == Policy::quick || (entry == Entry::init && initialised)) return {};
   return std::unique_lock(*driver_mutex);
 }
 

@@ -5,8 +5,6 @@
 #pragma once
 
 #include <mutex>
-#include <span>
-#include <string_view>
 #include <type_traits>
 
 #include "simulator/api/entries.hpp"
@@ -19,19 +17,7 @@
 
 namespace cudrive::sim::driver {
 
-enum class Entry {
-#define CUDRIVE_ENTRY(id, name, call, version, need, policy) id,
-#include "driver/entry_points.inc"
-#undef CUDRIVE_ENTRY
-};
-
-struct EntryRow {
-  std::string_view call;
-  int version;
-  std::string_view policy;
-};
-
-std::span<const EntryRow> entry_rows();
+using Entry = cudrive::driver::EntryIndex;
 
 // Applies injected faults and the rules that all calls share, then takes the lock if it is needed.
 std::unique_lock<std::mutex> admit(Entry entry);

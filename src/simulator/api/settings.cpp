@@ -4,7 +4,7 @@
 #include <charconv>
 #include <optional>
 
-#include "simulator/api/gate.hpp"
+#include "simulator/api/entries.hpp"
 #include "simulator/host/process.hpp"
 
 namespace cudrive::sim::driver {
@@ -59,7 +59,8 @@ Fault parse_fault(const std::string_view text) {
   Fault fault;
   fault.call = take_until(rest, ':');
   if (fault.call == "load") fault.call = "cuDriverGetVersion";
-  expect(std::ranges::count(entry_rows(), std::string_view(fault.call), &EntryRow::call) != 0,
+  const auto is_named = [&](const auto& row) { return fault.call == row.call; };
+  expect(std::ranges::any_of(cudrive::driver::entry_infos, is_named),
          "CALL is load or the plain name of a driver call that cudrive makes, such as cuMemAlloc");
 
   const std::string_view action = take_until(rest, '@');

@@ -12,9 +12,8 @@ std::vector<Stream*>& capturing_streams() {
 
 // The legacy stream is filed under the id of no thread.
 Stream& default_stream(bool legacy) {
-  static auto* const handles = new std::map<std::pair<std::uint64_t, std::thread::id>, CUstream>;
   const auto thread = legacy ? std::thread::id{} : std::this_thread::get_id();
-  CUstream& handle = (*handles)[{current_context().id, thread}];
+  CUstream& handle = current_context().default_streams[thread];
   if (!handle) {
     const auto stream = std::make_shared<Stream>();
     stream->is_legacy = legacy;
