@@ -18,6 +18,9 @@ nox.needs_version = ">=2025.2.9"
 nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.sessions = ["lint", "typecheck", "tests"]
 
+# The tests start hundreds of Pythons, and each would have to compile NumPy anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 # ---- Everyday work ----
 
 
