@@ -82,8 +82,6 @@ void register_graph(py::module_& module) {
           [](const Graph& self, py::handle stream) { self.launch(StreamArgument(stream).get()); },
           py::arg("stream") = py::none(), "Queue all the captured work on `stream`.");
   module.def("is_capturing", &Graph::any_capturing);
-  module.def("keep_for_capture",
-             [](py::handle address) { Graph::keep_memory_at(as_address(address, "address")); });
 }
 
 void register_stream(py::module_& module) {

@@ -35,6 +35,7 @@ void allocate_with_retry(const Current& context, const char* call, std::size_t s
                          const std::function<CUresult()>& allocate, const GiveBack& give_back) {
   CUresult status = allocate();
   if (status == CUDA_ERROR_OUT_OF_MEMORY) {
+    skip_driver_log();
     process::interpreter.collect_garbage();
     if (give_back) give_back();
     ArrayCache::empty(*context.shared());

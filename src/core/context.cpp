@@ -3,6 +3,7 @@
 #include <string_view>
 #include <utility>
 
+#include "core/graph.hpp"
 #include "driver/gate.hpp"
 #include "driver/platform.hpp"
 
@@ -181,7 +182,7 @@ Ownership::Ownership(std::shared_ptr<Context> context, Resource resource)
 
 Ownership::~Ownership() {
   // In a forked child, the lock may belong to a thread that does not exist.
-  if (!context_ || process::forked) return;
+  if (!context_ || process::forked || Graph::release_after_capture(*this)) return;
   std::vector<Resource> mine;
   {
     const std::lock_guard lock(context_->mutex_);

@@ -1,5 +1,7 @@
 #include "core/graph.hpp"
 
+#include <deque>
+
 #include "core/memory.hpp"
 #include "driver/gate.hpp"
 
@@ -9,6 +11,7 @@ namespace {
 struct Captures {
   std::mutex mutex;
   std::vector<Graph*> graphs;
+  std::deque<Ownership> postponed;
 };
 
 }  // namespace
@@ -34,14 +37,27 @@ void Graph::begin_capture() {
 
 CUresult Graph::stop_capturing(CUgraph& captured) {
   if (state_.exchange(State::failed) != State::capturing) return CUDA_ERROR_ILLEGAL_STATE;
-  {
-    Captures& captures = process::leaked<Captures>();
-    const std::lock_guard lock(captures.mutex);
-    std::erase(captures.graphs, this);
-    --captures_;
+  CUresult status = CUDA_ERROR_CONTEXT_IS_DESTROYED;
+  if (driver::can_clean_up() && !stream_->context().dead()) {
+    status = driver::attempt(cu::streamEndCapture, stream_->handle(), &captured);
   }
-  if (!driver::can_clean_up() || stream_->context().dead()) return CUDA_ERROR_CONTEXT_IS_DESTROYED;
-  return driver::attempt(cu::streamEndCapture, stream_->handle(), &captured);
+  Captures& captures = process::leaked<Captures>();
+  std::unique_lock lock(captures.mutex);
+  std::erase(captures.graphs, this);
+  if (--captures_ > 0) return status;
+  std::deque<Ownership> doomed = std::exchange(captures.postponed, {});
+  lock.unlock();
+  while (!doomed.empty()) doomed.pop_front();
+  return status;
+}
+
+bool Graph::release_after_capture(Ownership& ownership) {
+  if (!any_capturing()) return false;
+  Captures& captures = process::leaked<Captures>();
+  const std::lock_guard lock(captures.mutex);
+  if (captures.graphs.empty()) return false;
+  captures.postponed.push_back(std::move(ownership));
+  return true;
 }
 
 void Graph::end_capture() {

@@ -24,6 +24,9 @@ class Graph {
   // and to keep too much is harmless.
   static void keep(std::shared_ptr<const void> used);
   static void keep_memory_at(CUdeviceptr address);
+  // Releasing a resource may synchronise, which would spoil a capture. This takes `ownership` and
+  // drops it when no capture is left. It returns false, and takes nothing, if there is none now.
+  static bool release_after_capture(Ownership& ownership);
 
  private:
   enum class State { fresh, capturing, ready, failed };

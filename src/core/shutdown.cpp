@@ -12,8 +12,7 @@ void drain(Context& context) {
     const Context::Use use(context, "The context");
     const Pushed pushed(context);
     const CUresult status = driver::attempt(cu::ctxSynchronize);
-    if (!is_sticky(status) || sticky_fault_was_reported()) return;
-    process::interpreter.warn(concat("at exit, ", Error("cuCtxSynchronize", status).what()));
+    if (is_sticky(status)) remember_fault(status);
   } catch (const Error&) {
     // The context has gone, or its owner destroyed it: there is nothing to wait for.
   }
@@ -30,6 +29,9 @@ void shut_down() {
           trace::note(concat("alive at exit: ", line, ", in ", context->describe()));
         }
       }
+    }
+    if (const auto fault = unreported_fault()) {
+      process::interpreter.warn(concat("at exit, ", Error("cuCtxSynchronize", *fault).what()));
     }
   }
   process::exiting = true;

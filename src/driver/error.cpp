@@ -13,6 +13,7 @@ namespace cudrive {
 namespace {
 
 constinit std::atomic<bool> sticky_reported{false};
+constinit std::atomic<CUresult> remembered_fault{CUDA_SUCCESS};
 
 // PyCUDA's mapping, oddities included: programs catch these classes.
 ErrorKind kind_of(CUresult status) {
@@ -156,7 +157,12 @@ bool is_sticky(CUresult status) {
   }
 }
 
-bool sticky_fault_was_reported() { return sticky_reported; }
+void remember_fault(CUresult status) { remembered_fault = status; }
+
+std::optional<CUresult> unreported_fault() {
+  if (sticky_reported || remembered_fault == CUDA_SUCCESS) return std::nullopt;
+  return remembered_fault.load();
+}
 
 std::string status_name(CUresult status) {
   if (status == CUDA_SUCCESS) return "CUDA_SUCCESS";

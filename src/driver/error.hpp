@@ -42,8 +42,10 @@ class Error : public std::exception {
 // Whether `status` is a kernel's fault, after which every call in its context fails.
 bool is_sticky(CUresult status);
 
-// Whether some exception has explained a sticky fault already.
-bool sticky_fault_was_reported();
+// For a sticky fault that was seen where nothing can be thrown.
+void remember_fault(CUresult status);
+// That fault, unless an exception has reported one.
+std::optional<CUresult> unreported_fault();
 
 // "CUDA_ERROR_INVALID_VALUE", and so on.
 std::string status_name(CUresult status);

@@ -27,7 +27,8 @@ void throw_failure(std::size_t entry_index, CUresult status) {
 
 void warn_of_failed_cleanup(std::size_t entry_index, CUresult status) {
   if (status == CUDA_ERROR_DEINITIALIZED || status == CUDA_ERROR_CONTEXT_IS_DESTROYED) return;
-  if (is_sticky(status) && sticky_fault_was_reported()) return;
+  // The next call raises it, which says more than a warning from a destructor does.
+  if (is_sticky(status)) return remember_fault(status);
   process::interpreter.warn(
       concat("a clean-up failed: ", Error(entry_infos[entry_index].call, status).what()));
 }
