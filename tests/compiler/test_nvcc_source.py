@@ -72,6 +72,8 @@ HOST_CODE = r"""
 const int kFactor = 3;
 BOTH double triple(double x) { return kFactor * x; }
 __host__ int roll() { return rand() % 6; }
+void out(const char *text) { fputs(text, stderr); }
+#define REPORT(text) out(text)
 struct Point {
   double x;
   __device__ Point(double start) : x{start} {}
@@ -86,7 +88,7 @@ void launch(std::vector<double> &values) {
   std::cout << "launching {";
 #endif
   store<<<1, 1>>>(values.data());
-  cudaDeviceSynchronize();
+  if (cudaDeviceSynchronize()) REPORT("failed");
 }
 """
 
@@ -119,6 +121,16 @@ def test_the_users_own_definitions_win():
     assert values_of(*expressions, before=before, no_extern_c=True) == [3, 2.5, 1, 9, -1]
 
 
+def test_source_that_asks_for_nvcc_by_name_and_uses_gnu_spellings():
+    inside = """
+        int x = 0;
+        #ifdef __NVCC__
+        __asm__ __volatile__("mov.s32 %0, 5;" : "=r"(x));
+        #endif
+    """
+    assert value_of("x", inside=inside) == 5
+
+
 def test_short_macros_do_not_disturb_the_headers():
     before = "#include <limits>\n#include <algorithm>\n#include <pycuda-helpers.hpp>"
     options = [f"-D{name}=1" for name in ("T", "U", "N", "A", "B", "a", "b", "n", "i")]
@@ -127,7 +139,7 @@ def test_short_macros_do_not_disturb_the_headers():
 
 @pytest.mark.parametrize("module_class", [SourceModule, DynamicSourceModule])
 def test_host_functions_may_be_left_in(module_class):
-    assert stored_by(module_class(HOST_CODE, no_extern_c=False)) == [6]
+    assert stored_by(module_class(HOST_CODE)) == [6]
 
 
 def test_an_error_in_device_code_is_not_hidden_among_host_functions():

@@ -27,6 +27,7 @@ _MISSING_HEADER = re.compile(
     r"""(?:could not|cannot) open source file "([^"]+)"|fatal error: (\S+): No such file"""
     r"|Cannot open include file: '([^']+)'"
 )
+_HOST_NAME = re.compile(r'namespace "std" has no member "(\w+)"|identifier "(FILE)" is undefined')
 _LINE_DIRECTIVE = re.compile(r"\s*#\s*(?:line\b|\d)")
 _NOISE = re.compile(r"^Remark: The warnings can be suppressed.*\n*", re.MULTILINE)
 
@@ -128,7 +129,8 @@ def tidy(log: str) -> str:
 
 def nvcc_might_succeed(outcome: Outcome) -> bool:
     """Say whether NVRTC failed for want of a header or an option, and not over the source."""
-    lacking = _MISSING_HEADER.search(outcome.log) or "unrecognized option" in outcome.log
+    log = outcome.log
+    lacking = _MISSING_HEADER.search(log) or _HOST_NAME.search(log) or "unrecognized option" in log
     return outcome.compiler.name == "nvrtc" and bool(lacking)
 
 
@@ -216,6 +218,12 @@ def _hints(log: str, offending: str, unit: Unit, outcome: Outcome) -> Iterator[s
         yield (
             'The source is wrapped in extern "C", which forbids templates and overloads. '
             'Pass no_extern_c=True, and mark each kernel extern "C".'
+        )
+    if outcome.compiler.name == "nvrtc" and (name := _HOST_NAME.search(log)):
+        yield (
+            f"NVRTC has only a part of the standard library, without {name[1] or name[2]}. "
+            "Device code can use cuda::std; host code can be removed, or given to nvcc with "
+            "CUDRIVE_COMPILER=nvcc."
         )
     if missing := _MISSING_HEADER.search(log):
         yield _missing_header_hint(next(filter(None, missing.groups())), unit, outcome)

@@ -1,7 +1,7 @@
 """Take host-only functions out of a source, as nvcc does before it compiles for the device."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 _COMMENT_OR_LITERAL = re.compile(
@@ -12,6 +12,7 @@ _COMMENT_OR_LITERAL = re.compile(
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
 _MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)((?:\\\n|[^\n])*)", re.MULTILINE)
 _WORD = re.compile(r"[A-Za-z_]\w*")
+_CALL = re.compile(r"\b(\w+)\s*[(<]")
 _ACCESS = re.compile(r"\s*(?:(?:public|private|protected)\s*:\s*)*")
 _TEMPLATE = re.compile(r"\btemplate\s*<(?:[^<>]|<[^<>]*>)*>")
 _SCOPE = re.compile(r"\b(?:namespace|struct|class|union)\b(?:[^()=]|\(\d+\))*$|\bextern\s*$")
@@ -33,32 +34,42 @@ class _Function(NamedTuple):
 
 
 def without_host_functions(texts: Mapping[str, str], macros: Sequence[str]) -> dict[str, str]:
-    """Blank the host functions that device code does not name. Lines keep their numbers."""
+    """Blank the host functions that device code does not call. Lines keep their numbers."""
     bare = {file: _COMMENT_OR_LITERAL.sub(_blank_match, text) for file, text in texts.items()}
-    device_words = _device_annotations(bare.values(), macros)
+    definitions = [definition for text in bare.values() for definition in _MACRO.findall(text)]
+    definitions += [macro[2:].partition("=")[::2] for macro in macros]
+    device_words = _device_annotations(definitions)
     code = {file: _DIRECTIVE.sub(_blank_match, text) for file, text in bare.items()}
     if not any(device_words.intersection(_WORD.findall(text)) for text in code.values()):
         return dict(texts)  # Nothing is marked, so this is a mistake that an error should show.
     unused = [found for file in code for found in _host_functions(file, code[file], device_words)]
     while True:
-        remainder = " ".join([*_without(bare, unused).values(), *macros])
-        named = set(_WORD.findall(remainder))
-        still_unused = [each for each in unused if each.is_certain or each.name not in named]
+        called = _called_in(" ".join(_without(code, unused).values()), definitions)
+        still_unused = [each for each in unused if each.is_certain or each.name not in called]
         if len(still_unused) == len(unused):
             return _without(texts, unused)
         unused = still_unused
 
 
-def _device_annotations(texts: Iterable[str], macros: Sequence[str]) -> set[str]:
+def _device_annotations(definitions: Sequence[tuple[str, str]]) -> set[str]:
     """Return the words that mark device code, and the macros that may expand to one."""
-    definitions = [definition for text in texts for definition in _MACRO.findall(text)]
-    definitions += [macro[2:].partition("=")[::2] for macro in macros]
     words = {"__device__", "__global__"}
     while added := {
         name for name, body in definitions if name not in words and words & {*_WORD.findall(body)}
     }:
         words |= added
     return words
+
+
+def _called_in(code: str, definitions: Sequence[tuple[str, str]]) -> set[str]:
+    """Return the names that `code` may call, itself or through the macros that it uses."""
+    called = set(_CALL.findall(code))
+    words, expanded = set(_WORD.findall(code)), set[str]()
+    while bodies := [body for name, body in definitions if name in words and name not in expanded]:
+        expanded |= words
+        words = set(_WORD.findall(" ".join(bodies)))
+        called |= words
+    return called
 
 
 def _host_functions(file: str, code: str, device_words: set[str]) -> Iterator[_Function]:

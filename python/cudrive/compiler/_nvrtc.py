@@ -66,9 +66,13 @@ class Nvrtc:
             log = _without_system_warnings(log, self._cuda_folders(unit))
             return Outcome(compiler, ["nvrtc", *flags], log, code, ptx or b"")
 
+        # Source tests __NVCC__ to see if it is CUDA. Defining that would mislead CUDA's headers.
+        texts = {
+            name: re.sub(r"\b__NVCC__\b", "__CUDACC__", text)
+            for name, text in {"": unit.text, **unit.headers}.items()
+        }
         # NVRTC takes every function for device code. That does no harm while it compiles and is
         # unused, except in relocatable code, which keeps unused functions.
-        texts = {"": unit.text, **unit.headers}
         if options.has("-rdc", "true"):
             return attempt(without_host_functions(texts, options.macros))
         outcome = attempt(texts)

@@ -6,6 +6,9 @@
 #undef __host__
 #define __host__
 
+#define __asm__ asm
+#define __volatile__ volatile
+
 #define CUDA_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)
 #define offsetof(__type, __member) ((size_t)__INTADDR__(&((__type*)0)->__member))
 
@@ -48,10 +51,12 @@
 #define LONG_MAX 9223372036854775807L
 #define ULONG_MAX 18446744073709551615UL
 #define RAND_MAX 2147483647
+#define CLOCKS_PER_SEC 1000000L
 #else
 #define LONG_MAX 2147483647L
 #define ULONG_MAX 4294967295UL
 #define RAND_MAX 32767
+#define CLOCKS_PER_SEC 1000L
 #endif
 #define EXIT_SUCCESS 0
 #define EXIT_FAILURE 1
@@ -72,6 +77,12 @@ typedef unsigned int uint;
 #endif
 #ifndef CUDRIVE_OWN_ulong
 typedef unsigned long ulong;
+#endif
+#ifndef CUDRIVE_OWN_u_char
+typedef unsigned char u_char;
+#endif
+#ifndef CUDRIVE_OWN_u_int
+typedef unsigned int u_int;
 #endif
 #ifndef CUDRIVE_OWN_ssize_t
 typedef ptrdiff_t ssize_t;
