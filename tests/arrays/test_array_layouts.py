@@ -126,6 +126,14 @@ def test_get_set_and_copy_between_any_layouts(dtype):
         assert_same(untouched, around)
 
 
+@pytest.mark.parametrize(
+    "dtype", [">i4", "M8[s]", {"names": ["x"], "formats": ["i4"], "offsets": [4], "itemsize": 12}]
+)
+def test_dtypes_without_arithmetic_can_be_moved(dtype):
+    host = np.arange(6).astype(dtype)
+    assert_same(to_gpu(host)[::-2], host[::-2])
+
+
 def test_structs_are_filled_selected_and_split_into_fields():
     host = sample(seeded(), 9, STRUCT)
     array = to_gpu(host)

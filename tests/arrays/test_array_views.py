@@ -121,6 +121,15 @@ def test_misaligned_views_are_refused():
         gpuarray.zeros(9, "u1")[1:].view("f4")
     with pytest.raises(ValueError, match="multiples of 4 bytes"):
         gpuarray.zeros(2, [("tag", "u1"), ("value", "f4")])["value"]
+    with pytest.raises(ValueError, match="multiples of 4 bytes"):
+        gpuarray.GPUArray(2, "f4", strides=(6,))
+
+
+def test_a_complex_view_needs_only_its_parts_aligned():
+    host = sample(seeded(), 41, "f4")
+    view = to_gpu(host)[1:].view("c8")
+    assert_same(view - view[::-1], host[1:].view("c8") - host[1:].view("c8")[::-1])
+    assert_same(view - view, np.zeros(20, "c8"))
 
 
 def test_shape_and_dtype_can_be_assigned():

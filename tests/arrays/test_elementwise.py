@@ -48,7 +48,7 @@ def test_preamble_loop_prep_after_loop_and_options():
         "mine += scaled(x[n - 1 - i])",
         preamble="__device__ int scaled(int v) { return FACTOR * v; }",
         loop_prep="int mine = 0",
-        after_loop="atomicAdd(total, mine)",
+        after_loop="atomicAdd(total, mine)  // No semicolon.",
         options=["-DFACTOR=3"],
     )
     host, total = sample(seeded(), 500, "i4"), gpuarray.zeros((), "i4")
@@ -77,6 +77,14 @@ def test_the_prepared_kernel_covers_any_size_from_any_grid():
     function.prepared_async_call(array._grid, array._block, None, array.gpudata, 1, array.mem_size)
     function.prepared_call((2, 1), (32, 1, 1), array.gpudata, 2, array.size)
     assert_same(array, np.full(700, 3, "f4"))
+
+
+def test_the_dtype_check_can_be_switched_off(monkeypatch):
+    bits = to_gpu(np.array([1], "i4"))
+    AXPY(0, bits, bits)
+    monkeypatch.setenv("CUDRIVE_CHECK_ARGS", "0")
+    AXPY(1, bits.view("f4"), bits)
+    assert bits.item() == 2
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ from cudrive.tools import dtype_to_ctype
 
 from ._arguments import Parameter, headers_for
 
-# The #line directives make a compile error point into the text that the user wrote.
+# The #line directives make a compile error point into the text that the user wrote, which may
+# lack its last semicolon and end in a comment.
 _KERNEL = """\
 {headers}
 #line 1 "preamble"
@@ -22,13 +23,16 @@ extern "C" __global__ void {name}({parameters}) {{
   const size_t total_threads = size_t(blockDim.x) * gridDim.x;
   {index_type} i;
 #line 1 "loop_prep"
-{loop_prep};
+{loop_prep}
+  ;
   for ({loop}) {{
 #line 1 "operation"
-{operation};
+{operation}
+    ;
   }}
 #line 1 "after_loop"
-{after_loop};
+{after_loop}
+  ;
 }}
 """
 

@@ -97,6 +97,8 @@ class GPUArray:
         elif isinstance(gpudata, GPUArray):
             raise TypeError("gpudata is an address: pass gpudata=array.gpudata and base=array")
         self.gpudata = gpudata
+        if strides is not None or isinstance(gpudata, int | np.integer):
+            self._checked_for_alignment()
 
     size = _Count("size", "The number of elements.")
     mem_size = _Count("size", "The number of elements; the same as `size`.")

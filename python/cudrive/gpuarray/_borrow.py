@@ -107,4 +107,4 @@ def _view(
 ) -> GPUArray:
     array = GPUArray(shape, dtype, base=owner, gpudata=int(address), strides=strides)
     array._read_only = bool(read_only)
-    return array._checked_for_alignment()
+    return array

@@ -178,8 +178,6 @@ def same_order(first: Layout, second: Layout) -> bool:
 
 def alignment_of(dtype: DType) -> int:
     """The power of two that a kernel expects to divide each element's address."""
-    if dtype.kind == "c":
-        return dtype.itemsize
     if dtype.fields:
         # NumPy says 1 for any struct not made with align=True, the vector types among them.
         widest = max(field[0].alignment for field in dtype.fields.values())

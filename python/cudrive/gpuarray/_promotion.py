@@ -40,7 +40,8 @@ def scalar_kind(value: Any) -> Kind:
 def common_dtype(kinds: Sequence[Kind]) -> DType:
     """NumPy 2's `result_type`."""
     strong = [kind for kind in kinds if isinstance(kind, np.dtype)]
-    common = np.result_type(*strong) if strong else BOOL
+    # result_type would drop a lone dtype's padding and byte order, which copies must keep.
+    common = np.result_type(*strong) if len(set(strong)) > 1 else next(iter(strong), BOOL)
     for weak in (_DEFAULTS[kind] for kind in kinds if isinstance(kind, type)):
         if common.kind not in _RANKS:
             raise TypeError(f"a number has no common dtype with {common}")

@@ -49,8 +49,8 @@ def assign(target: GPUArray, source: Any, stream: Any = None) -> None:
     if not isinstance(source, _array.GPUArray):
         if source is None:
             raise TypeError("cannot assign None to an array's elements")
-        if type(source) is int:
-            source = as_scalar(target.dtype, source)
+        if isinstance(source, int | np.integer):
+            source = as_scalar(target.dtype, int(source))
         host = np.asarray(source, target.dtype)
         if host.ndim == 0:
             _map.apply(COPY, host, out=target, stream=stream)
