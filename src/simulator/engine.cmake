@@ -22,6 +22,8 @@ add_library(cudrive_engine STATIC
   instructions/memory.cpp
   instructions/move.cpp
   instructions/special_registers.cpp
+  instructions/texture.cpp
+  instructions/video.cpp
   instructions/warp.cpp
   numeric/soft_float.cpp
   ptx/decoder.cpp

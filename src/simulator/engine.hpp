@@ -77,7 +77,6 @@ struct Launch {
   Dim3 block{1, 1, 1};
   std::size_t dynamic_shared_bytes = 0;
   std::span<const std::byte> parameters;
-  bool cooperative = false;    // Keeps every block in flight, so that the grid can synchronise.
   DeviceHeap* heap = nullptr;  // Without one, malloc returns null.
   const std::atomic<bool>* interrupt = nullptr;
 };

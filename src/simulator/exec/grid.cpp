@@ -8,7 +8,6 @@
 namespace cudrive::sim::engine {
 namespace {
 
-constexpr u64 kWorkspaceBytes = 64;
 constexpr u64 kMostResidentThreads = 64 * 1024;
 constexpr u64 kMostResidentBlocks = 1024;
 
@@ -49,16 +48,6 @@ Grid::Grid(const Program& code, std::span<const Row> addresses, AddressSpace& sp
   for (const u32 slot : kernel.routine->shared_slots)
     place(slot, program.shared_variables[slot].size);
   place(kDynamicSharedSlot, launch.dynamic_shared_bytes);
-  if (launch.cooperative) {
-    const Region region = memory.allocate(kWorkspaceBytes, "the grid's barrier");
-    if (!region.host) throw std::bad_alloc();
-    std::fill_n(region.host, kWorkspaceBytes, std::byte{0});
-    workspace = region.base;
-  }
-}
-
-Grid::~Grid() {
-  if (workspace) memory.release(workspace);
 }
 
 // Blocks run one at a time, in index order. When those in flight seem to be waiting for later
@@ -74,7 +63,7 @@ void Grid::run() {
     ++started;
   };
   std::list<Block> resident;
-  u64 wanted = launch.cooperative ? total : 1;
+  u64 wanted = 1;
   Watchdog spinning(256), looping_on_barriers(1 << 16);
   do {
     while (resident.size() < wanted && started < total) start_next(resident.emplace_back(*this));

@@ -13,7 +13,6 @@ class Grid {
        const Kernel& entry, const Launch& request, Outcome& result);
   Grid(const Grid&) = delete;
   Grid& operator=(const Grid&) = delete;
-  ~Grid();
 
   // Throws Fault.
   void run();
@@ -30,7 +29,6 @@ class Grid {
   std::vector<std::byte> parameters;
   std::vector<FrameSlot> shared_layout;  // Where each slot lies in a block's shared memory.
   std::size_t shared_bytes = 0;
-  u64 workspace = 0;  // Where cooperative groups keep the grid's barrier.
 
   std::array<Region, 16> recent_regions{};
   std::size_t regions_found = 0;

@@ -1,12 +1,13 @@
 // The approximate functions. The host's library is closer to the truth than a GPU has to be.
 #include <cmath>
+#include <numbers>
 
 #include "simulator/instructions/lanewise.hpp"
 
 namespace cudrive::sim::engine {
 namespace {
 
-enum Function : u32 { kSin, kCos, kLog2, kExp2, kTanh, kRsqrt };
+enum Function : u32 { kSin, kCos, kSinOfTurns, kCosOfTurns, kLog2, kExp2, kTanh, kRsqrt };
 
 double evaluate(Function function, double x) {
   switch (function) {
@@ -14,6 +15,10 @@ double evaluate(Function function, double x) {
       return std::sin(x);
     case kCos:
       return std::cos(x);
+    case kSinOfTurns:
+      return std::sin(2 * std::numbers::pi * std::fmod(x, 1));
+    case kCosOfTurns:
+      return std::cos(2 * std::numbers::pi * std::fmod(x, 1));
     case kLog2:
       return std::log2(x);
     case kExp2:
@@ -42,8 +47,8 @@ void decode_function(Decoder& d, Function function, std::string_view types) {
 }
 
 constexpr Opcode kOpcodes[] = {
-    {"sin", [](Decoder& d) { decode_function(d, kSin, "f32"); }},
-    {"cos", [](Decoder& d) { decode_function(d, kCos, "f32"); }},
+    {"sin", [](Decoder& d) { decode_function(d, d.take("2pi") ? kSinOfTurns : kSin, "f32"); }},
+    {"cos", [](Decoder& d) { decode_function(d, d.take("2pi") ? kCosOfTurns : kCos, "f32"); }},
     {"lg2", [](Decoder& d) { decode_function(d, kLog2, "f32"); }},
     {"ex2", [](Decoder& d) { decode_function(d, kExp2, "f16 f16x2 f32"); }},
     {"tanh", [](Decoder& d) { decode_function(d, kTanh, "f16 f16x2 f32"); }},

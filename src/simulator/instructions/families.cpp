@@ -28,7 +28,8 @@ void decode_instruction(Decoder& decoder) {
        {move_instructions(), is_float ? float_instructions() : integer_instructions(),
         memory_instructions(), bit_instructions(), comparison_instructions(),
         control_instructions(), conversion_instructions(), carry_instructions(),
-        approximate_instructions(), atomic_instructions(), warp_instructions()}) {
+        approximate_instructions(), atomic_instructions(), warp_instructions(),
+        video_instructions(), texture_instructions()}) {
     if (decode_with(family, decoder)) return;
   }
   decoder.refuse_unsupported();

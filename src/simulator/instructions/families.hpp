@@ -30,6 +30,8 @@ Family memory_instructions();
 Family atomic_instructions();
 Family control_instructions();
 Family warp_instructions();
+Family video_instructions();
+Family texture_instructions();
 
 void decode_instruction(Decoder& decoder);
 

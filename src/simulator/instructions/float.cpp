@@ -194,7 +194,14 @@ T reciprocal(T a) {
 }
 float sqrt_single(float a) { return std::sqrt(a); }
 
+// As on a GPU, the reciprocal of a huge divisor is flushed to zero.
+float divide_fast(float a, float b) {
+  return std::fabs(b) > 0x1p126f ? a * std::copysign(0.0f, b) : a / b;
+}
+
 void decode_divide(Decoder& d) {
+  if (d.has("approx") && d.has("f32"))
+    return decode_rounded_or_approximate(d, {2, nullptr, lanewise<&divide_fast>});
   decode_rounded_or_approximate(
       d, {2, soft<divide_soft>, lanewise<&divide<float>>, lanewise<&divide<double>>});
 }

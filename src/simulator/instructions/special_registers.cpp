@@ -41,7 +41,6 @@ u64 dynamic_shared(const Warp& warp, u32) { return warp.grid.launch.dynamic_shar
 u64 total_shared(const Warp& warp, u32) {
   return warp.grid.kernel.static_shared_bytes + dynamic_shared(warp, 0);
 }
-u64 workspace(const Warp& warp, u32 shift) { return warp.grid.workspace >> shift; }
 
 // The clock ticks once a nanosecond of the host's time.
 u64 nanoseconds(const Warp&, u32 shift) {
@@ -79,8 +78,9 @@ constexpr SpecialRegister kRegisterTable[] = {
     {"%globaltimer", read_uniform<nanoseconds>},
     {"%globaltimer_lo", read_uniform<nanoseconds>},
     {"%globaltimer_hi", read_uniform<nanoseconds>, 32},
-    {"%envreg1", read_uniform<workspace>, 32},
-    {"%envreg2", read_uniform<workspace>},
+    // Cooperative groups find here that the launch is not a cooperative one.
+    {"%envreg1", read_uniform<fixed>, 0},
+    {"%envreg2", read_uniform<fixed>, 0},
 };
 
 }  // namespace
