@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import collections
+import itertools
 import json
 import os
 import subprocess
@@ -44,15 +45,29 @@ def describe(call: Call) -> str:
     return f"{text}\n    in thread {call.thread} of process {call.process}"
 
 
+def report_failures(trace: Trace, failed: list[Call]) -> Iterator[str]:
+    # The first failure with a status is the cause, and later ones are usually its echoes.
+    by_status: dict[str | None, list[Call]] = collections.defaultdict(list)
+    for call in failed:
+        by_status[call.status].append(call)
+    for first, *echoes in by_status.values():
+        yield f"Failed: {describe(first)}"
+        earlier = itertools.takewhile(first.__ne__, trace.calls)
+        launches = [call for call in earlier if call.note and call.process == first.process]
+        if launches and not first.note:
+            yield f"    after the {launches[-1].note}"
+            if launches[-1].caller:
+                yield f"    which is at {launches[-1].caller}"
+        if echoes:
+            yield f"    later calls with the same status: {len(echoes)}"
+
+
 def report(trace: Trace, exit_code: int | None) -> Iterator[str]:
     ending = "was stopped" if exit_code is None else describe_exit(exit_code)
     yield f"The program {ending} after {len(trace.calls)} driver calls."
 
     failed = [call for call in trace.calls if call.failed]
-    # The first failure is the cause, and later ones are usually its echoes.
-    yield from (f"Failed: {describe(call)}" for call in failed[:CALLS_LISTED])
-    if len(failed) > CALLS_LISTED:
-        yield f"{len(failed) - CALLS_LISTED} later calls failed too."
+    yield from report_failures(trace, failed)
     yield from (f"Unfinished: {describe(call)}" for call in trace.unfinished)
     if not failed and not trace.unfinished:
         yield "No driver call failed or was left unfinished."

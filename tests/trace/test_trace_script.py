@@ -51,6 +51,7 @@ def test_a_failed_call_is_reported(trace):
     failure = child.stdout.partition("Failed: ")[2]
     assert failure.startswith("cuStreamCreate")
     assert "gave CUDA_ERROR_OUT_OF_MEMORY" in failure
+    assert "after the launch store" in failure
     assert ("script.py:" in failure) == _core.TRACE_BUILD
     assert {event["name"] for event in events if event.get("cat") == "failed"} == {"cuStreamCreate"}
 

@@ -21,6 +21,7 @@ __global__ void affine(int32_t *out, const int32_t *in, int32_t scale) {
   out[i] = scale * in[i] + i;
 }
 """
+_CAPABILITY_OF_EVERY_COMPILER = (7, 5)
 _BLOCKS, _THREADS, _SCALE = 4, 64, -3
 
 
@@ -28,6 +29,8 @@ _BLOCKS, _THREADS, _SCALE = 4, 64, -3
 class Patient:
     """What a step leaves for later ones."""
 
+    compute_capability: tuple[int, int] | None = None
+    driver_version: int | None = None
     compiled_image: bytes | None = None
 
 
@@ -74,6 +77,7 @@ def driver(patient: Patient) -> Finding:
     from cudrive import driver as cuda
 
     path, number = cuda.driver_path(), cuda.get_driver_version()
+    patient.driver_version = number
     version = f"{number // 1000}.{number % 1000 // 10}"
     if chosen := os.environ.get("CUDRIVE_DRIVER"):
         tried = f"CUDRIVE_DRIVER={chosen}"
@@ -111,17 +115,17 @@ def context(patient: Patient) -> Finding:
 
     number = [*map(cuda.Device, range(cuda.Device.count()))].index(cudrive.autoinit.device)
     free_mib = cuda.mem_get_info()[0] // 2**20
+    patient.compute_capability = cudrive.autoinit.device.compute_capability()
     summary = f"the primary context of device {number}, with {free_mib} MiB free"
     return Finding("ok", summary, facts={"device": number, "free_mib": free_mib})
 
 
 def compiler(patient: Patient) -> Finding:
     from cudrive import compiler as compilers
-    from cudrive import driver as cuda
 
-    capability = cuda.Context.get_device().compute_capability()
+    capability = patient.compute_capability or _CAPABILITY_OF_EVERY_COMPILER
     try:
-        found = compilers.describe_compiler(capability, cuda.get_driver_version())
+        found = compilers.describe_compiler(capability, patient.driver_version)
     except compilers.CompilerNotFoundError as error:
         return Finding("warning", str(error), remedies.NO_COMPILER)
     facts = {
@@ -130,7 +134,8 @@ def compiler(patient: Patient) -> Finding:
         "path": found.path,
         "target": found.target,
     }
-    return Finding("ok", "{name} {version}, for {target}\n{path}".format(**facts), facts=facts)
+    fit = f"for {found.target}" if patient.compute_capability else "with no device to try it on"
+    return Finding("ok", f"{found.name} {found.version}, {fit}\n{found.path}", facts=facts)
 
 
 def cache(patient: Patient) -> Finding:

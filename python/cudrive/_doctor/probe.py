@@ -20,9 +20,9 @@ STEPS: dict[str, tuple[Callable[[checks.Patient], Finding], tuple[str, ...]]] = 
     "driver": (checks.driver, ("extension",)),
     "devices": (checks.devices, ("driver",)),
     "context": (checks.context, ("devices",)),
-    "compiler": (checks.compiler, ("context",)),
+    "compiler": (checks.compiler, ("extension",)),
     "cache": (checks.cache, ("extension",)),
-    "compile": (checks.compile_kernel, ("compiler",)),
+    "compile": (checks.compile_kernel, ("context", "compiler")),
     "launch": (checks.launch, ("context",)),
 }
 LAST_STEP = "exit"

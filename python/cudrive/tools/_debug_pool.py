@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, SupportsIndex, TextIO
 
 from cudrive import driver
 
@@ -26,13 +26,13 @@ class DebugMemoryPool(driver.DeviceMemoryPool):
         self.interactive = interactive
         self.logfile = sys.stdout if logfile is None else logfile
 
-    def allocate(self, size: int) -> driver.PooledDeviceAllocation:
+    def allocate(self, size: SupportsIndex) -> driver.PooledDeviceAllocation:
         """Report the request, and allocate `size` bytes."""
         import traceback
 
         free, total = driver.mem_get_info()
         print(
-            f"{self.describe(traceback.extract_stack(), size)}; the pool has "
+            f"{self.describe(traceback.extract_stack(), int(size))}; the pool has "
             f"{self.active_blocks} active and {self.held_blocks} held blocks, "
             f"the device {free} of {total} bytes free",
             file=self.logfile,

@@ -57,7 +57,7 @@ class vec(metaclass=_VectorNamespace):
 
 def _fill_namespace() -> None:
     for name, dtype in VECTOR_DTYPES.items():
-        make = _constructors(dtype)[len(dtype) - 1]
+        make = _constructors(dtype)[int(name[-1]) - 1]
         make.__name__ = f"make_{name}"
         make.__qualname__ = f"vec.make_{name}"
         make.__doc__ = f"Return a `{name}` with these components."
