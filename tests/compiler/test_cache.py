@@ -95,8 +95,9 @@ def test_the_cache_can_be_moved_or_switched_off(folder, monkeypatch, tmp_path):
 
 def test_the_size_is_bounded(monkeypatch):
     monkeypatch.setenv("CUDRIVE_CACHE_LIMIT", "1")
-    # The names of a kernel's parameters repeat its own, so each entry takes about 45 KiB.
-    images = [compile(f"__global__ void {'k' * 9000}{i}(int, int) {{}}") for i in range(24)]
+    # The names of a kernel's parameters repeat its own, so each entry takes about 55 KiB.
+    sources = [f"__global__ void {'k' * 9000}{i}(int, int) {{}}" for i in range(24)]
+    images = [compile(source, target="ptx") for source in sources]
     info = cache_info()
     assert sum(len(image) + len(image.declarations) for image in images) > info.limit_bytes
     assert 0 < info.size_bytes <= info.limit_bytes == 2**20

@@ -86,6 +86,16 @@ def test_a_header_may_be_part_of_a_function(tmp_path):
     assert value_of("local", inside=f'#include "{tmp_path / "body.inc"}"') == 8
 
 
+def test_a_macro_may_name_a_header_in_a_non_ascii_folder(tmp_path):
+    write(tmp_path, {"données/n.h": "#define N 6\n"})
+    before = '#define NAME "n.h"\n#include NAME'
+    assert value_of("N", before=before, include_dirs=[tmp_path / "données"]) == 6
+
+
+def test_strings_are_utf_8():
+    assert values_of('sizeof "é"', '(unsigned char)"é"[1]') == [3, 0xA9]
+
+
 @pytest.mark.parametrize("include", ['#include "outer.h"', '#define NAME "outer.h"\n#include NAME'])
 def test_an_edited_header_is_never_stale(include, tmp_path):
     for number in (1, 2):

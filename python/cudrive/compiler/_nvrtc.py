@@ -10,7 +10,7 @@ from . import _stand_ins
 from ._image import CompilerInfo, Outcome
 from ._installations import Installation
 from ._options import Options, Use, as_directive
-from ._source import OWN_HEADERS, Unit, headers_under, is_toolkit_folder
+from ._source import OWN_HEADERS, Unit, as_bytes, is_toolkit_folder
 from ._target import Target
 
 # One file from each of CUDA's packages of headers. An upgrade changes its time.
@@ -42,18 +42,14 @@ class Nvrtc:
 
     def run(self, unit: Unit, options: Options, target: Target, keep_in: Path | None) -> Outcome:
         from ._host_code import without_host_functions
-        from ._nvrtc_library import load
+        from ._nvrtc_library import load, spell_folder
 
         compiler = self.describe(target)
         flags = [f"--gpu-architecture={compiler.target}", *self._flags(options)]
         headers = _stand_ins.headers_for(unit)
-        folders = self._cuda_folders(unit) + (
-            [] if unit.is_complete else [*unit.folders, OWN_HEADERS]
-        )
-        if sys.platform == "win32" and not all(str(folder).isascii() for folder in folders):
-            # NVRTC opens files through the legacy code page, so it cannot be trusted with these.
-            headers = headers_under(folders, unit.system_headers, headers.values()) | headers
-        flags += [f"--include-path={folder}" for folder in folders]
+        cuda_folders = [spell_folder(folder) for folder in self._cuda_folders(unit)]
+        others = [] if unit.is_complete else map(spell_folder, [*unit.folders, OWN_HEADERS])
+        flags += [f"--include-path={folder}" for folder in (*cuda_folders, *others)]
         prelude = self._prelude(unit, options)
 
         def attempt(texts: dict[str, str]) -> Outcome:
@@ -63,7 +59,7 @@ class Nvrtc:
                 main = "".join(f"#define CUDRIVE_OWN_{name}\n" for name in types) + main
                 log, ptx, cubin = load(self._installation).compile(main, files, flags)
             code = ptx if ptx is None or compiler.target.startswith("compute") else cubin
-            log = _without_system_warnings(log, self._cuda_folders(unit))
+            log = _without_system_warnings(log, cuda_folders)
             return Outcome(compiler, ["nvrtc", *flags], log, code, ptx or b"")
 
         # Source tests __NVCC__ to see if it is CUDA. Defining that would mislead CUDA's headers.
@@ -100,6 +96,8 @@ class Nvrtc:
             flags.append("--ptxas-options=-v")
         if self._installation.version >= (12, 9):
             flags.append("--no-cache")  # Its cache calls cuInit, which spoils a later fork.
+        if sys.platform == "win32" and self._installation.version >= (13, 5):
+            flags.append("--utf-8")
         return flags
 
     def _cuda_folders(self, unit: Unit) -> list[Path]:
@@ -108,9 +106,9 @@ class Nvrtc:
         return [*self._installation.header_folders(), *filter(is_toolkit_folder, unit.folders)]
 
 
-def _without_system_warnings(log: str, folders: list[Path]) -> str:
+def _without_system_warnings(log: str, folders: list[str]) -> str:
     """Drop warnings about CUDA's headers and the stand-ins, as nvcc does for system headers."""
-    places = ("cudrive/", *map(str, folders))
+    places = ("cudrive/", *(as_bytes(folder).decode(errors="replace") for folder in folders))
 
     def is_about_them(message: str) -> bool:
         heading = message.partition("\n")[0]

@@ -142,25 +142,3 @@ def _belongs_to_a_compiler(header: str, folder: Path) -> bool:
 def is_toolkit_folder(folder: Path) -> bool:
     folder = folder.parent if folder.name == "cccl" else folder
     return (folder / "cuda_runtime.h").exists() and (folder / "cuda_fp16.h").exists()
-
-
-def headers_under(
-    folders: Sequence[Path], wanted: Iterable[str], texts: Iterable[str]
-) -> dict[str, str]:
-    """Read the headers in `folders` that `wanted` and `texts` lead to, each under its spelling."""
-    found: dict[str, str] = {}
-    pending: list[tuple[str, Path | None]] = [(name, None) for name in wanted]
-    pending += [(name, None) for text in texts for name in _included_by(text)]
-    while pending:
-        name, beside = pending.pop()
-        if name in found:
-            continue
-        candidates = (folder / name for folder in (*([beside] if beside else []), *folders))
-        if path := next((path for path in candidates if path.is_file()), None):
-            found[name] = as_text(path.read_bytes(), f"the header {path}")
-            pending += [(nested, path.parent) for nested in _included_by(found[name])]
-    return found
-
-
-def _included_by(text: str) -> list[str]:
-    return [match["header"][1:-1] for match in _INCLUDE.finditer(text) if match["header"]]
