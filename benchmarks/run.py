@@ -63,7 +63,9 @@ def is_installed(library: str, peer_path: Path | None) -> bool:
 def environment(library: str, peer_path: Path | None) -> dict[str, str]:
     folders = [peer_path] if peer_path and library in PEERS else []
     folders += map(Path, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
-    return {**os.environ, "PYTHONPATH": os.pathsep.join(str(path.resolve()) for path in folders)}
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join(str(path.resolve()) for path in folders)}
+    env.pop("PYTHONDONTWRITEBYTECODE", None)  # Or the import rows would time Python's compiler.
+    return env
 
 
 def progress(library: str, text: str) -> None:

@@ -46,9 +46,15 @@ def main() -> int:
     parser.add_argument("--quick", action="store_true")
     options = parser.parse_args()
 
+    # Some libraries print as they compile, which must not land among the results.
+    results, sys.stdout = sys.stdout, sys.stderr
+
+    def report(**line: object) -> None:
+        print(json.dumps(line), file=results, flush=True)
+
     workload = Workload(1 << large_exponent(options.quick))
     library = pkgutil.resolve_name(CLASSES[options.library])(workload)
-    print(json.dumps({"version": library.version, "device": library.device}), flush=True)
+    report(version=library.version, device=library.device)
     for name in options.rows:
         if make_case := getattr(library, f"case_{name}", None):
             try:
@@ -56,10 +62,10 @@ def main() -> int:
                 seconds, result = time_case(case, ROWS[name], library.synchronize, options.quick)
                 if not np.array_equal(case.fetch(result), workload.answer(name)):
                     raise ValueError("the result differs from NumPy's")
-                print(json.dumps({"row": name, "seconds": seconds}), flush=True)
+                report(row=name, seconds=seconds)
             except Exception as error:  # noqa: BLE001 (one broken row should not cost the others)
                 traceback.print_exc()
-                print(json.dumps({"row": name, "error": repr(error)}), flush=True)
+                report(row=name, error=repr(error))
     return 0
 
 

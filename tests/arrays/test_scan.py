@@ -15,7 +15,7 @@ from cudrive.tools import get_or_register_dtype
 
 pytestmark = pytest.mark.usefixtures("context")
 
-TILE = 8192  # Of four-byte elements.
+TILE = 12_288  # Of four-byte elements.
 
 
 def integers(size, dtype=np.int32, seed=0):
@@ -27,7 +27,7 @@ def cumsum():
     return InclusiveScanKernel(np.int32, "a + b")
 
 
-@pytest.mark.parametrize("size", [0, 1, 5, 129, 1025, TILE, TILE + 1, 3 * TILE - 7])
+@pytest.mark.parametrize("size", [0, 1, 5, 129, 1537, TILE, TILE + 1, 3 * TILE - 7])
 def test_sums_at_sizes_around_a_warp_and_a_tile(cumsum, size):
     x = integers(size)
     a = gpuarray.to_gpu(x)
@@ -65,7 +65,7 @@ def test_a_struct_whose_operator_does_not_commute():
         return f[0] * g[0] % 2**32, (f[1] * g[0] + g[1]) % 2**32, f[2] + g[2]
 
     dtype = get_or_register_dtype("affine", [("scale", "u4"), ("shift", "u4"), ("steps", "u4")])
-    x = np.ones(33 * 2048 + 5, dtype)
+    x = np.ones(33 * 3072 + 5, dtype)
     x["scale"], x["shift"] = np.random.default_rng(0).integers(2**32, size=(2, x.size)) | 1
     scan = ExclusiveScanKernel(dtype, "then(a, b)", "{1, 0, 0}", preamble=preamble)
     expected = list(accumulate(x[:-1].tolist(), then, initial=(1, 0, 0)))

@@ -7,16 +7,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
 
 import numpy as np
 
 from cudrive import driver
+from cudrive._core import context_cache
 
 from ._array import GPUArray, new_array
 from ._gather import ALL_IN_BOUNDS, check_index, index_array
-from ._kernels import kernel, number_type
+from ._kernels import number_type
 from ._layout import DType, Layout, Shape, as_axis, dense_layout
 from ._transfer import _warn_of_lost_imaginary_part
 
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 Axis: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | None
 
+_PLANS = "reduction plans"
 _PLANS_KEPT = 4096
 _ALIGNMENT = 16
 
@@ -171,26 +172,30 @@ def _reduce(
     stream: Any,
     allocator: Allocator | None,
 ) -> GPUArray:
-    pointers: list[Any] = []
-    layouts: tuple[Layout, ...] = ()
-    address_bits = 0
-    for array in arrays:
-        layouts += (_layout_of(row, array),)
-        pointers.append(array.gpudata)
-        address_bits |= int(array.gpudata)
-    if axis is not None:
-        axis = _as_axes(axis, arrays[0].ndim)
-    plan = _plan(row, layouts, address_bits % _ALIGNMENT == 0, dtype, axis, keepdims)
-    out = new_array(plan.result, allocator or arrays[0].allocator)
-    pointers += plan.walks
-    plan.schedule.run(kernel(plan.source, plan.name), pointers, out.gpudata, stream)
+    # On a small array this function is most of the cost, so it makes as few calls as it can.
+    first, last = arrays[0], arrays[-1]
+    if not (isinstance(first, GPUArray) and isinstance(last, GPUArray)):
+        _layouts_of(row, arrays)  # Raises.
+    x, y = first.gpudata, last.gpudata
+    aligned = (int(x) | int(y)) % _ALIGNMENT == 0
+    axes = None if axis is None else _as_axes(axis, first.ndim)
+    key = (row, first._layout, last._layout, aligned, dtype, axes, keepdims)
+    plans: dict[object, Plan] = context_cache().setdefault(_PLANS, {})
+    plan = plans.get(key)
+    if plan is None:
+        if len(plans) >= _PLANS_KEPT:
+            plans.clear()
+        plan = plans[key] = _plan(row, _layouts_of(row, arrays), aligned, dtype, axes, keepdims)
+
+    launch, walks, schedule, result = plan
+    out = new_array(result, allocator or first.allocator)
+    schedule.run(launch, (x, y)[: len(arrays)] + walks, out.gpudata, stream)
     return out
 
 
-@lru_cache(maxsize=_PLANS_KEPT)
 def _plan(
     row: Reduction,
-    layouts: tuple[Layout, ...],
+    layouts: Sequence[Layout],
     aligned: bool,
     dtype: DTypeLike | None,
     axes: Shape | None,
@@ -217,7 +222,7 @@ def _reduce_subset(
     from cudrive.reduction._built_in import plan_on_subset
 
     subset = index_array(subset, stream)
-    layouts = [_layout_of(row, array) for array in arrays]
+    layouts = _layouts_of(row, arrays)
     size = layouts[0].size
     if layouts[-1].size != size:
         raise ValueError(f"{row.name} cannot pair arrays of sizes {size} and {layouts[-1].size}")
@@ -226,7 +231,7 @@ def _reduce_subset(
 
     def launch(first_bad: Any) -> None:
         arguments = [*(a.gpudata for a in arrays), *plan.walks, subset.gpudata, size, first_bad]
-        plan.schedule.run(kernel(plan.source, plan.name), arguments, out.gpudata, stream)
+        plan.schedule.run(plan.launch, arguments, out.gpudata, stream)
 
     if stream is not None:
         launch(0)
@@ -239,10 +244,11 @@ def _reduce_subset(
     return out
 
 
-def _layout_of(row: Reduction, array: object) -> Layout:
-    if not isinstance(array, GPUArray):
-        raise TypeError(f"{row.name} needs a GPUArray, not {type(array).__name__}")
-    return array._layout
+def _layouts_of(row: Reduction, arrays: Sequence[GPUArray]) -> list[Layout]:
+    for array in arrays:
+        if not isinstance(array, GPUArray):
+            raise TypeError(f"{row.name} needs a GPUArray, not {type(array).__name__}")
+    return [array._layout for array in arrays]
 
 
 def _as_axes(axis: SupportsIndex | tuple[SupportsIndex, ...], ndim: int) -> Shape:

@@ -13,7 +13,7 @@ import numpy as np
 from cudrive.gpuarray._kernels import device_code, number_type
 from cudrive.gpuarray._layout import DType, Layout, Shape, axes_by_stride, collapse, dense_layout
 
-from ._schedule import ACCESS_BYTES, Schedule
+from ._schedule import ACCESS_BYTES, Launcher, Schedule, launcher
 from ._source import index_type_for, reduction_source
 
 if TYPE_CHECKING:
@@ -21,8 +21,7 @@ if TYPE_CHECKING:
 
 
 class Plan(NamedTuple):
-    source: str
-    name: str
+    launch: Launcher
     walks: tuple[bytes, ...]  # The kernel's arguments after the arrays.
     schedule: Schedule
     result: Layout
@@ -131,7 +130,10 @@ def _plan(
         for letter, layout, walk in zip("xy", layouts, walks, strict=False)
     )
     source = _source(name, row, operands, result.dtype, index_type_for(length), width, subset)
-    return Plan(source, name, tuple(walk.pack() for walk in walks), schedule, result)
+    packed = tuple(walk.pack() for walk in walks)
+    codes = "P" * len(walks) + "".join(f"{len(walk)}s" for walk in packed)
+    launch = launcher(source, name, codes if subset is None else f"{codes}PqP")
+    return Plan(launch, packed, schedule, result)
 
 
 def _total_dtype(result: DType) -> DType:
@@ -156,7 +158,7 @@ def _source(
 ) -> str:
     out_type = number_type(result)
     library = ["gpuarray/strided.cuh", "reduction/operands.cuh"]
-    parameters = [f"const {each.element_type}* {each.name}_data" for each in operands]
+    parameters = [f"const {each.element_type}* __restrict__ {each.name}_data" for each in operands]
     parameters += [f"const {each.walk_type} {each.name}_walk" for each in operands]
     setup = [
         f"const auto {x} = {x}_walk.terms<{width}>({x}_data, cudrive_job.output());"

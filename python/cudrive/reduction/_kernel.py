@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cudrive import driver
 from cudrive.elementwise._arguments import (
     Parameter,
     as_array,
@@ -19,12 +18,12 @@ from cudrive.elementwise._arguments import (
     scalar_converter,
 )
 from cudrive.gpuarray._array import GPUArray, new_array
-from cudrive.gpuarray._kernels import device_code, kernel
+from cudrive.gpuarray._kernels import device_code
 from cudrive.gpuarray._layout import dense_layout
 from cudrive.gpuarray._map import require_writable
 from cudrive.tools import VectorArg, dtype_to_ctype
 
-from ._schedule import ACCESS_BYTES, Schedule
+from ._schedule import ACCESS_BYTES, Launcher, Schedule, launcher
 from ._source import index_type_for, reduction_source, without_old_standard
 
 if TYPE_CHECKING:
@@ -82,13 +81,13 @@ class ReductionKernel:
             for place, each in enumerate(self.arguments)
             if each in pointers and _always_reads(self._map_expr, each.name)
         ]
-        self._sources: dict[tuple[int, str, tuple[int, ...]], str] = {}
+        self._sources: dict[tuple[int, str, tuple[int, ...]], tuple[str, str]] = {}
 
         sizes = [each.dtype.itemsize for each in pointers]
         self._width = (
             1 if any(ACCESS_BYTES % size for size in sizes) else ACCESS_BYTES // max(sizes)
         )
-        self._function(self._width, index_type_for(0), ())  # Compile errors belong to this call.
+        self._launcher(self._width, index_type_for(0), ())  # Compile errors belong to this call.
 
     def __call__(
         self,
@@ -132,9 +131,9 @@ class ReductionKernel:
         if not all(a._layout.c_contiguous or a._layout.f_contiguous for a in arrays.values()):
             ranks = pass_as_views(arrays, values)
         width = 1 if ranks or any(a.ptr % ACCESS_BYTES for a in arrays.values()) else self._width
-        function = self._function(width, index_type_for(first.size), ranks)
+        launch = self._launcher(width, index_type_for(first.size), ranks)
         schedule = _schedule(1, first.size, width, self.dtype_out.itemsize)
-        schedule.run(function, values, out.gpudata, stream)
+        schedule.run(launch, values, out.gpudata, stream)
         return out
 
     def _check_out(self, out: GPUArray) -> None:
@@ -144,19 +143,22 @@ class ReductionKernel:
         if out.size == 0:
             raise ValueError("out has no element to hold the result")
 
-    def _function(self, width: int, index_type: str, ranks: tuple[int, ...]) -> driver.Function:
+    def _launcher(self, width: int, index_type: str, ranks: tuple[int, ...]) -> Launcher:
         variant = (width, index_type, ranks)
         if variant not in self._sources:
             self._sources[variant] = self._source(*variant)
-        return kernel(self._sources[variant], self._name, self._options)
+        source, codes = self._sources[variant]
+        return launcher(source, self._name, codes, self._options)
 
-    def _source(self, width: int, index_type: str, ranks: tuple[int, ...]) -> str:
-        parameters = []
+    def _source(self, width: int, index_type: str, ranks: tuple[int, ...]) -> tuple[str, str]:
+        """The source of one variant of the kernel, and the codes of its parameters."""
+        parameters, codes = [], ""
         same_size = f"sizeof(out_type) == {self.dtype_out.itemsize}"
         setup = [f'static_assert({same_size}, "the C type and dtype_out differ in size");']
         for each, rank in zip(self.arguments, ranks or [0] * len(self.arguments), strict=True):
             view = f"const cudrive::View<{dtype_to_ctype(each.dtype)}, {rank}> {each.name}"
             parameters.append(view if rank else each.declarator())
+            codes += f"{8 + 16 * rank}s" if rank else each.struct_char
             if width > 1 and isinstance(each, VectorArg):
                 setup.append(f"{each.name} = cudrive::assume_aligned<{width}>({each.name});")
         if all(each.name != "n" for each in self.arguments):
@@ -164,7 +166,7 @@ class ReductionKernel:
 
         texts = (self._out_type, self._neutral, self._reduce_expr, self._map_expr, self._preamble)
         headers = headers_for(self.arguments, *texts) + device_code("gpuarray/strided.cuh")
-        return headers + reduction_source(
+        source = reduction_source(
             name=self._name,
             preamble=self._preamble,
             parameters=parameters,
@@ -179,3 +181,4 @@ class ReductionKernel:
             term="item",
             combine=self._reduce_expr,
         )
+        return headers + source, codes

@@ -6,17 +6,21 @@ Nothing here depends on the device, so every GPU combines the terms in the same 
 from __future__ import annotations
 
 import struct
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 from cudrive import driver
+from cudrive._core import context_cache
+from cudrive.gpuarray._kernels import kernel
+
+Launcher: TypeAlias = Callable[..., object]
 
 THREADS = 256
 ACCESS_BYTES = 16
 _WARP = 32
 _BLOCK = (THREADS, 1, 1)
-# Several times what the largest GPU holds at once, so that its last wave of blocks is short.
-_ENOUGH_BLOCKS = 4096
+# About twice what the largest GPU holds at once, so that its last wave of blocks is short.
+_ENOUGH_BLOCKS = 2048
 _ENOUGH_THREADS = 1 << 18
 # Fewer tiles than this take a block less time than a second launch would.
 _TILES_WORTH_A_BLOCK = 4
@@ -26,6 +30,17 @@ _JOB = struct.Struct("qq4I")
 def depth_for(width: int) -> int:
     """How many loads of `width` terms each thread keeps in flight."""
     return 8 if width == 1 else 4 if width <= 4 else 2
+
+
+def launcher(source: str, name: str, codes: str, options: Sequence[str] = ()) -> Launcher:
+    """The kernel of `reduction_source`, whose own parameters have the `prepare` codes `codes`."""
+    launchers, key = context_cache(), (launcher, source, *options)
+    launch: Launcher | None = launchers.get(key)
+    if launch is None:
+        function = kernel(source, name, options)
+        function.prepare(f"{codes}PP{_JOB.size}s")
+        launch = launchers[key] = function.prepared_async_call
+    return launch
 
 
 class Launch(NamedTuple):
@@ -66,10 +81,10 @@ class Schedule:
             self.launches.append(Launch((_blocks_for(outputs, team_size), 1), job))
             self.scratch_bytes = outputs * splits * total_bytes
 
-    def run(self, kernel: driver.Function, arguments: Sequence[Any], out: Any, stream: Any) -> None:
+    def run(self, launch: Launcher, arguments: Sequence[Any], out: Any, stream: Any) -> None:
         partials = driver.cached_alloc(self.scratch_bytes) if self.scratch_bytes else 0
         for grid, job in self.launches:
-            kernel(*arguments, out, partials, job, block=_BLOCK, grid=grid, stream=stream)
+            launch(grid, _BLOCK, stream, *arguments, out, partials, job)
 
 
 def _power_of_two(at_least: int) -> int:

@@ -19,11 +19,16 @@ struct Job {
   unsigned member_step;
   unsigned is_second_launch;
 
-  __device__ unsigned member() const { return threadIdx.x / member_step % team_size; }
+  __device__ static unsigned divide(unsigned n, unsigned power_of_two) {
+    return n >> __popc(power_of_two - 1);
+  }
+
+  __device__ unsigned member() const { return divide(threadIdx.x, member_step) & (team_size - 1); }
 
   __device__ long long output() const {
-    const unsigned team = member_step == 1 ? threadIdx.x / team_size : threadIdx.x % member_step;
-    return static_cast<long long>(blockIdx.x) * (kReduceThreads / team_size) + team;
+    const unsigned team =
+        member_step == 1 ? divide(threadIdx.x, team_size) : threadIdx.x & (member_step - 1);
+    return static_cast<long long>(blockIdx.x) * divide(kReduceThreads, team_size) + team;
   }
 };
 

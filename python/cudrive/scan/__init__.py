@@ -25,7 +25,7 @@ __all__ = ["ExclusiveScanKernel", "InclusiveScanKernel"]
 _THREADS = 256
 _ACCESS_BYTES = 16
 # What a thread holds in registers, at most.
-_BYTES_PER_THREAD, _ITEMS_PER_THREAD, _MOST_ROWS = 128, 32, 8
+_BYTES_PER_THREAD, _ITEMS_PER_THREAD, _MOST_ROWS = 192, 48, 12
 _SLOTS_PER_GROUP = 32
 
 _KERNEL = """
