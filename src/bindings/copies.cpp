@@ -131,6 +131,10 @@ void register_linear_copies(py::module_& module) {
 
 void register_copies(py::module_& module) {
   register_linear_copies(module);
+  module.def("copy_ahead_of_launch", [](py::handle dest, py::handle src) {
+    const HostBuffer host(src, "The array", HostBuffer::Access::read);
+    core::copy_ahead_of_launch(as_address(dest, "dest"), host.data(), host.size());
+  });
   module.def("fill", [](py::handle dest, unsigned item_size, py::handle value, py::handle count,
                         bool asynchronous, py::handle stream) {
     const QueueArgument queue(asynchronous, stream);

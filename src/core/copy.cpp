@@ -74,6 +74,13 @@ void copy_to_device(CUdeviceptr target, const void* source, std::size_t size, Qu
   issue(cu::memcpyHtoD, cu::memcpyHtoDAsync, queue, target, source, size);
 }
 
+void copy_ahead_of_launch(CUdeviceptr target, const void* source, std::size_t size) {
+  // The driver has read pageable memory by the time that even its asynchronous call returns.
+  constexpr std::size_t most_queued = std::size_t{64} << 10;
+  const bool queued = size <= most_queued && is_pageable(source);
+  copy_to_device(target, source, size, queued ? Queue(nullptr) : std::nullopt);
+}
+
 void copy_to_host(void* target, CUdeviceptr source, std::size_t size, Queue queue) {
   const char* call = name_of(cu::memcpyDtoH, cu::memcpyDtoHAsync, queue);
   const Current context(call);

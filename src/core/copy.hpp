@@ -20,6 +20,9 @@ using Queue = std::optional<const Stream*>;
 std::size_t pitched_extent(std::size_t pitch, std::size_t width, std::size_t rows);
 
 void copy_to_device(CUdeviceptr target, const void* source, std::size_t size, Queue queue);
+// For a launch on the default stream that follows. Like the synchronous copy, it returns when
+// `source` may change, but it need not wait for earlier work.
+void copy_ahead_of_launch(CUdeviceptr target, const void* source, std::size_t size);
 void copy_to_host(void* target, CUdeviceptr source, std::size_t size, Queue queue);
 void copy_on_device(CUdeviceptr target, CUdeviceptr source, std::size_t size, Queue queue);
 // A null context stands for the current one.

@@ -1,7 +1,6 @@
 #include "core/memory.hpp"
 
-#include "driver/error.hpp"
-#include "driver/process.hpp"
+#include "driver/gate.hpp"
 
 namespace cudrive::core {
 namespace {
@@ -70,6 +69,15 @@ std::shared_ptr<Memory> Memory::containing(CUdeviceptr address) {
   }
   if (memory && memory->context()->dead() && !owns_host_pages(memory->kind_)) return nullptr;
   return memory;
+}
+
+bool is_pageable(const void* data) {
+  CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+  unsigned type = 0;
+  void* result = &type;
+  driver::call(cu::pointerGetAttributes, 1, &attribute, &result,
+               reinterpret_cast<CUdeviceptr>(data));
+  return type == 0;
 }
 
 Allocation::Allocation(std::shared_ptr<Memory> memory)

@@ -46,6 +46,9 @@ class Memory {
   Block block_;
 };
 
+// Whether `data` is ordinary host memory, which no library has page-locked or made managed.
+bool is_pageable(const void* data);
+
 // A user's hold on memory. A graph or a copy in flight may hold the same memory a while longer.
 class Allocation {
  public:

@@ -7,32 +7,28 @@
 #include <system_error>
 #include <thread>
 
-#include "core/block.hpp"
 #include "core/graph.hpp"
+#include "core/memory.hpp"
 #include "driver/gate.hpp"
 #include "driver/platform.hpp"
 
 namespace cudrive::core {
 namespace {
 
-std::size_t knob(const char* n, std::size_t d) {
-  auto v = platform::environment(n);
-  return v ? std::stoull(*v) : d;
-}
-#define chunk_size (knob("K_CHUNK", 2048) << 10)
-#define most_lanes knob("K_LANES", 8)
-#define least_staged (knob("K_LEAST", 8192) << 10)
-#define bytes_per_lane (knob("K_PER_LANE", 4096) << 10)
+// Tuned with the benchmark's sweep of copies. The lanes pin 32 MiB at most.
+constexpr std::size_t chunk_size = std::size_t{1} << 20;
+constexpr std::size_t most_lanes = 16;
+constexpr std::size_t least_bytes_per_lane = 2 * chunk_size;
+// Below this, starting threads costs what they gain.
+constexpr std::size_t least_staged = 16 * chunk_size;
 
 // One thread's two chunks: it copies one while the device transfers the other.
 struct Lane {
-  explicit Lane(const Current& context)
-      : chunk_bytes(chunk_size), memory(allocate_pinned(context, 2 * chunk_size, 0)) {}
+  explicit Lane(const Current& context) : memory(allocate_pinned(context, 2 * chunk_size, 0)) {}
   char* chunk(unsigned slot) const {
-    return static_cast<char*>(memory.host_pointer()) + slot * chunk_bytes;
+    return static_cast<char*>(memory.host_pointer()) + slot * chunk_size;
   }
 
-  std::size_t chunk_bytes;
   Block memory;
   Event transferred[2] = {Event(CU_EVENT_DISABLE_TIMING), Event(CU_EVENT_DISABLE_TIMING)};
 };
@@ -50,30 +46,21 @@ struct Piece {
 // Hands out the pieces of one copy, to whichever lane is free.
 class Pieces {
  public:
-  explicit Pieces(std::size_t total) : total_(total), step_(chunk_size) {}
+  explicit Pieces(std::size_t total) : total_(total) {}
 
   std::optional<Piece> next() {
-    const std::size_t offset = offset_.fetch_add(step_);
+    const std::size_t offset = offset_.fetch_add(chunk_size);
     if (offset >= total_) return std::nullopt;
-    return Piece{offset, std::min(step_, total_ - offset)};
+    return Piece{offset, std::min(chunk_size, total_ - offset)};
   }
 
  private:
   const std::size_t total_;
-  const std::size_t step_;
+
   std::atomic<std::size_t> offset_{0};
 };
 
 using LaneWork = std::function<void(const Lane&, Pieces&)>;
-
-bool is_pageable(const void* data) {
-  CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
-  unsigned type = 0;
-  void* result = &type;
-  driver::call(cu::pointerGetAttributes, 1, &attribute, &result,
-               reinterpret_cast<CUdeviceptr>(data));
-  return type == 0;
-}
 
 // If not, the driver's own call gives the error, before any of it is written.
 bool lies_in_one_allocation(CUdeviceptr address, std::size_t size) {
@@ -122,15 +109,16 @@ void run_lanes(const Staging& staging, std::size_t count, const Context& context
 
 bool stage(const Current& context, const void* host, CUdeviceptr device, std::size_t size,
            const LaneWork& work) {
-  if (size < (1 << 19) || size < least_staged || Graph::any_capturing()) return false;
-  if (!is_pageable(host) || !lies_in_one_allocation(device, size)) return false;
+  if (size < least_staged || Graph::any_capturing()) return false;
+  const std::size_t wanted =
+      std::min({size / least_bytes_per_lane, most_lanes, std::size_t{platform::usable_cores()}});
+  if (wanted < 2 || !is_pageable(host) || !lies_in_one_allocation(device, size)) return false;
   const auto staging = context->attached<Staging>(Context::Attachment::staging,
                                                   [] { return std::make_shared<Staging>(); });
   const process::Unlocked unlocked;
   const std::unique_lock lock(staging->in_use, std::try_to_lock);
   if (!lock) return false;
-  const std::size_t wanted = std::min({std::max<std::size_t>(1, size / bytes_per_lane), most_lanes,
-                                       std::size_t{platform::usable_cores()}});
+
   const std::size_t count = open_lanes(*staging, context, wanted);
   if (count > 0) run_lanes(*staging, count, *context.shared(), size, work);
   return count > 0;

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 from cudrive._core import (
     DeviceAllocation,
     cached_alloc,
+    copy_ahead_of_launch,
     memcpy_dtoh,
     memcpy_dtoh_async,
-    memcpy_htod,
     memcpy_htod_async,
 )
 
@@ -49,7 +49,7 @@ class In(ArgumentHandler):
 
     def pre_call(self, stream: StreamLike) -> None:
         if stream is None:
-            memcpy_htod(self.get_device_alloc(), self.array)
+            copy_ahead_of_launch(self.get_device_alloc(), self.array)
         else:
             memcpy_htod_async(self.get_device_alloc(), self.array, stream)
 
