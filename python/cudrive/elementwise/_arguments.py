@@ -6,7 +6,6 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,7 +13,7 @@ import numpy as np
 from cudrive.gpuarray._array import GPUArray
 from cudrive.gpuarray._borrow import asarray
 from cudrive.gpuarray._layout import collapse, pack_geometry
-from cudrive.gpuarray._promotion import as_scalar
+from cudrive.gpuarray._promotion import scalar_maker
 from cudrive.tools import ScalarArg, VectorArg, dtype_to_ctype, parse_c_arg
 
 Parameter: TypeAlias = VectorArg | ScalarArg
@@ -46,7 +45,7 @@ def scalar_converter(argument: Parameter) -> Callable[[Any], Any]:
     """A function that turns a value into the parameter's type, or says why it cannot."""
     dtype = argument.dtype
     kinds = {"b": "biu", "i": "biu", "u": "biu", "f": "biuf", "c": "biufc"}.get(dtype.kind)
-    convert = partial(as_scalar, dtype)
+    convert = scalar_maker(dtype)
     python_types = {"f": (int, float), "c": (int, float, complex)}.get(dtype.kind, (int,))
 
     def converted(value: Any) -> Any:

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from cudrive import _core, driver
 from cudrive.gpuarray import GPUArray, splay
-from cudrive.tools import VectorArg
+from cudrive.tools import ScalarArg, VectorArg
 
 from ._arguments import Parameter, as_array, parse_arguments, pass_as_views, scalar_converter
 from ._source import UserKernel
@@ -51,13 +51,14 @@ class ElementwiseKernel:
         **kwargs: str,
     ) -> None:
         self.arguments = parse_arguments(arguments)
-        if not any(isinstance(argument, VectorArg) for argument in self.arguments):
-            raise ValueError("an ElementwiseKernel needs at least one pointer among its arguments")
         self._described = UserKernel(self.arguments, operation, name, keep, options, **kwargs)
-        self._converters = [
-            None if isinstance(argument, VectorArg) else scalar_converter(argument)
-            for argument in self.arguments
+        placed = list(enumerate(self.arguments))
+        self._pointers = [(place, each) for place, each in placed if isinstance(each, VectorArg)]
+        self._scalars = [
+            (place, scalar_converter(each)) for place, each in placed if isinstance(each, ScalarArg)
         ]
+        if not self._pointers:
+            raise ValueError("an ElementwiseKernel needs at least one pointer among its arguments")
 
     def __call__(
         self,
@@ -78,16 +79,20 @@ class ElementwiseKernel:
                 f"{self._described.name}({declared}) takes {len(self.arguments)} arguments, "
                 f"but {len(args)} were given"
             )
-        values = []
+        values = list(args)
+        for place, convert in self._scalars:
+            values[place] = convert(args[place])
         arrays: dict[int, GPUArray] = {}
-        for place, (value, convert) in enumerate(zip(args, self._converters, strict=True)):
-            if convert is None:
-                arrays[place] = array = as_array(self.arguments[place], value, stream)
-                values.append(array.gpudata)
-            else:
-                values.append(convert(value))
+        has_gaps = False
+        for place, argument in self._pointers:
+            array = args[place]
+            if type(array) is not GPUArray or array._layout.dtype is not argument.dtype:
+                array = as_array(argument, array, stream)
+            arrays[place] = array
+            values[place] = array.gpudata
+            has_gaps |= not (array._layout.c_contiguous or array._layout.f_contiguous)
 
-        count = next(iter(arrays.values())).size
+        count = arrays[self._pointers[0][0]]._layout.size
         indices = _chosen_indices(range, slice, count)
         if indices is None:
             bounds = [count]
@@ -96,20 +101,20 @@ class ElementwiseKernel:
         if count == 0:
             return
 
-        ranks: tuple[int, ...] = ()
-        if not all(a._layout.c_contiguous or a._layout.f_contiguous for a in arrays.values()):
-            ranks = pass_as_views(arrays, values)
-        function = self._function(indices is not None, ranks)
-        function.prepared_async_call(*splay(count), stream, *values, *bounds)
+        variant = (indices is not None, pass_as_views(arrays, values) if has_gaps else ())
+        try:
+            function = _core.context_cache()[ElementwiseKernel][self][variant]
+        except KeyError:
+            function = None
+        function = function or self._compile(variant)
+        grid, block = splay(count)
+        function.prepared_async_call(grid, block, stream, *values, *bounds)
 
-    def _function(self, use_range: bool, ranks: tuple[int, ...]) -> driver.Function:
-        cache = _core.context_cache()
-        if ElementwiseKernel not in cache:
-            cache[ElementwiseKernel] = WeakKeyDictionary()
-        variants: dict[Any, driver.Function] = cache[ElementwiseKernel].setdefault(self, {})
-        if (use_range, ranks) not in variants:
-            variants[use_range, ranks] = self._described.compile(use_range, ranks)
-        return variants[use_range, ranks]
+    def _compile(self, variant: tuple[bool, tuple[int, ...]]) -> driver.Function:
+        function = self._described.compile(*variant)
+        kernels = _core.context_cache().setdefault(ElementwiseKernel, WeakKeyDictionary())
+        kernels.setdefault(self, {})[variant] = function
+        return function
 
 
 def _chosen_indices(

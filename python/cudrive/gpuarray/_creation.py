@@ -13,7 +13,7 @@ from ._array import Allocator, GPUArray, new_array
 from ._layout import ShapeLike, dense_layout, layout_like
 from ._map import apply
 from ._operations import ARANGE
-from ._promotion import as_scalar
+from ._promotion import scalar_maker
 from ._transfer import host_layout, upload
 
 if TYPE_CHECKING:
@@ -136,7 +136,7 @@ def arange(
 
     result = new_array(dense_layout((size,), element))
     if size:
-        first = as_scalar(element, start)
-        second = as_scalar(element, start + step) if size > 1 else first
+        first = scalar_maker(element)(start)
+        second = scalar_maker(element)(start + step) if size > 1 else first
         apply(ARANGE, first, second, out=result, stream=stream)
     return result

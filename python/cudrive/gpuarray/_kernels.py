@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from cudrive import driver
@@ -75,11 +75,15 @@ def kernel(source: str, name: str, options: Sequence[str] = ()) -> driver.Functi
 
 def splay(n: int, dev: driver.Device | None = None) -> tuple[tuple[int, int], tuple[int, int, int]]:
     """Return `(grid, block)` for a kernel that covers `n` elements in a grid-stride loop."""
-    count = driver.device_attribute.MULTIPROCESSOR_COUNT
     if dev is not None:
-        multiprocessors = dev.get_attribute(count)
+        multiprocessors = dev.multiprocessor_count
     elif (multiprocessors := context_cache().get(splay, 0)) == 0:
-        multiprocessors = context_cache()[splay] = driver.Context.get_device().get_attribute(count)
+        multiprocessors = context_cache()[splay] = driver.Context.get_device().multiprocessor_count
+    return _splay(n, multiprocessors)
+
+
+@lru_cache(maxsize=1024)
+def _splay(n: int, multiprocessors: int) -> tuple[tuple[int, int], tuple[int, int, int]]:
     n = max(int(n), 1)
     threads = min(_SPLAY_THREADS, -(-n // 32) * 32)
     blocks = min(-(-n // threads), multiprocessors * _SPLAY_BLOCKS_PER_MULTIPROCESSOR)

@@ -93,6 +93,7 @@ def dense_layout(shape: Shape, dtype: DType, order: str | Shape = "C") -> Layout
     return layout_of(shape, tuple(strides), dtype)
 
 
+@lru_cache(maxsize=_LAYOUTS_KEPT)
 def layout_like(model: Layout, dtype: DType, order: str = "K") -> Layout:
     """The layout of a new array shaped like `model`, for any of NumPy's four orders."""
     if order not in ("C", "F", "A", "K", "c", "f", "a", "k"):
@@ -113,8 +114,10 @@ def axes_by_stride(strides: Shape) -> Shape:
 
 def as_shape(shape: ShapeLike) -> Shape:
     """Turn an integer or a sequence of integers into a tuple of Python integers."""
+    if type(shape) is int:
+        return (shape,)
     try:
-        if isinstance(shape, tuple | list) or np.iterable(shape):
+        if isinstance(shape, tuple) or np.iterable(shape):
             return tuple(map(operator.index, shape))
         return (operator.index(shape),)
     except TypeError:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from cudrive._core import context_cache
 
 from . import _array
-from ._layout import Layout, layout_like, same_order
+from ._layout import layout_like, same_order
 from ._map_plan import PLANS, Plan
 from ._operations import COPY, Operation
 from ._promotion import scalar_kind
@@ -30,44 +29,51 @@ def apply(
     array_type = _array.GPUArray
     if out is not None:
         require_writable(out)
-    described = [
-        each._layout if isinstance(each, array_type) else scalar_kind(each) for each in operands
-    ]
-    plan = _plan(operation, None if out is None else out._layout, described)
-
-    if out is None:
-        model = next((each for each in operands if isinstance(each, array_type)), None)
-        if model is None:
-            out = _array.new_array(plan.layout, allocator)
-        elif type(model) is array_type or allocator or model.shape != plan.layout.shape:
-            out = _array.new_array(plan.layout, allocator or model.allocator)
+    model = None
+    described: list[Any] = [operation, None if out is None else out._layout]
+    arguments = []
+    for operand in operands:
+        if isinstance(operand, array_type):
+            described.append(operand._layout)
+            arguments.append(operand.gpudata)
+            if model is None:
+                model = operand
         else:
-            out = model._new_like_me(plan.layout.dtype)
-            return apply(operation, *operands, out=out, stream=stream)
-    else:
+            described.append(scalar_kind(operand))
+            arguments.append(operand)
+    key = tuple(described)
+    try:
+        plan = context_cache()[PLANS][key]
+    except KeyError:
+        plan = None
+    plan = plan or _new_plan(key)
+
+    if out is not None:
         for place, operand in enumerate(operands):
-            if isinstance(operand, array_type) and _is_overwritten_early(operand, out):
+            if operand is not out and _is_overwritten_early(operand, out):
                 saved = _array.new_array(layout_like(operand._layout, operand.dtype))
                 apply(COPY, operand, out=saved, stream=stream)
                 operands = (*operands[:place], saved, *operands[place + 1 :])
                 return apply(operation, *operands, out=out, stream=stream)
+    elif model is None:
+        out = _array.new_array(plan.layout, allocator)
+    elif type(model) is array_type or allocator or model.shape != plan.layout.shape:
+        out = _array.new_array(plan.layout, allocator or model.allocator)
+    else:
+        return apply(operation, *operands, out=model._new_like_me(plan.layout.dtype), stream=stream)
 
-    arguments = [
-        operand.gpudata if convert is None else convert(operand)
-        for operand, convert in zip(operands, plan.converters, strict=True)
-    ]
+    for place, convert in plan.converters:
+        arguments[place] = convert(arguments[place])
     plan.launch(plan.grid, plan.block, stream, out.gpudata, *arguments, *plan.tail)
     return out
 
 
-def _plan(operation: Operation, out: Layout | None, operands: Sequence[Any]) -> Plan:
-    plans: dict[tuple[Any, ...], Plan] = context_cache().setdefault(PLANS, {})
-    key = (operation, out, *operands)
-    plan = plans.get(key)
-    if plan is None:
-        if len(plans) >= _PLANS_KEPT:
-            plans.clear()
-        plan = plans[key] = Plan(operation, operands, out)
+def _new_plan(key: tuple[Any, ...]) -> Plan:
+    operation, out, *operands = key
+    plans = context_cache().setdefault(PLANS, {})
+    if len(plans) >= _PLANS_KEPT:
+        plans.clear()
+    plan = plans[key] = Plan(operation, operands, out)
     return plan
 
 
@@ -86,9 +92,9 @@ def overlaps(first: GPUArray, second: GPUArray) -> bool:
     return one.start - other.end < distance < one.end - other.start
 
 
-def _is_overwritten_early(operand: GPUArray, out: GPUArray) -> bool:
+def _is_overwritten_early(operand: Any, out: GPUArray) -> bool:
     """Whether one thread could write an element of `operand` that another has yet to read."""
-    if operand is out or not overlaps(operand, out):
+    if not isinstance(operand, _array.GPUArray) or not overlaps(operand, out):
         return False
     return not (
         operand.ptr == out.ptr

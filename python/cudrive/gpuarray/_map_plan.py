@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from ._layout import (
 )
 from ._map_source import Operand, Strided, map_kernel, pack_width
 from ._operations import COPY, Operation
-from ._promotion import Kind, as_scalar
+from ._promotion import Kind, scalar_maker
 
 #: The key, in a context's cache, of its plans by `(operation, output layout, *operands)`.
 PLANS = "element-wise plans"
@@ -32,8 +31,8 @@ _THREADS = 256
 class Plan:
     """A kernel and its launch, for one operation on operands of given layouts and kinds.
 
-    Run it as `launch(grid, block, stream, output, *inputs, *tail)`, with each scalar input passed
-    through its entry in `converters`.
+    Run it as `launch(grid, block, stream, output, *inputs, *tail)`, after passing scalar inputs
+    through `converters`, which pairs their places with functions.
     """
 
     __slots__ = ("block", "converters", "grid", "launch", "layout", "tail")
@@ -48,8 +47,9 @@ class Plan:
         if out is not None:
             _check_output(operation, arrays, result, out)
         self.converters = [
-            None if isinstance(operand, Layout) else partial(as_scalar, dtype)
-            for operand, dtype in zip(operands, computed, strict=True)
+            (place, scalar_maker(computed[place]))
+            for place, operand in enumerate(operands)
+            if not isinstance(operand, Layout)
         ]
 
         inputs, walked = [], [layout]

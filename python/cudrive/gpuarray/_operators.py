@@ -6,21 +6,18 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-import numpy as np
-
 from cudrive._core import context_cache
 
 from . import _array, _map
 from ._map_plan import PLANS
 from ._operations import LESS, POWER, Operation
-from ._promotion import common_dtype, integer_range, scalar_kind
+from ._promotion import HOST_OPERANDS, common_dtype, integer_range, scalar_kind
 
 if TYPE_CHECKING:
     from ._array import GPUArray
 
 Binary: TypeAlias = Callable[["GPUArray", Any], "GPUArray"]
 
-_HOST_OPERANDS = (int, float, complex, np.generic, np.ndarray)
 _new_object = object.__new__
 
 
@@ -79,8 +76,11 @@ def comparison(operation: Operation) -> Binary:
 
     def method(self: GPUArray, other: Any) -> GPUArray:
         # An integer that the dtype cannot hold is above, or below, all its values.
-        dtype = self._layout.dtype
-        if type(other) is int and dtype.kind in "iu" and other not in integer_range(dtype):
+        if (
+            type(other) is int
+            and self.dtype.kind in "iu"
+            and other not in integer_range(self.dtype)
+        ):
             other = math.inf if other > 0 else -math.inf
         return compare(self, other)
 
@@ -94,7 +94,7 @@ def _power(self: GPUArray, other: Any) -> GPUArray:
 
 def _binary(operation: Operation, left: Any, right: Any, out: GPUArray | None = None) -> GPUArray:
     for operand in (left, right):
-        if not isinstance(operand, _array.GPUArray) and not isinstance(operand, _HOST_OPERANDS):
+        if not isinstance(operand, _array.GPUArray) and not isinstance(operand, HOST_OPERANDS):
             return NotImplemented  # type: ignore[no-any-return]
     if operation is POWER:
         _refuse_negative_integer_power(left, right)

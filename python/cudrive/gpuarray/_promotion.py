@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +16,7 @@ Kind: TypeAlias = "np.dtype[Any] | type"
 TypeRule: TypeAlias = Callable[[Sequence[Kind]], Sequence[DType]]
 
 BOOL = np.dtype(np.bool_)
+HOST_OPERANDS = (int, float, complex, np.generic, np.ndarray)
 
 _DEFAULTS: dict[type, DType] = {
     int: np.dtype(np.int64),
@@ -29,7 +30,9 @@ def scalar_kind(value: Any) -> Kind:
     """The kind of a host scalar. Anything else raises TypeError."""
     if type(value) in _DEFAULTS:
         return type(value)
-    if isinstance(value, np.generic | np.ndarray | int | float | complex):
+    if isinstance(value, np.generic):
+        return value.dtype
+    if isinstance(value, HOST_OPERANDS):
         host = np.asarray(value)
         if host.ndim == 0:
             return host.dtype
@@ -105,10 +108,20 @@ def integer_range(dtype: DType) -> range:
     return range(np.iinfo(dtype).min, np.iinfo(dtype).max + 1)
 
 
-def as_scalar(dtype: DType, value: Any) -> Any:
-    """`value` as a NumPy scalar of `dtype`. A Python integer that does not fit is an error."""
-    if dtype.kind in "iu" and type(value) is int and value not in integer_range(dtype):
-        raise OverflowError(f"Python integer {value} out of bounds for {dtype}")
-    if dtype.kind in _RANKS and dtype.isnative:
-        return dtype.type(value)
-    return np.asarray(value, dtype)
+@cache
+def scalar_maker(dtype: DType) -> Callable[[Any], Any]:
+    """A function that gives a value as a NumPy scalar of `dtype`, or for a struct a 0-d array."""
+    if dtype.kind not in _RANKS or not dtype.isnative:
+        return partial(np.asarray, dtype=dtype)
+    make: Callable[[Any], Any] = dtype.type
+    if dtype.kind not in "iu":
+        return make
+    fitting = integer_range(dtype)
+
+    def make_integer(value: Any) -> Any:
+        # NumPy 1.26 would wrap.
+        if type(value) is int and value not in fitting:
+            raise OverflowError(f"Python integer {value} out of bounds for {dtype}")
+        return make(value)
+
+    return make_integer

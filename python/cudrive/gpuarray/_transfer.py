@@ -12,12 +12,14 @@ from cudrive import driver
 from . import _array, _map
 from ._layout import DType, Layout, layout_like, layout_of, same_order
 from ._operations import COPY
-from ._promotion import as_scalar
+from ._promotion import scalar_maker
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from ._array import GPUArray
+
+_NUMBERS = (int, float, np.integer)
 
 
 def host_layout(host: NDArray[Any]) -> Layout:
@@ -49,8 +51,10 @@ def assign(target: GPUArray, source: Any, stream: Any = None) -> None:
     if not isinstance(source, _array.GPUArray):
         if source is None:
             raise TypeError("cannot assign None to an array's elements")
-        if isinstance(source, int | np.integer):
-            source = as_scalar(target.dtype, int(source))
+        if isinstance(source, _NUMBERS):
+            number = int(source) if isinstance(source, np.integer) else source
+            _map.apply(COPY, scalar_maker(target.dtype)(number), out=target, stream=stream)
+            return
         host = np.asarray(source, target.dtype)
         if host.ndim == 0:
             _map.apply(COPY, host, out=target, stream=stream)

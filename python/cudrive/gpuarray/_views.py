@@ -20,6 +20,8 @@ from ._layout import (
     layout_of,
 )
 
+_WHOLE = slice(None)
+
 
 def indexed(layout: Layout, index: Any) -> tuple[Layout, int]:
     """The layout of `array[index]`, and its offset in bytes."""
@@ -47,6 +49,8 @@ def indexed(layout: Layout, index: Any) -> tuple[Layout, int]:
 
 
 def _one_entry_per_axis(index: Any, ndim: int) -> tuple[Any, ...]:
+    if ndim and type(index) in (int, slice):
+        return (index,) + (_WHOLE,) * (ndim - 1)
     entries = index if isinstance(index, tuple) else (index,)
     ellipses = [place for place, entry in enumerate(entries) if entry is Ellipsis]
     if len(ellipses) > 1:
@@ -57,12 +61,15 @@ def _one_entry_per_axis(index: Any, ndim: int) -> tuple[Any, ...]:
             f"too many indices for array: array is {ndim}-dimensional, but {used} were indexed"
         )
     place = ellipses[0] if ellipses else len(entries)
-    return entries[:place] + (slice(None),) * (ndim - used) + entries[place + 1 :]
+    return entries[:place] + (_WHOLE,) * (ndim - used) + entries[place + 1 :]
 
 
 def _position(entry: Any, axis: int, extent: int) -> int:
-    is_mask = isinstance(entry, bool | np.bool_)
-    if is_mask or getattr(entry, "shape", ()) != () or not hasattr(entry, "__index__"):
+    if type(entry) is not int and (
+        isinstance(entry, bool | np.bool_)
+        or getattr(entry, "shape", ()) != ()
+        or not hasattr(entry, "__index__")
+    ):
         raise IndexError(
             "only integers, slices, '...', None and field names index a GPUArray, not "
             f"{type(entry).__name__}; gpuarray.take and gpuarray.where select by arrays"
