@@ -66,7 +66,7 @@ def test_bad_arguments(empty, arguments):
 
 
 def test_the_base_of_a_pinned_array_is_its_allocation(twice):
-    flags = cuda.host_alloc_flags.DEVICEMAP | cuda.host_alloc_flags.PORTABLE
+    flags = cuda.host_alloc_flags.DEVICEMAP | cuda.host_alloc_flags.WRITECOMBINED
     array = cuda.pagelocked_empty(4, np.int32, mem_flags=flags)
     assert isinstance(array.base, cuda.HostAllocation)
     assert isinstance(array.base, cuda.PagelockedHostAllocation)

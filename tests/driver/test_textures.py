@@ -196,10 +196,17 @@ def test_surface_boundaries(module, read):
     np.testing.assert_array_equal(unchanged, data.ravel())
 
 
-def test_mistakes_are_named():
+@pytest.mark.simulator_only("some GPUs let these through")
+def test_uses_that_cuda_forbids():
     integers = cuda.np_to_array(np.zeros((2, 2), np.int32), "C")
     with pytest.raises(cuda.LogicError, match="allowSurfaceBind"):
         cuda.SurfaceObject(integers)
+    with pytest.raises(cuda.LogicError, match="linear filtering needs"):
+        cuda.TextureObject(integers, filter_mode=cuda.filter_mode.LINEAR)
+
+
+def test_mistakes_are_named():
+    integers = cuda.np_to_array(np.zeros((2, 2), np.int32), "C")
     with pytest.raises(TypeError, match="ndarray"):
         cuda.TextureObject(np.zeros(4, np.float32))
     with pytest.raises(ValueError, match="address_mode"):

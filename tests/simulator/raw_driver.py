@@ -2,16 +2,17 @@
 
 import ctypes
 import struct
+from concurrent.futures import ThreadPoolExecutor
 
 OUT = object()  # Stands for a pointer to a result.
 GLOBAL, THREAD_LOCAL, RELAXED = range(3)
 UINT8, INT32, FLOAT = 0x01, 0x0A, 0x20
-HOST, DEVICE, ARRAY = 1, 2, 3
+DEVICE, ARRAY = 2, 3
 
-PTX = b"""
-.version 7.0
-.target sm_75
-.address_size 64
+HEADER = b".version 7.0\n.target sm_50\n.address_size 64\n"
+CALLER = HEADER + b".extern .func f();\n.visible .entry k() { call f, (); ret; }\n"
+CALLEE = HEADER + b".visible .func f() { ret; }\n"
+KERNELS = b"""
 .visible .global .u32 variable;
 .visible .entry takes(.param .u64 pointer, .param .u32 number) { ret; }
 .visible .entry bounded() .maxntid 64, 1, 1 { ret; }
@@ -39,9 +40,20 @@ class RawDriver:
 
     def __init__(self, path):
         self.library = ctypes.CDLL(path)
-        self.capturing = []
+        self.capturing, self.buffers = [], []
+        self.other_context = self.cuCtxCreate_v2(OUT, 0, 0)
+        self.cuCtxPopCurrent_v2(OUT)
+        self.context = self.cuCtxCreate_v2(OUT, 0, 0)
+        self.cuCtxPopCurrent_v2(OUT)
+
+    def close(self):
+        self.cuCtxDestroy_v2(self.context)
+        self.cuCtxDestroy_v2(self.other_context)
 
     def __getattr__(self, name):
+        if not name.startswith("cu"):
+            raise AttributeError(name)
+
         def call(*arguments):
             results = [ctypes.c_uint64() for argument in arguments if argument is OUT]
             pointers = map(ctypes.byref, results)
@@ -66,6 +78,15 @@ class RawDriver:
 
     def pinned(self, size=4096):
         return self.cuMemHostAlloc(OUT, size, 0)
+
+    def pageable(self):
+        self.buffers.append(ctypes.create_string_buffer(16384))
+        return ctypes.addressof(self.buffers[-1])
+
+    def registered(self, size=4096):
+        address = self.pageable()
+        self.cuMemHostRegister_v2(address, size, 0)
+        return address
 
     def managed(self):
         return self.cuMemAllocManaged(OUT, 4096, 1)
@@ -116,7 +137,7 @@ class RawDriver:
         target = (0, 0, 0, 0, DEVICE, 0, self.memory(), 0, 0, 64, 4)
         self.cuMemcpy3D_v2(words(*source, *target, width, height, depth))
 
-    def module(self, image=PTX):
+    def module(self, image=HEADER + KERNELS):
         return self.cuModuleLoadDataEx(OUT, image, 0, 0, 0)
 
     def function(self, name=b"takes"):
@@ -135,8 +156,22 @@ class RawDriver:
             self.cuLinkAddData_v2(state, kind, data, len(data) + 1, b"input", 0, 0, 0)
         return self.cuLinkComplete(state, OUT, OUT)
 
-    def in_context(self, context, make):
-        self.cuCtxPushCurrent_v2(context)
+    def in_thread(self, action):
+        """Act in a new thread, whose stack holds only the context."""
+
+        def act():
+            self.cuCtxPushCurrent_v2(self.context)
+            return action()
+
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(act).result()
+
+    def end_captures(self):
+        while self.capturing:
+            self.ignoring_failure("cuStreamEndCapture", self.capturing.pop(), OUT)
+
+    def elsewhere(self, make):
+        self.cuCtxPushCurrent_v2(self.other_context)
         try:
             return make()
         finally:

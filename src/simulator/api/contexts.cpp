@@ -1,6 +1,5 @@
 #include "simulator/api/contexts.hpp"
 
-#include <atomic>
 #include <mutex>
 #include <utility>
 
@@ -99,12 +98,14 @@ std::size_t& limit_of(CUlimit name) {
 }  // namespace
 
 void Context::check_health() const {
-  if (fault.status != CUDA_SUCCESS) throw fault;
+  if (fault != CUDA_SUCCESS) refuse(fault, fault_report);
 }
 
 void Context::poison(CUresult status, std::string report) {
+  if (fault != CUDA_SUCCESS) return;
   write_stderr_if_no_log(report);
-  fault = {status, std::move(report)};
+  fault_report = std::move(report);
+  fault = status;
 }
 
 Context& current_context() {
@@ -159,6 +160,7 @@ void api::devicePrimaryCtxRelease(CUdevice device) {
 void api::devicePrimaryCtxSetFlags(CUdevice device, unsigned flags) {
   check_device(device);
   check_context_flags(flags);
+  require(!(flags & CU_CTX_MAP_HOST), "a primary context always maps host memory: omit MAP_HOST");
 }
 
 void api::ctxCreate(CUcontext* handle, unsigned flags, CUdevice device) {
@@ -197,7 +199,9 @@ void api::ctxGetCurrent(CUcontext* handle) {
 void api::ctxGetDevice(CUdevice* device) { pointee(device) = top_context()->device; }
 
 void api::ctxGetId(CUcontext handle, unsigned long long* id) {
-  pointee(id) = context_of(handle)->id;
+  const auto context = context_of(handle);
+  context->check_health();
+  pointee(id) = context->id;
 }
 
 void api::ctxGetApiVersion(CUcontext handle, unsigned* version) {
@@ -212,7 +216,12 @@ void api::ctxGetLimit(std::size_t* value, CUlimit name) { pointee(value) = limit
 void api::ctxSetLimit(CUlimit name, std::size_t value) {
   std::size_t& limit = limit_of(name);
   require(name != CU_LIMIT_STACK_SIZE || value <= 512 << 10, "a thread's stack is at most 512 KiB");
-  limit = value;
+  require(value < SIZE_MAX / 2, "the limit is more than any memory");
+  const std::size_t unit = name == CU_LIMIT_STACK_SIZE         ? 16
+                           : name == CU_LIMIT_PRINTF_FIFO_SIZE ? 256
+                           : name == CU_LIMIT_MALLOC_HEAP_SIZE ? 65536
+                                                               : 1;
+  limit = (value + unit - 1) / unit * unit;
 }
 
 void api::ctxGetCacheConfig(CUfunc_cache* config) {

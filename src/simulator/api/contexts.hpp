@@ -1,6 +1,7 @@
 // Contexts, and the resources that they own.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -27,7 +28,8 @@ struct Context : std::enable_shared_from_this<Context> {
   AddressSpace memory;
   DeviceHeap heap;
   std::map<std::thread::id, CUstream> default_streams;
-  Refusal fault{CUDA_SUCCESS, {}};
+  std::atomic<CUresult> fault{CUDA_SUCCESS};
+  std::string fault_report;  // Written once, before `fault`, so quick calls may read it.
   CUfunc_cache cache_config = CU_FUNC_CACHE_PREFER_NONE;
   std::map<CUlimit, std::size_t> limits{{CU_LIMIT_STACK_SIZE, 1024},
                                         {CU_LIMIT_PRINTF_FIFO_SIZE, 1 << 20},
@@ -45,12 +47,13 @@ CUcontext handle_of_context(std::uint64_t id);
 
 // Anything with a handle. It goes when its context does. Each kind names itself in `kKind`.
 struct Resource {
-  Resource() = default;
+  Resource() : Resource(current_context()) {}
+  explicit Resource(Context& owner) : context(owner.shared_from_this()) {}
   Resource(const Resource&) = delete;
   Resource& operator=(const Resource&) = delete;
   virtual ~Resource() = default;
 
-  std::shared_ptr<Context> context = current_context().shared_from_this();
+  const std::shared_ptr<Context> context;
 };
 
 // Handles are numbers that are never reused, so a stale one is always refused.

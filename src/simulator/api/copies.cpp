@@ -46,8 +46,6 @@ Side array_as_memory(Side side, const Box& box, const char* role) {
               fits(side.z, box.depth, layout.extent[2]),
           "the copy does not fit in the ", role, " array, of ", layout.pitch, " bytes by ",
           layout.extent[1], " rows by ", layout.extent[2], " planes");
-  require(side.x % layout.texel_bytes() == 0 && box.width % layout.texel_bytes() == 0,
-          "the copy splits the ", role, " array's ", layout.texel_bytes(), "-byte elements");
   side.address = layout.address;
   side.pitch = layout.pitch;
   side.rows = layout.extent[1];
@@ -59,14 +57,13 @@ Volume locate(Side side, const Box& box, Access access) {
   require(side.type >= CU_MEMORYTYPE_HOST && side.type <= CU_MEMORYTYPE_UNIFIED, "the ", role,
           " is not set");
   if (side.type == CU_MEMORYTYPE_ARRAY) side = array_as_memory(side, box, role);
+  require(side.pitch == 0 || (fits(side.x, box.width, side.pitch) && side.pitch <= kMaxPitch),
+          "the ", role, "'s pitch of ", side.pitch, " does not suit ", box.width,
+          " bytes at offset ", side.x);
+  require(side.rows == 0 || fits(side.y, box.height, side.rows), "the ", role, "'s height of ",
+          side.rows, " is too small for ", box.height, " rows at row ", side.y);
   if (side.pitch == 0) side.pitch = checked_size(1, box.width, side.x);
   if (side.rows == 0) side.rows = checked_size(1, box.height, side.y);
-  if (box.height > 1 || box.depth > 1) {
-    require(fits(side.x, box.width, side.pitch) && side.pitch <= kMaxPitch, "the ", role,
-            "'s pitch of ", side.pitch, " does not suit ", box.width, " bytes at offset ", side.x);
-  }
-  require(box.depth == 1 || fits(side.y, box.height, side.rows), "the ", role, "'s height of ",
-          side.rows, " is too small for ", box.height, " rows at row ", side.y);
 
   const auto offset_of = [&](std::size_t x, std::size_t y, std::size_t z) {
     return checked_size(checked_size(z, side.rows, y), side.pitch, x);
@@ -81,7 +78,6 @@ Volume locate(Side side, const Box& box, Access access) {
 }
 
 void copy(const Side& destination, const Side& source, const Box& box, CUstream handle = nullptr) {
-  current_context();
   Stream& stream = stream_of(handle);
   if (box.width == 0 || box.height == 0 || box.depth == 0) return;
   if (stream.capture) {
@@ -161,6 +157,7 @@ void api::memcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from
                           CUcontext from_context, std::size_t bytes, CUstream stream) {
   context_of(to_context)->check_health();
   context_of(from_context)->check_health();
+  check_not_capturing(stream_of(stream), "a peer copy was given to a capturing stream");
   copy(on_device(to), on_device(from), {bytes}, stream);
 }
 

@@ -10,7 +10,6 @@ namespace {
 template <class Value>
 void fill(CUdeviceptr start, std::size_t pitch, Value value, std::size_t width, std::size_t height,
           CUstream handle = nullptr) {
-  current_context();
   Stream& stream = stream_of(handle);
   if (width == 0 || height == 0) return;
   const std::uint64_t row_bytes = checked_size(width, sizeof value);

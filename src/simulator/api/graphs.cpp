@@ -8,6 +8,8 @@ using Recording = std::shared_ptr<const std::vector<Work>>;
 
 struct Graph : Resource {
   static constexpr const char* kKind = "graph";
+  using Resource::Resource;
+
   Recording work;
 };
 
@@ -21,7 +23,7 @@ void replay(const std::vector<Work>& recording, Context& context) {
   try {
     for (const Work& work : recording) {
       work();
-      if (context.fault.status != CUDA_SUCCESS) return;
+      if (context.fault != CUDA_SUCCESS) return;
     }
   } catch (const Refusal& refusal) {
     context.poison(CUDA_ERROR_ILLEGAL_ADDRESS, "while replaying a graph: " + refusal.reason);
@@ -63,7 +65,7 @@ void api::streamEndCapture(CUstream handle, CUgraph* graph_handle) {
     refuse(CUDA_ERROR_STREAM_CAPTURE_UNJOINED,
            "the capturing stream never waited for the work of a stream that joined the capture");
   }
-  const auto graph = std::make_shared<Graph>();
+  const auto graph = std::make_shared<Graph>(*stream.context);
   graph->work = std::make_shared<std::vector<Work>>(std::move(capture->work));
   publish(graph_handle, graph);
 }
@@ -79,10 +81,7 @@ void api::graphInstantiateWithFlags(CUgraphExec* handle, CUgraph graph, unsigned
 void api::graphLaunch(CUgraphExec handle, CUstream stream_handle) {
   const ExecutableGraph& graph = resource<ExecutableGraph>(handle);
   Stream& stream = stream_of(stream_handle);
-  if (stream.capture) {
-    stream.capture->spoil(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
-                          "a graph was launched on a capturing stream");
-  }
+  check_not_capturing(stream, "a graph was launched on a capturing stream");
   submit(stream, [&] { replay(*graph.work, *graph.context); });
 }
 

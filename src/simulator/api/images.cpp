@@ -46,15 +46,19 @@ void JitOptions::fail(CUresult status, const std::string& reason) const {
   refuse(status, reason);
 }
 
-std::vector<std::string> ptx_in_image(std::string_view image, const JitOptions& options) {
+void check_is_ptx(std::string_view image, std::string_view name, const JitOptions& options) {
   if (image.starts_with(kElfMagic) || image.starts_with(kFatBinaryMagic)) {
-    options.fail(
-        CUDA_ERROR_NO_BINARY_FOR_GPU,
-        "the simulator runs PTX only, and this is a cubin or a fat binary: compile to PTX");
+    options.fail(CUDA_ERROR_NO_BINARY_FOR_GPU,
+                 message(name, " is machine code, and the simulator runs PTX only"));
   }
   if (image.find(".version") == std::string_view::npos) {
-    options.fail(CUDA_ERROR_INVALID_IMAGE, "the image is not PTX: it has no .version directive");
+    options.fail(CUDA_ERROR_INVALID_IMAGE,
+                 message(name, " is not PTX: it has no .version directive"));
   }
+}
+
+std::vector<std::string> ptx_in_image(std::string_view image, const JitOptions& options) {
+  check_is_ptx(image, "the image", options);
   if (!image.starts_with(kInputMark)) return {std::string(image)};
   std::vector<std::string> inputs;
   while (!image.empty()) {

@@ -29,7 +29,9 @@ class JitOptions {
   Buffer errors_;
 };
 
-// The PTX texts in an image. Fails for machine code, and for anything else that is not PTX.
+// Fails for machine code, and for anything else that does not look like PTX.
+void check_is_ptx(std::string_view image, std::string_view name, const JitOptions& options);
+
 std::vector<std::string> ptx_in_image(std::string_view image, const JitOptions& options);
 
 std::string linked_image(std::span<const std::string> inputs);

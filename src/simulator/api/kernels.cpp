@@ -161,7 +161,7 @@ void api::occupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction hand
   const Function& function = resource<Function>(handle);
   require(threads > 0, "a block needs at least one thread");
   pointee(blocks) = 0;
-  if (threads > max_threads(*function.kernel) ||
+  if (threads > kMaxThreadsPerBlock ||
       dynamic_shared_bytes > static_cast<unsigned>(function.max_dynamic_shared_bytes)) {
     return;
   }

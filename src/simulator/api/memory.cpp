@@ -159,13 +159,14 @@ void api::memHostAlloc(void** pointer, std::size_t size, unsigned flags) {
       flags, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_WRITECOMBINED);
   pointee(pointer) = nullptr;
   if (size == 0) return;
-  // With unified addressing, all pinned memory is mapped.
-  *pointer = allocate({.kind = MemoryKind::pinned,
-                       .size = size,
-                       .label = "pinned allocation",
-                       .flags = flags | CU_MEMHOSTALLOC_DEVICEMAP})
-                 .region()
-                 .host;
+  // With unified addressing all pinned memory is mapped, and the driver forgets PORTABLE.
+  *pointer =
+      allocate({.kind = MemoryKind::pinned,
+                .size = size,
+                .label = "pinned allocation",
+                .flags = (flags & CU_MEMHOSTALLOC_WRITECOMBINED) | CU_MEMHOSTALLOC_DEVICEMAP})
+          .region()
+          .host;
 }
 
 void api::memFreeHost(void* pointer) {
@@ -177,7 +178,7 @@ void api::memFreeHost(void* pointer) {
 void api::memHostGetDevicePointer(CUdeviceptr* address, void* pointer, unsigned flags) {
   current_context();
   require_flags(flags, 0);
-  require(allocation_at(number_of(pointer)).host_visible(), "the address is of device memory");
+  require(allocation_at(number_of(pointer)).on_host(), "the address is not of pinned memory");
   pointee(address) = number_of(pointer);
 }
 
@@ -223,6 +224,7 @@ void api::pointerGetAttributes(unsigned count, CUpointer_attribute* names, void*
 void api::streamAttachMemAsync(CUstream handle, CUdeviceptr address, std::size_t size,
                                unsigned flags) {
   const Stream& stream = stream_of(handle);
+  check_not_capturing(stream, "managed memory was attached to a capturing stream");
   const Allocation& allocation = allocation_at(address);
   require(allocation.kind == MemoryKind::managed && address == allocation.base &&
               (size == 0 || size == allocation.size),

@@ -49,14 +49,12 @@ void api::moduleUnload(CUmodule handle) {
 }
 
 void api::moduleGetFunction(CUfunction* handle, CUmodule module_handle, const char* name) {
-  current_context();
   LoadedModule& loaded = resource<LoadedModule>(module_handle);
   const Kernel* kernel = loaded.code->find_kernel(&pointee(name));
   if (!kernel) refuse(CUDA_ERROR_NOT_FOUND);
   CUfunction& known = loaded.functions[kernel];
   if (!known) {
-    const auto function = std::make_shared<Function>();
-    function->context = loaded.context;
+    const auto function = std::make_shared<Function>(*loaded.context);
     function->code = &*loaded.code;
     function->kernel = kernel;
     function->max_dynamic_shared_bytes =
@@ -93,10 +91,11 @@ void api::linkAddData(CUlinkState handle, CUjitInputType type, void* data, std::
     link.libraries += message("\nThe simulator cannot use the machine code in ", name, ".");
     return;
   }
-  if (type != CU_JIT_INPUT_PTX) {
-    link.options.fail(CUDA_ERROR_NO_BINARY_FOR_GPU, name + ": the simulator links PTX only");
-  }
   const std::string_view text = content.substr(0, content.find('\0'));
+  check_is_ptx(text, name, link.options);
+  if (type != CU_JIT_INPUT_PTX)
+    link.options.fail(CUDA_ERROR_INVALID_IMAGE,
+                      name + " is PTX, but was added as another type of input");
   try {
     check_ptx(text);
   } catch (const PtxError& error) {
@@ -107,11 +106,11 @@ void api::linkAddData(CUlinkState handle, CUjitInputType type, void* data, std::
 
 void api::linkComplete(CUlinkState handle, void** image, std::size_t* size) {
   Link& link = resource<Link>(handle);
-  if (link.inputs.empty()) link.options.fail(CUDA_ERROR_INVALID_VALUE, "there is no PTX to link");
+  if (link.inputs.empty()) link.inputs.emplace_back(".version 7.0 .target sm_75 .address_size 64");
   try {
     link_ptx(link.inputs);
   } catch (const PtxError& error) {
-    link.options.fail(error.status, error.what() + link.libraries);
+    link.options.fail(CUDA_ERROR_INVALID_SOURCE, error.what() + link.libraries);
   }
   link.image = linked_image(link.inputs);
   pointee(image) = link.image.data();

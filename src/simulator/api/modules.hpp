@@ -18,6 +18,7 @@ struct LoadedModule : Resource {
 // Unloading a module removes its functions, so they can point into it.
 struct Function : Resource {
   static constexpr const char* kKind = "function";
+  using Resource::Resource;
 
   const Module* code = nullptr;
   const Kernel* kernel = nullptr;

@@ -85,6 +85,10 @@ void check_legacy_use(const Stream& stream) {
   }
 }
 
+void check_not_capturing(const Stream& stream, const char* mistake) {
+  if (stream.capture) stream.capture->spoil(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, mistake);
+}
+
 void check_may_synchronize(const Context& context) {
   for (const Stream* stream : capturing_streams()) {
     if (stream->context.get() == &context) {
@@ -118,10 +122,7 @@ void api::streamDestroy(CUstream handle) { destroy<Stream>(handle); }
 void api::streamSynchronize(CUstream handle) {
   const Stream& stream = stream_of(handle);
   check_legacy_use(stream);
-  if (stream.capture) {
-    stream.capture->spoil(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
-                          "a stream was synchronised or queried while it was capturing");
-  }
+  check_not_capturing(stream, "a stream was synchronised or queried while it was capturing");
   check_unsafe_during_capture();
 }
 

@@ -54,6 +54,7 @@ void submit(Stream& stream, Work work);
 
 // These refuse, and spoil the capture, where the real driver does.
 void check_legacy_use(const Stream& stream);
+void check_not_capturing(const Stream& stream, const char* mistake);
 void check_may_synchronize(const Context& context);
 void check_unsafe_during_capture();
 
