@@ -90,9 +90,18 @@ def trace(session: nox.Session) -> None:
     if session.posargs:
         tracer = [ROOT / "tools" / "trace_script.py", "--output", BUILD / "trace-report"]
         with session.chdir(session.invoked_from):
-            session.run("python", *tracer, "--", *session.posargs)
+            session.run("python", *tracer, "--", *session.posargs, interrupt_timeout=10)
     else:
         session.run("pytest", "tests/trace", env={"CUDRIVE_EXPECT_TRACE_BUILD": "1"})
+
+
+@nox.session(requires=["build"])
+def sanitize(session: nox.Session) -> None:
+    """On Linux, test the simulator under ASan and UBSan, with damaged PTX too."""
+    session.install(requirement(shared_wheel(), "cu12"), "cmake", "ninja", *groups("test"))
+    session.run(
+        "python", "-m", "tools.sanitize", *session.posargs, env=local_build.compiler_cache()
+    )
 
 
 @nox.session(requires=["build"])
@@ -113,9 +122,10 @@ def downstream(session: nox.Session) -> None:
 
 @nox.session(requires=["build"])
 def soak(session: nox.Session) -> None:
-    """Repeat the exit and thread cases 200 times, and look for leaks over 100,000 rounds."""
+    """Repeat the exit and thread cases, look for leaks, and try every array operation and type."""
     session.install(requirement(shared_wheel(), "cu12"), *groups("test"))
-    session.run("pytest", "tests/failures/test_soak.py", "--timeout=0", env={"CUDRIVE_SOAK": "1"})
+    tests = ["tests/failures/test_soak.py", "tests/arrays"]
+    session.run("pytest", "--numprocesses=auto", "--timeout=0", *tests, env={"CUDRIVE_SOAK": "1"})
 
 
 @nox.session(reuse_venv=True)
