@@ -9,8 +9,15 @@ import sys
 import time
 from collections.abc import Callable
 
+# Numba chooses its back end when it is imported.
+os.environ.update(CUDRIVE_DRIVER="sim", NUMBA_ENABLE_CUDASIM="1")
+
 import numpy as np
+from numba import cuda
 from numpy.typing import NDArray
+
+from cudrive import driver
+from cudrive.compiler import SourceModule
 
 Floats = NDArray[np.float32]
 Multiply = Callable[[Floats, Floats, Floats], None]
@@ -27,32 +34,25 @@ __global__ void multiply(float *out, const float *a, const float *b) {
 
 
 def cudrive_multiply() -> Multiply:
-    os.environ["CUDRIVE_DRIVER"] = "sim"
     import cudrive.autoinit  # noqa: F401
-    import cudrive.driver as cuda
-    from cudrive.compiler import SourceModule
 
     kernel = SourceModule(SOURCE).get_function("multiply")
 
     def multiply(out: Floats, a: Floats, b: Floats) -> None:
-        kernel(cuda.Out(out), cuda.In(a), cuda.In(b), block=(BLOCK,), grid=(out.size // BLOCK,))
+        arguments = driver.Out(out), driver.In(a), driver.In(b)
+        kernel(*arguments, block=(BLOCK,), grid=(out.size // BLOCK,))
 
     return multiply
 
 
-def numba_multiply() -> Multiply:
-    os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
-    from numba import cuda
+@cuda.jit
+def numba_kernel(out: Floats, a: Floats, b: Floats) -> None:
+    i = cuda.grid(1)
+    out[i] = a[i] * b[i]
 
-    @cuda.jit
-    def kernel(out: Floats, a: Floats, b: Floats) -> None:
-        i = cuda.grid(1)
-        out[i] = a[i] * b[i]
 
-    def multiply(out: Floats, a: Floats, b: Floats) -> None:
-        kernel[out.size // BLOCK, BLOCK](out, a, b)
-
-    return multiply
+def numba_multiply(out: Floats, a: Floats, b: Floats) -> None:
+    numba_kernel[out.size // BLOCK, BLOCK](out, a, b)
 
 
 def threads_per_second(multiply: Multiply, threads: int, repeats: int) -> float:
@@ -73,7 +73,7 @@ def main() -> int:
     parser.add_argument("--repeats", type=int, default=5)
     repeats = parser.parse_args().repeats
     ours = threads_per_second(cudrive_multiply(), 1 << 20, repeats)
-    theirs = threads_per_second(numba_multiply(), 1 << 12, repeats)
+    theirs = threads_per_second(numba_multiply, 1 << 12, repeats)
     print(f"cudrive {ours:14,.0f} threads a second")
     print(f"Numba   {theirs:14,.0f} threads a second")
     print(f"ratio   {ours / theirs:14,.0f} (the target is {TARGET_RATIO:,})")

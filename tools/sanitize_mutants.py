@@ -116,19 +116,22 @@ def main() -> None:
     count, seed, last_input = int(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3])
     os.environ["CUDRIVE_SIM_MEMORY"] = "64"
     cuda.init()
+    if b"__asan_report" not in Path(cuda.driver_path()).read_bytes():
+        sys.exit(f"sanitize: {cuda.driver_path()} was not built with the sanitizers")
     with cuda.Device(0).retain_primary_context():
         programs = list(seed_programs())
     vocabulary = sorted({token for text in programs for token in TOKEN.findall(text)})
     chance = random.Random(seed)
     outcomes: collections.Counter[str] = collections.Counter()
     signal.signal(signal.SIGINT, lambda *_: None)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # What the kernels print is of no interest.
     for _ in range(count):
         text = chance.choice(programs)
         for _ in range(chance.choice([1, 1, 2, 4])):
             text = mutate(text, vocabulary, chance)
         last_input.write_text(text, encoding="latin-1")
         outcomes[try_input(text)] += 1
-    print(f"{count} damaged inputs, no crash:", dict(outcomes))
+    print(f"{count} damaged inputs, no crash:", dict(outcomes), file=sys.stderr)
     if missing := {"refused", "faulted", "ran"} - set(outcomes):
         sys.exit(
             f"sanitize: no input ended as {sorted(missing)}, so the mutations prove too little"
