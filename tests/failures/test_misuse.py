@@ -144,3 +144,38 @@ def test_with_pushes_and_pops_even_past_an_exception():
             print(True)
     """)
     assert output.split() == ["True"] * 4
+
+
+def test_an_unfinished_object_raises():
+    # A subclass meets one whenever it calls a method before `super().__init__()`.
+    output = printed("""
+        import contextlib, cudrive.autoinit
+
+        class Early(cuda.Stream):
+            def __init__(self):
+                self.handle
+
+        try:
+            Early()
+        except TypeError as error:
+            print("__init__" in str(error))
+
+        for cls in [value for value in vars(cuda).values() if isinstance(value, type)]:
+            for name in [*(n for n in dir(cls) if n[0] != "_"), "__int__", "__repr__", "__hash__"]:
+                with contextlib.suppress(Exception), cudrive.autoinit.context:
+                    getattr(cls.__new__(cls), name)()
+    """)
+    assert output == "True"
+
+
+def test_pickling_a_resource_raises():
+    output = printed("""
+        import pickle, cudrive.autoinit
+        for resource in (cuda.mem_alloc(4), cuda.Stream(), load_store(), cudrive.autoinit.context):
+            for protocol in (0, pickle.HIGHEST_PROTOCOL):
+                try:
+                    pickle.dumps(resource, protocol)
+                except TypeError:
+                    print("refused")
+    """)
+    assert output.split() == ["refused"] * 8
