@@ -3,6 +3,7 @@
 import functools
 import math
 import struct
+import sys
 
 import numpy as np
 import pytest
@@ -54,6 +55,7 @@ EXPECTED = {
     "memory": {
         "initial_values": PRIMES[T % 8] + 20500 + (T % 4) ** 2,
         "generic_addresses": np.choose(T % 4, [42, T, 7, 9]),
+        "address_spaces": 2 ** (T % 4),
         "local_arrays": T * 7 % 40 * T,
         "three_kinds_of_shared": 10101 * T[::-1],
         "vectors": (T < 68) * (PRIMES[3 - T % 4] + T // 4),
@@ -127,3 +129,20 @@ def test_printf_formats_as_c_does():
         "-1     7|ff  |-1099511627776 z text cut +2.50 1.000000e-03 1e+02 % -2",
         "1 and 2",
     ]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
+def test_the_simulators_memory_does_not_grow_with_the_grid():
+    code = """
+        import re, sys
+        from pathlib import Path
+        import cudrive.autoinit
+        sys.path.insert(0, sys.argv[1])
+        from simulator.kernel_files import load, output
+        module = load("memory")
+        for blocks in (1, 10_000):
+            output(module, "local_arrays", size=32, block=(1,), grid=(blocks,), shared=40_000)
+            print(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
+    """
+    one, many = map(int, output_of(code, FOLDER.parents[1], env={"CUDRIVE_DRIVER": "sim"}).split())
+    assert many - one < 10_000  # Kibibytes; the blocks' shared memory adds up to 400,000.

@@ -60,6 +60,7 @@ struct GlobalVariable {
   std::string name;
   u64 size = 0;
   bool managed = false;
+  bool is_constant = false;
   std::vector<u8> initial;
   std::vector<Relocation> relocations;
 };

@@ -158,6 +158,12 @@ void decode_barrier(Decoder& d) {
 
 void decode_sleep(Decoder& d) { d.emit(sleep, {d.source(0, d.take_type("u32"))}); }
 
+// It signals a profiler, and there is none.
+void decode_profiler_event(Decoder& d) {
+  d.take("mask");
+  d.source(0, kB32);
+}
+
 constexpr Opcode kOpcodes[] = {
     {"bra", decode_branch},
     {"brx", decode_indexed_branch},
@@ -166,6 +172,7 @@ constexpr Opcode kOpcodes[] = {
     {"bar", decode_barrier},
     {"barrier", decode_barrier},
     {"nanosleep", decode_sleep},
+    {"pmevent", decode_profiler_event},
     {"exit", [](Decoder& d) { d.emit(exit_thread, {}); }},
     {"trap", [](Decoder& d) { d.emit(trap, {}); }},
     {"brkpt", [](Decoder& d) { d.emit(trap, {}); }},

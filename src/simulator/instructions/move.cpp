@@ -1,4 +1,5 @@
 // Moves between registers, and between kinds of address.
+#include "simulator/exec/grid.hpp"
 #include "simulator/exec/windows.hpp"
 #include "simulator/instructions/lanewise.hpp"
 #include "simulator/ptx/syntax.hpp"
@@ -9,9 +10,29 @@ namespace {
 u64 copy(u64 a) { return a; }
 u64 append_field(u64 high, u64 low, u32 bits) { return high << bits | (low & low_bits(bits)); }
 u64 field_at(u64 a, u32 position) { return a >> position; }
-bool is_in_range(u64 address, u64 start, u64 size) { return address - start < size; }
-bool is_global(u64 address) {
-  return !is_in_range(address, kSharedWindow, kFunctionWindow - kSharedWindow);
+
+// Constant memory is global memory here, so only the variable tells the two apart.
+Space space_of(const Grid& grid, u64 address) {
+  if (address - kSharedWindow < kWindowSize) return Space::shared;
+  if (address - kLocalWindow < kKernelParameters) return Space::local;
+  if (address - kLocalWindow < kWindowSize) return Space::param;
+  for (std::size_t i = 0; i < grid.program.variables.size(); ++i) {
+    const GlobalVariable& variable = grid.program.variables[i];
+    if (variable.is_constant && address - grid.variable_addresses[i][0] < variable.size)
+      return Space::constant;
+  }
+  return Space::global;
+}
+
+// `mode` is the space.
+void is_in_space(Warp& warp, const Instruction& instruction) {
+  const auto wanted = static_cast<Space>(instruction.mode);
+  for (const int lane : Lanes{warp.active()}) {
+    const Space space = space_of(warp.grid, warp.read(instruction.operands[1])[lane]);
+    // On a GPU, the parameters' window lies within the global one.
+    warp.write(instruction.operands[0])[lane] =
+        space == wanted || (space == Space::param && wanted == Space::global);
+  }
 }
 
 Type element_type(Decoder& d, Type whole, std::size_t count) {
@@ -62,13 +83,7 @@ void decode_convert_address(Decoder& d) {
 }
 
 void decode_is_space(Decoder& d) {
-  const Space space = require_space(d);
-  // Constant memory is global memory here, so the two cannot be told apart.
-  if (space == Space::constant) d.refuse_unsupported("const");
-  const u64 start = window_of(space) + (space == Space::param ? kKernelParameters : 0);
-  d.emit(space == Space::global ? lanewise<&is_global> : lanewise<&is_in_range>,
-         {d.destination(0, kPred), d.source(1, kB64), d.constant(start),
-          d.constant(space == Space::shared ? kWindowSize : kKernelParameters)});
+  d.emit_plain(is_in_space, kPred, {kB64}).mode = static_cast<u32>(require_space(d));
 }
 
 constexpr Opcode kOpcodes[] = {

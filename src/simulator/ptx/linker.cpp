@@ -70,8 +70,12 @@ Symbol Linker::define_variable(std::size_t unit, const syntax::Variable& variabl
     refuse_ptx(variable.line, {"too much constant memory: ", constant_bytes_,
                                " bytes, where the limit is ", kMostConstantBytes});
   }
-  program_->variables.push_back(
-      {std::string(variable.name), variable.size, variable.managed, variable.initial, {}});
+  program_->variables.push_back({std::string(variable.name),
+                                 variable.size,
+                                 variable.managed,
+                                 variable.space == Space::constant,
+                                 variable.initial,
+                                 {}});
   variables_.push_back({unit, &variable});
   return {Symbol::global, variables_.size() - 1};
 }

@@ -42,6 +42,16 @@ __global__ void generic_addresses(int* out) {
   out[threadIdx.x] = read_anywhere(places[threadIdx.x % 4]);
 }
 
+__global__ void address_spaces(int* out) {
+  __shared__ int in_shared;
+  int in_local;
+  const int* volatile places[] = {&in_shared, &in_local, primes, squares};
+  const int* place = places[threadIdx.x % 4];
+  out[threadIdx.x] =
+      __isShared(place) + 2 * __isLocal(place) + 4 * __isGlobal(place) + 8 * __isConstant(place);
+  __prof_trigger(0);
+}
+
 __global__ void local_arrays(int* out) {
   int counts[40];
   for (int i = 0; i < 40; ++i) counts[i] = i * threadIdx.x;
