@@ -36,6 +36,7 @@ pybind11_add_module(_core NO_EXTRAS
   bindings/dlpack.cpp
   bindings/errors.cpp
   bindings/function.cpp
+  bindings/guards.cpp
   bindings/interpreter.cpp
   bindings/launch.cpp
   bindings/memory.cpp

@@ -19,4 +19,7 @@ void register_function(py::module_& module);
 void register_modules(py::module_& module);
 void register_dlpack(py::module_& module);
 
+// Call this last.
+void guard_classes(py::module_& module);
+
 }  // namespace cudrive::bindings

@@ -15,4 +15,5 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   register_function(module);
   register_modules(module);
   register_dlpack(module);
+  guard_classes(module);
 }

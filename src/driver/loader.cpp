@@ -38,7 +38,8 @@ std::string remedy(const std::optional<std::string>& choice) {
     return "Install the NVIDIA driver, version 525 or later; no CUDA toolkit is needed. To run "
            "without a GPU, set CUDRIVE_DRIVER=sim for the CPU simulator.";
   }
-  if (*choice == "sim") return "The simulator is part of cudrive: reinstall it.";
+  if (*choice == "sim")
+    return "The simulator is part of cudrive: check the CUDRIVE_SIM_ variables, or reinstall it.";
   return concat("CUDRIVE_DRIVER is \"", *choice,
                 "\". Valid values are `sim` (the CPU simulator) and the path of a driver library; "
                 "unset it for the system's driver.");

@@ -13,7 +13,10 @@ namespace cudrive::platform {
 
 Library open_library(const std::string& name) {
   void* handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
-  return {handle, handle ? "" : dlerror()};
+  if (handle) return {handle, {}};
+  std::string failure = dlerror();
+  if (failure.starts_with(name + ": ")) failure.erase(0, name.size() + 2);
+  return {nullptr, failure};
 }
 
 driver::Symbol find_symbol(const Library& library, const char* name) {

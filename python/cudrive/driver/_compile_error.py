@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from cudrive._core import Error
 
@@ -21,7 +22,7 @@ class CompileError(Error):
         *,
         source: str | None = None,
         options: Sequence[str] | None = None,
-        compiler: str | None = None,
+        compiler: Any = None,
     ) -> None:
         super().__init__(msg)
         self.msg = msg

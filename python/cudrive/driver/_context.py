@@ -5,13 +5,14 @@ from __future__ import annotations
 import operator
 import weakref
 from types import TracebackType
-from typing import NoReturn, SupportsIndex
-
-from typing_extensions import Self
+from typing import TYPE_CHECKING, NoReturn, SupportsIndex
 
 from cudrive import _core
 from cudrive.driver import _constants
 from cudrive.driver._constants import compute_mode, ctx_flags, device_attribute
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 _INVALID_VALUE = 1
 
