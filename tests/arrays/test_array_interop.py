@@ -34,6 +34,9 @@ def test_round_trip(borrow):
         assert_same(borrow(to_gpu(host)), host)
     for _ in range(20):
         host, array, *_ = scattered(rng, sample(rng, random_shape(rng), "f4"))
+        if borrow is not IMPORTS["interface"]:
+            forwards = (*(slice(None, None, np.sign(step)) for step in array.strides), ...)
+            host, array = host[forwards], array[forwards]
         assert borrow(array).ptr == array.ptr
         assert_same(borrow(array), host)
     assert_same(borrow(gpuarray.empty((0, 2), "f4")), np.empty((0, 2), "f4"))
@@ -69,6 +72,14 @@ def test_structs_cross_the_interface_but_not_dlpack():
     assert_same(gpuarray.asarray(foreign(array)), host)
     with pytest.raises(BufferError, match="no type for dtype"):
         array.__dlpack__()
+
+
+def test_negative_strides_do_not_leave_by_dlpack():
+    backwards = to_gpu(np.arange(3, dtype="f4"))[::-1]
+    with pytest.raises(BufferError, match="negative strides"):
+        backwards.__dlpack__()
+    assert_same(gpuarray.from_dlpack(backwards.__dlpack__(copy=True)), np.float32([2, 1, 0]))
+    assert gpuarray.from_dlpack(backwards[:1]).strides == (4,)
 
 
 def test_numpy_reads_our_capsule_far_enough_to_refuse_its_device():

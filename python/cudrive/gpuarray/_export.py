@@ -70,6 +70,9 @@ def export_dlpack(
     steps = list(zip(array.strides, array.shape, strict=True))
     if any(stride % dtype.itemsize for stride, extent in steps if extent > 1):
         raise BufferError(f"DLPack needs strides of whole elements, not {array.strides} bytes")
+    if array._layout.start < 0:
+        # DLPack allows them, but PyTorch ends the process when it is given one.
+        raise BufferError("a view with negative strides is not exported by DLPack; copy it first")
     versioned = max_version is not None and max_version[0] >= DLPACK_VERSION[0]
     if array._read_only and not versioned:
         raise BufferError("a read-only array needs a consumer that takes DLPack 1.0")
@@ -82,7 +85,7 @@ def export_dlpack(
         device=device,
         dtype=(DLPACK_TYPE_CODES[dtype.kind], 8 * dtype.itemsize),
         shape=array.shape,
-        strides=[stride // dtype.itemsize for stride in array.strides],
+        strides=[abs(stride) // dtype.itemsize for stride in array.strides],
         versioned=versioned,
         read_only=array._read_only,
         copied=bool(copy),
