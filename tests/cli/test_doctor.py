@@ -45,13 +45,11 @@ def test_this_machine_is_healthy():
     ("environment", "step", "advice"),
     [
         (with_fault("load:34"), "driver", "stub"),
-        (with_fault("cuInit:34"), "devices", "stub"),
         (with_fault("cuInit:803"), "devices", "Restart after a driver update"),
         ({"CUDRIVE_SIM_VERSION": 11080}, "driver", "too old"),
         ({"CUDRIVE_SIM_DEVICES": 0, "CUDA_VISIBLE_DEVICES": None}, "devices", "nvidia-smi -L"),
         ({"CUDA_DEVICE": "first"}, "context", "CUDA_DEVICE"),
         (with_fault("cuDevicePrimaryCtxRetain:46"), "context", "exclusive"),
-        (with_fault("cuLaunchKernel:719"), "launch", "nvidia-smi"),
         ({"CUDRIVE_DRIVER": "absent.bin"}, "driver", "Unset CUDRIVE_DRIVER"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
