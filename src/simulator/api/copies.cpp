@@ -122,6 +122,12 @@ void copy_described(const Descriptor* descriptor, CUstream stream = nullptr) {
   copy(to, from, box, stream);
 }
 
+void check_peer_copy(CUcontext to, CUcontext from, CUstream stream) {
+  context_of(to)->check_health();
+  context_of(from)->check_health();
+  check_not_capturing(stream_of(stream), "a peer copy was given to a capturing stream");
+}
+
 }  // namespace
 
 void api::memcpyHtoD(CUdeviceptr to, const void* from, std::size_t bytes) {
@@ -155,9 +161,7 @@ void api::memcpyPeer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUc
 
 void api::memcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
                           CUcontext from_context, std::size_t bytes, CUstream stream) {
-  context_of(to_context)->check_health();
-  context_of(from_context)->check_health();
-  check_not_capturing(stream_of(stream), "a peer copy was given to a capturing stream");
+  check_peer_copy(to_context, from_context, stream);
   copy(on_device(to), on_device(from), {bytes}, stream);
 }
 
@@ -169,8 +173,7 @@ void api::memcpy3DAsync(const CUDA_MEMCPY3D* box, CUstream stream) { copy_descri
 void api::memcpy3DPeer(const CUDA_MEMCPY3D_PEER* box) { memcpy3DPeerAsync(box, nullptr); }
 
 void api::memcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER* box, CUstream stream) {
-  context_of(pointee(box).dstContext)->check_health();
-  context_of(box->srcContext)->check_health();
+  check_peer_copy(pointee(box).dstContext, pointee(box).srcContext, stream);
   copy_described(box, stream);
 }
 
