@@ -103,18 +103,22 @@ def test_racing_to_free_a_block_frees_it_once(in_threads):
 def test_detaching_a_context_that_threads_are_using(in_threads):
     private = cuda.Device(0).make_context()
     cuda.Context.pop()
+    detached = threading.Event()
 
     def work(index, barrier):
         if index == 0:
             barrier.wait()
             private.detach()
+            detached.set()
             return "detached"
         private.push()
         cuda.mem_alloc(64)
         barrier.wait()
         try:
-            while True:
+            while not detached.is_set():
                 cuda.memset_d8(cuda.mem_alloc(64), 1, 64)
+            cuda.mem_alloc(64)
+            return "went on in another context"
         except cuda.LogicError:
             return "refused"
         finally:

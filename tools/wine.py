@@ -25,13 +25,18 @@ from tools.project import (
 PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.14t")
 
 HOME = TOOLCHAINS / "wine"
+DISABLED_LIBRARIES = (
+    "wbemprox",  # Its WMI aborts Python's `platform`.
+    "winedbg.exe",  # It writes into a crashed child's output.
+    "winedevice.exe",  # With its drivers running, Python takes twice as long to start.
+    *("mscoree", "mshtml", "winemenubuilder.exe"),  # They offer downloads, and edit the desktop.
+)
 SETTINGS = {
     "WINEPREFIX": str(HOME / "prefix"),
     "WINEARCH": "win64",
     "WINEDEBUG": "-all",
-    # NumPy needs Microsoft's C runtime, which conda-forge puts beside python.exe. Wine's WMI aborts
-    # `platform`, its debugger writes into a crashed child's output, and the rest open windows.
-    "WINEDLLOVERRIDES": "ucrtbase=n,b;wbemprox,winedbg.exe,mscoree,mshtml,winemenubuilder.exe=",
+    # NumPy needs Microsoft's C runtime, which conda-forge puts beside python.exe.
+    "WINEDLLOVERRIDES": f"ucrtbase=n,b;{','.join(DISABLED_LIBRARIES)}=",
     # Wine translates file names by the locale.
     "LC_ALL": "C.UTF-8",
 }
