@@ -35,7 +35,7 @@ class Plan:
     through `converters`, which pairs their places with functions.
     """
 
-    __slots__ = ("block", "converters", "grid", "launch", "layout", "tail")
+    __slots__ = ("block", "converters", "grid", "launch", "layout", "short", "tail")
 
     def __init__(
         self, operation: Operation, operands: Sequence[Layout | Kind], out: Layout | None
@@ -79,6 +79,10 @@ class Plan:
         self.launch: Callable[..., object] = _skip_launch
         if threads:
             self.launch = map_kernel(operation, output, inputs, strided).prepared_async_call
+        #: All that a contiguous launch needs, for the operators to read in one step.
+        self.short = None
+        if threads and not strided:
+            self.short = (self.launch, self.grid, self.block, layout, layout.nbytes, layout.size)
 
 
 def _skip_launch(*arguments: object) -> None:

@@ -31,24 +31,21 @@ def forward(operation: Operation) -> Binary:
 
     def method(self: GPUArray, other: Any) -> GPUArray:
         # A small array's speed is decided here, so this repeats, with no calls of its own, what
-        # `apply` does for two plain arrays whose plan it has already made.
+        # `apply` does for two contiguous arrays whose plan it has already made.
         cls = type(self)
         if cls is type(other) is _array.GPUArray:
             try:
                 plan = context_cache()[PLANS][operation, None, self._layout, other._layout]
             except KeyError:
-                pass
-            else:
-                layout = plan.layout
-                if layout.nbytes:
-                    out: GPUArray = _new_object(cls)
-                    out._layout = layout
-                    out.allocator = allocator = self.allocator
-                    out.gpudata = data = allocator(layout.nbytes)
-                    plan.launch(
-                        plan.grid, plan.block, None, data, self.gpudata, other.gpudata, *plan.tail
-                    )
-                    return out
+                plan = None
+            if plan is not None and plan.short is not None:
+                launch, grid, block, layout, nbytes, size = plan.short
+                out: GPUArray = _new_object(cls)
+                out._layout = layout
+                out.allocator = allocator = self.allocator
+                out.gpudata = data = allocator(nbytes)
+                launch(grid, block, None, data, self.gpudata, other.gpudata, size)
+                return out
         return _binary(operation, self, other)
 
     return method
