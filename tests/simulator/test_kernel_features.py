@@ -10,6 +10,9 @@ import pytest
 from simulator.kernel_files import FOLDER, load, output
 from support import output_of
 
+# For a GPU, the assembler remarks on recursion under -G.
+pytestmark = pytest.mark.filterwarnings("ignore:[\\s\\S]*Stack size for entry function")
+
 THREADS = 70  # Two warps and part of a third.
 T = np.arange(THREADS)
 FIBONACCI = np.array([0, 1, 1, 2, 3, 5, 8, 13, 21, 34, 55, 89])
@@ -50,7 +53,6 @@ EXPECTED = {
         "shuffles_in_two_branches": (T < 64) * np.where(T & 16, (T ^ 16) + 1000, 3 * (T ^ 16)),
         "ballot_in_a_partial_warp": np.where(T < 64, 0x55555555, 0b010101),
         "vote_after_uneven_work": (T % 4 == 1) * votes_in_own_warp((T % 4 == 1) & (T % 12 >= 5)),
-        "reconvergence": np.where(T < 64, 32, 6),
     },
     "memory": {
         "initial_values": PRIMES[T % 8] + 20500 + (T % 4) ** 2,
@@ -87,6 +89,12 @@ def test_three_dimensional_grids_and_blocks(control):
     expected = np.array(list(np.ndindex(*grid[::-1], *block[::-1])))
     got = output(control, "coordinates", size=expected.shape, block=block, grid=grid)
     np.testing.assert_array_equal(got, expected)
+
+
+@pytest.mark.simulator_only("a GPU need not bring lanes together again")
+def test_lanes_meet_again_after_a_branch(control):
+    got = output(control, "reconvergence", size=THREADS, block=(THREADS,))
+    np.testing.assert_array_equal(got, np.where(T < 64, 32, 6))
 
 
 def test_a_lock_makes_progress_within_a_warp(control):

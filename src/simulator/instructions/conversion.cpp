@@ -42,12 +42,27 @@ u64 float_to_integer(double a, Rounding rounding, s64 least, u64 most, u64 for_n
   return whole < 0 ? static_cast<u64>(static_cast<s64>(whole)) : static_cast<u64>(whole);
 }
 
-double half_to_double(u64 a) { return widen(a, kHalf); }
+// This is arithmetic on a GPU, so it gives the usual NaN.
+float flush_single(u64 a) { return from_bits<float>(flush_subnormal(a, kSingle)); }
+
+double half_to_double(u64 a) {
+  const double value = widen(a, kHalf);
+  return value == value ? value : value + value;
+}
 
 // Unlike arithmetic, narrowing a double keeps what it can of a NaN.
-u32 double_to_single(double a, Rounding rounding) {
+u32 double_to_single(double a, Rounding rounding, bool flushes) {
+  if (flushes && std::fabs(widen(narrow(2 * a, kSingle, rounding), kSingle)) < 0x1p-125) {
+    return std::signbit(a) ? 0x80000000 : 0;
+  }
   if (rounding == Rounding::nearest || a != a) return std::bit_cast<u32>(static_cast<float>(a));
   return static_cast<u32>(narrow(a, kSingle, rounding));
+}
+
+u64 double_to_half(double a, Rounding rounding) {
+  const u64 bits = to_bits(a);
+  return a == a ? narrow(a, kHalf, rounding)
+                : (bits >> 48 & 0x8000) | 0x7e00 | (bits >> 42 & 0x1ff);
 }
 
 u64 pack_saturating(s32 high, s32 low, u64 rest, u32 bits, bool is_signed) {
@@ -92,7 +107,7 @@ void convert_integer_to_float(Decoder& d, Type to, Type from) {
 
 Operand source_as_double(Decoder& d, Type from, bool flushes) {
   Operand input = d.source(1, from);
-  if (flushes && from == kF32) input = flushed(d, input, from);
+  if (flushes && from == kF32) input = d.compute(lanewise<&flush_single>, {input});
   return from == kF64
              ? input
              : d.compute(from == kF32 ? lanewise<&cast<double, float>> : lanewise<&half_to_double>,
@@ -117,12 +132,12 @@ void convert_float_to_float(Decoder& d, Type to, Type from, bool flushes) {
   const Operand result = d.destination(0, to);
   const Operand rounding =
       rounding_operand(d, to.bits < from.bits ? d.require_one_of(kRoundings) : 0);
-  if (to == kF32 && from == kF64) {
-    d.emit(lanewise<&double_to_single>, {result, value, rounding});
+  if (from == kF64 && to != kF64) {
+    d.emit(to == kF32 ? lanewise<&double_to_single> : lanewise<&double_to_half>,
+           {result, value, rounding, d.constant(flushes)});
   } else {
     d.emit(lanewise<&narrow>, {result, value, d.constant(format_of(to)), rounding});
   }
-  if (flushes && to == kF32) d.emit(copy_bits, {result, flushed(d, result, to)});
 }
 
 void decode_pack(Decoder& d) {

@@ -24,6 +24,16 @@ T divide(T a, T b) {
   return a / b;
 }
 
+// A GPU does these by an addition, so a NaN keeps its sign.
+template <class T>
+T negate(T a) {
+  return a == a ? -a : a + a;
+}
+template <class T>
+T absolute(T a) {
+  return a == a ? std::fabs(a) : a + a;
+}
+
 // A double holds the product exactly. Rounding the sum twice matters only at a tie or a subnormal.
 float fma_single(float a, float b, float c) {
   const double sum = static_cast<double>(a) * b + c;
@@ -45,6 +55,7 @@ struct Style {
   Format format;
   Rounding rounding;
   bool is_pair;
+  double scale = 1;  // Of a product or quotient.
 
   static Style from_bits(u64 bits) {
     return {static_cast<Format>(bits & 3), static_cast<Rounding>(bits >> 2 & 3), bits >> 4 != 0};
@@ -61,13 +72,13 @@ u64 add_soft(u64 a, u64 b, u64, Style s) {
   return soft_add(widen(a, s.format), widen(b, s.format), s.format, s.rounding);
 }
 u64 subtract_soft(u64 a, u64 b, u64, Style s) {
-  return soft_add(widen(a, s.format), -widen(b, s.format), s.format, s.rounding);
+  return soft_add(widen(a, s.format), negate(widen(b, s.format)), s.format, s.rounding);
 }
 u64 multiply_soft(u64 a, u64 b, u64, Style s) {
-  return soft_multiply(widen(a, s.format), widen(b, s.format), s.format, s.rounding);
+  return soft_multiply(s.scale * widen(a, s.format), widen(b, s.format), s.format, s.rounding);
 }
 u64 divide_soft(u64 a, u64 b, u64, Style s) {
-  return soft_divide(widen(a, s.format), widen(b, s.format), s.format, s.rounding);
+  return soft_divide(s.scale * widen(a, s.format), widen(b, s.format), s.format, s.rounding);
 }
 u64 reciprocal_soft(u64 a, u64, u64, Style s) {
   return soft_divide(1, widen(a, s.format), s.format, s.rounding);
@@ -76,7 +87,8 @@ u64 sqrt_soft(u64 a, u64, u64, Style s) {
   return soft_sqrt(widen(a, s.format), s.format, s.rounding);
 }
 u64 fma_soft(u64 a, u64 b, u64 c, Style s) {
-  return soft_fma(widen(a, s.format), widen(b, s.format), widen(c, s.format), s.format, s.rounding);
+  return soft_fma(s.scale * widen(a, s.format), widen(b, s.format), s.scale * widen(c, s.format),
+                  s.format, s.rounding);
 }
 u64 flush_soft(u64 a, u64, u64, Style s) { return flush_subnormal(a, s.format); }
 u64 saturate_soft(u64 a, u64, u64, Style s) { return saturate(a, s.format); }
@@ -97,6 +109,21 @@ u64 each(u64 a, u64 b, u64 c, Style style) {
 template <Operation Apply>
 constexpr Handler soft = lanewise<&each<Apply>>;
 
+// A result that reached the smallest normal number only through a subnormal's coarser rounding is
+// flushed too. Working out twice the result tells which it was.
+template <Operation Apply>
+u64 flush_result(u64 result, u64 a, u64 b, u64 c, Style style) {
+  if (std::exchange(style.is_pair, false)) {
+    return (flush_result<Apply>(result, a, b, c, style) & 0xffff) |
+           flush_result<Apply>(result >> 16, a >> 16, b >> 16, c >> 16, style) << 16;
+  }
+  style.scale = 2;
+  const bool rounded_up = is_smallest_normal(result, style.format) &&
+                          std::fabs(widen(Apply(a, b, c, style), style.format)) <
+                              2 * std::fabs(widen(result, style.format));
+  return flush_subnormal(rounded_up ? result - 1 : result, style.format);
+}
+
 // A NaN loses to a number, and -0 is less than +0.
 template <class T>
 T minimum(T a, T b) {
@@ -106,16 +133,6 @@ T minimum(T a, T b) {
 template <class T>
 T maximum(T a, T b) {
   return a > b || b != b || (a == b && std::signbit(b)) ? a : b;
-}
-
-template <class T>
-T negate(T a) {
-  return -a;
-}
-
-template <class T>
-T absolute(T a) {
-  return std::fabs(a);
 }
 
 u64 copy_sign(u64 from, u64 to, u64 sign) { return (from & sign) | (to & ~sign); }
@@ -137,6 +154,7 @@ struct Arithmetic {
   Handler nearest_single = nullptr;
   Handler nearest_double = nullptr;
   bool may_saturate = false;
+  Handler flush = nullptr;  // If the result can be rounded up from a subnormal.
 };
 
 void emit_arithmetic(Decoder& d, Type type, int rounding, const Arithmetic& arithmetic,
@@ -153,7 +171,11 @@ void emit_arithmetic(Decoder& d, Type type, int rounding, const Arithmetic& arit
   const Operand result = d.destination(0, type);
   d.emit(host && rounding == 0 ? host : arithmetic.software,
          {result, inputs[0], inputs[1], inputs[2], style});
-  if (flushes) d.emit(soft<flush_soft>, {result, result, style, style, style});
+  if (flushes && arithmetic.flush) {
+    d.emit(arithmetic.flush, {result, result, inputs[0], inputs[1], inputs[2], style});
+  } else if (flushes) {
+    d.emit(soft<flush_soft>, {result, result, style, style, style});
+  }
   if (arithmetic.may_saturate && type != kF64 && d.take("sat")) {
     d.emit(soft<saturate_soft>, {result, result, style, style, style});
   }
@@ -173,11 +195,12 @@ void decode_subtract(Decoder& d) {
       d, {2, soft<subtract_soft>, lanewise<&subtract<float>>, lanewise<&subtract<double>>, true});
 }
 void decode_multiply(Decoder& d) {
-  decode_rounded(
-      d, {2, soft<multiply_soft>, lanewise<&multiply<float>>, lanewise<&multiply<double>>, true});
+  decode_rounded(d, {2, soft<multiply_soft>, lanewise<&multiply<float>>,
+                     lanewise<&multiply<double>>, true, lanewise<&flush_result<multiply_soft>>});
 }
 void decode_fma(Decoder& d) {
-  decode_rounded(d, {3, soft<fma_soft>, lanewise<&fma_single>, lanewise<&fma_double>, true});
+  decode_rounded(d, {3, soft<fma_soft>, lanewise<&fma_single>, lanewise<&fma_double>, true,
+                     lanewise<&flush_result<fma_soft>>});
 }
 
 // The approximate forms of these are given exactly, which is within their bounds.
@@ -203,7 +226,8 @@ void decode_divide(Decoder& d) {
   if (d.has("approx") && d.has("f32"))
     return decode_rounded_or_approximate(d, {2, nullptr, lanewise<&divide_fast>});
   decode_rounded_or_approximate(
-      d, {2, soft<divide_soft>, lanewise<&divide<float>>, lanewise<&divide<double>>});
+      d, {2, soft<divide_soft>, lanewise<&divide<float>>, lanewise<&divide<double>>, false,
+          lanewise<&flush_result<divide_soft>>});
 }
 void decode_reciprocal(Decoder& d) {
   decode_rounded_or_approximate(d, {1, soft<reciprocal_soft>, lanewise<&reciprocal<float>>});

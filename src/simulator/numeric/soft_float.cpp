@@ -133,8 +133,9 @@ u64 soft_multiply(double a, double b, Format format, Rounding rounding) {
 }
 
 u64 soft_fma(double a, double b, double c, Format format, Rounding rounding) {
+  if (std::isnan(c)) return narrow(c + c, format, rounding);
   if (!std::isfinite(a) || !std::isfinite(b)) return narrow(a * b + c, format, rounding);
-  if (!std::isfinite(c)) return narrow(c + c, format, rounding);
+  if (std::isinf(c)) return narrow(c, format, rounding);
   const Exact x = unpack(a), y = unpack(b), addend = unpack(c);
   const Exact product{x.negative != y.negative, x.exponent + y.exponent,
                       Wide::product(x.significand.low, y.significand.low)};
@@ -175,6 +176,10 @@ u64 soft_sqrt(double a, Format format, Rounding rounding) {
 
 u64 flush_subnormal(u64 bits, Format format) {
   return bits & kLayouts[format].infinity ? bits : bits & kLayouts[format].sign;
+}
+
+bool is_smallest_normal(u64 bits, Format format) {
+  return (bits & (kLayouts[format].sign - 1)) == u64{1} << kLayouts[format].fraction_bits;
 }
 
 u64 saturate(u64 bits, Format format) {

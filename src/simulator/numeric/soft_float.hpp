@@ -35,6 +35,8 @@ u64 soft_sqrt(double a, Format format, Rounding rounding);
 // `.ftz`: a subnormal becomes a zero of the same sign.
 u64 flush_subnormal(u64 bits, Format format);
 
+bool is_smallest_normal(u64 bits, Format format);  // Of either sign.
+
 // `.sat`: clamps to [0, 1], and takes NaN to 0.
 u64 saturate(u64 bits, Format format);
 

@@ -76,7 +76,9 @@ def conversions():
     yield simple("cvt.sat.f64.f64", "f64 f64", exact.saturate)
     yield simple("cvt.ftz.f64.f32", "f64 f32", lambda a: exact.flush(a, "f32"))
     yield simple(
-        "cvt.rn.ftz.f32.f64", "f32 f64", lambda a: exact.flush(exact.rounded(a, "f32", "rn"), "f32")
+        "cvt.rn.ftz.f32.f64",
+        "f32 f64",
+        lambda a: exact.flush_result(*(exact.rounded(x, "f32", "rn") for x in (a, 2 * a)), "f32"),
     )
 
 

@@ -79,5 +79,10 @@ def flush(value, kind):
     return math.copysign(0, value) if abs(value) < 2.0 ** FORMATS[kind][1] else value
 
 
+def flush_result(result, doubled, kind):
+    """Flush what would be subnormal had it been rounded to full precision, as `doubled` was."""
+    return math.copysign(0, result) if abs(doubled) < 2.0 ** (FORMATS[kind][1] + 1) else result
+
+
 def saturate(value):
     return min(value, 1.0) if value > 0 else 0.0

@@ -58,7 +58,15 @@ def case_of(name, modifiers, kind, inputs, function, **options):
 def rounded_case(name, mode, modifiers, kind):
     function, inputs = OPERATIONS[name]
     scalar = kind.removesuffix("x2")
-    return case_of(f"{name}.{mode}", modifiers, kind, inputs, lambda *x: function(*x, scalar, mode))
+
+    def reference(a, *others):
+        result = function(a, *others, scalar, mode)
+        if "ftz" not in modifiers or name not in ("mul", "fma", "div"):
+            return result
+        doubled = function(2 * a, others[0], *(2 * c for c in others[1:]), scalar, mode)
+        return exact.flush_result(result, doubled, scalar)
+
+    return case_of(f"{name}.{mode}", modifiers, kind, inputs, reference)
 
 
 def extreme(choose):
@@ -102,6 +110,7 @@ def single():
     yield from unrounded(".ftz", "f32")
     for name in OPERATIONS:
         yield rounded_case(name, "rn", ".ftz", "f32")
+        yield rounded_case(name, "rp", ".ftz", "f32")
     for name in ("add", "sub", "mul", "fma"):
         yield rounded_case(name, "rz", ".sat", "f32")
 

@@ -87,6 +87,8 @@ def edge_values(kind):
     info = np.finfo(dtype)
     edges = [0, -0.0, 1, -math.inf, math.nan, info.max, info.smallest_subnormal, -1, math.inf]
     edges += [info.tiny, -info.max, 1 - info.epsneg, 1 + info.eps, 0.5, -1.5, 2.5]
+    edges += [1 - info.eps, info.tiny * (1 + info.eps), info.tiny * (2 - info.eps), 2, -math.nan]
+    edges += [2.0**-126 * (1 - 2.0**-gap) for gap in (24, 26) if bits == 64]
     edges += [info.smallest_subnormal - info.tiny, 127.5, -128.5, 255.5, 32767.5]
     edges += [
         sign * power
@@ -94,7 +96,8 @@ def edge_values(kind):
         for sign in (1, -1)
         if power < float(info.max)
     ]
-    return to_bits(np.array(edges, dtype))
+    signalling_nan = to_bits(np.array([math.inf], dtype)) + np.uint64(5)
+    return np.concatenate([to_bits(np.array(edges, dtype)), signalling_nan])
 
 
 def random_values(kind, count, generator):
@@ -200,16 +203,21 @@ def expected_bits(case, count):
 
 
 def agree(case, got, wanted, *, any_nan):
-    """Which results are the same. With `any_nan`, one NaN is as good as another."""
+    """Which results are the same. Where `any_nan` is true, one NaN is as good as another."""
     same = got == wanted
     if dtype_of(case.result).kind == "f":
         x, y = from_bits(got, case.result), from_bits(wanted, case.result)
         with np.errstate(all="ignore"):
             if case.tolerance:
                 same |= np.isclose(x.astype(float), y.astype(float), *case.tolerance)
-            if any_nan or case.tolerance:
-                same |= np.isnan(x) & np.isnan(y)
+            same |= np.isnan(x) & np.isnan(y) & (any_nan | bool(case.tolerance))
     return same
+
+
+def has_rival_nans(case, count):
+    """Which threads have several double NaNs. Which one survives is up to NVIDIA's assembler."""
+    rows = zip(input_bits(case, count), case.inputs, strict=True)
+    return sum(np.isnan(row.view(np.float64)) for row, kind in rows if kind == "f64") > 1
 
 
 def describe_differences(case, count, got, wanted, same):

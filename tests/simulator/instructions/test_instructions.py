@@ -52,6 +52,6 @@ def test_the_simulator_matches_hardware(family, simulated):
     cases, count = list(FAMILIES[family]()), HARDWARE_THREADS
     differences = ""
     for case, got, wanted in zip(cases, simulated(family), harness.run(cases, count), strict=True):
-        same = harness.agree(case, got, wanted, any_nan=False)
+        same = harness.agree(case, got, wanted, any_nan=harness.has_rival_nans(case, count))
         differences += harness.describe_differences(case, count, got, wanted, same)
     assert not differences, differences
