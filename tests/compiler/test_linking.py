@@ -47,11 +47,34 @@ def test_an_undefined_function_is_named():
 def test_a_module_must_be_linked_before_use():
     with pytest.raises(cuda.LogicError, match=r"link\(\)"):
         DynamicModule().add_source(CALLEE).get_function("apply")
+    with pytest.raises(cuda.LogicError, match="linked already"):
+        DynamicModule().add_source(CALLEE).link().link()
 
 
 def test_a_missing_library_is_named(tmp_path):
     with pytest.raises(CompilerNotFoundError, match=r"absent.*cuda_libdir"):
         DynamicModule(cuda_libdir=tmp_path).add_stdlib("absent")
+
+
+@pytest.mark.simulator_only("presents an older driver, and catches the cubin on its way to it")
+def test_code_newer_than_the_driver_is_linked_without_it(monkeypatch):
+    major, minor = compile("").compiler.release
+    if minor == 0:
+        pytest.skip("no driver of this major version is older than the compiler")
+    loaded = []
+    monkeypatch.setattr(cuda, "is_simulator", lambda: False)
+    monkeypatch.setattr(cuda, "get_driver_version", lambda: 1000 * major)
+    monkeypatch.setattr(cuda, "module_from_buffer", lambda image, **_: loaded.append(image))
+    monkeypatch.setenv("CUDRIVE_NVRTC", str(major))
+
+    DynamicSourceModule(NESTED)
+    (cubin,) = loaded
+    executable = 2
+    assert (cubin[:4], cubin[16]) == (b"\x7fELF", executable)
+    assert b".text.__cudaCDP2LaunchDeviceV2" in cubin
+    assert ".entry parent" in cubin.declarations
+    with pytest.raises(cuda.CompileError, match="cube"):
+        DynamicModule().add_source(CALLER).link()
 
 
 def test_kernel_tuners_way_of_calling():

@@ -1,5 +1,7 @@
 """pycuda-complex.hpp and pycuda-helpers.hpp, against NumPy."""
 
+import cmath
+
 import numpy as np
 import pytest
 from compiler.kernels import values_of
@@ -68,7 +70,7 @@ def test_complex_numbers_at_the_edges_of_the_range():
     np.testing.assert_allclose(quotient, 1, rtol=1e-6)
     np.testing.assert_allclose(root, np.sqrt(a.astype(np.complex128)), rtol=1e-6)
     np.testing.assert_allclose(size, abs(a.astype(np.complex128)), rtol=1e-6)
-    np.testing.assert_allclose(tanh, np.tanh(a.astype(np.complex128)), rtol=1e-6)
+    np.testing.assert_allclose(tanh, [cmath.tanh(z) for z in a], rtol=1e-6)
 
 
 @pytest.mark.parametrize(

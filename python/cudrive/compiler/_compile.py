@@ -229,7 +229,7 @@ def _choose_back_end(nvcc: StrPath, options: Options, target: Target) -> Nvrtc |
 
 def _nvcc_suits(target: Target) -> bool:
     try:
-        major = int(Nvcc("nvcc").describe(target).version.partition(".")[0])
+        major = Nvcc("nvcc").describe(target).release[0]
     except CompileError:
         return False
     return target.driver_version is None or major <= target.driver_version // 1000

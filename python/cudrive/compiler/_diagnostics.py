@@ -230,7 +230,7 @@ def _hints(log: str, offending: str, unit: Unit, outcome: Outcome) -> Iterator[s
 
 
 def _missing_header_hint(header: str, unit: Unit, outcome: Outcome) -> str:
-    major = int(outcome.compiler.version.partition(".")[0])
+    major = outcome.compiler.release[0]
     if header.startswith("curand"):
         return f"{header} is one of cuRAND's headers: {install_advice(major, curand=True)}"
     if CUDA_HEADER.match(header):

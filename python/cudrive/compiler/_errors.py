@@ -13,7 +13,7 @@ class UnsuitableCompilerError(CompileError):
     """The compilers that were found do not suit this driver or this GPU."""
 
 
-_COMPONENTS = {12: "nvrtc,cudart,cccl,nvcc", 13: "nvrtc,cudart,cccl,crt"}
+_COMPONENTS = {12: "nvrtc,cudart,cccl,nvcc,nvjitlink", 13: "nvrtc,cudart,cccl,crt,nvjitlink"}
 
 
 def install_advice(major: int, *, curand: bool = False) -> str:

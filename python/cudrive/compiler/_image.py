@@ -20,6 +20,12 @@ class CompilerInfo(NamedTuple):
     target: str
     """``"sm_90"`` and the like for machine code, ``"compute_90"`` and the like for PTX."""
 
+    @property
+    def release(self) -> tuple[int, int]:
+        """The version as numbers."""
+        major, minor = self.version.split(".")
+        return int(major), int(minor)
+
     def __str__(self) -> str:
         return f"{self.name} {self.version} for {self.target} ({self.path})"
 

@@ -23,7 +23,7 @@ _BUILTINS = re.compile(
 )
 _LIBRARY_FOLDERS = ("bin/x86_64", "bin/x64", "bin") if _WINDOWS else ("lib64", "lib")
 _STATIC_FOLDERS = ("lib/x64", "lib") if _WINDOWS else ("lib64", "lib")
-_CUDA_12_WHEELS = ("cuda_nvrtc", "cuda_runtime", "cuda_cccl", "cuda_nvcc", "curand")
+_CUDA_12_WHEELS = ("cuda_nvrtc", "cuda_runtime", "cuda_cccl", "cuda_nvcc", "curand", "nvjitlink")
 _OLDEST_GPU = {12: 50, 13: 75}
 
 
@@ -85,6 +85,13 @@ def roots_for(version: tuple[int, int], program: Path) -> list[Path]:
 
 def static_library_folders(version: tuple[int, int], program: Path) -> list[Path]:
     return [root / folder for root in roots_for(version, program) for folder in _STATIC_FOLDERS]
+
+
+def find_nvjitlink(version: tuple[int, int], program: Path) -> Path | None:
+    name = f"nvJitLink_{version[0]}0_0.dll" if _WINDOWS else f"libnvJitLink.so.{version[0]}"
+    roots = roots_for(version, program)
+    paths = (root / folder / name for root in roots for folder in _LIBRARY_FOLDERS)
+    return next(filter(Path.is_file, paths), None)
 
 
 def toolkit_roots() -> list[Path]:

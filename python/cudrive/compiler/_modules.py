@@ -1,7 +1,6 @@
 """Modules that are compiled, and perhaps linked, on their way into the current context."""
 
 import contextlib
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -12,8 +11,8 @@ from cudrive import driver
 from ._cache import CacheDir
 from ._compile import Request, StrPath, describe_compiler, folder_list
 from ._errors import CompilerNotFoundError, install_advice
-from ._image import CompilerInfo, Image, declarations_in
-from ._installations import static_library_folders
+from ._image import CompilerInfo, Image, declarations_in, make_image
+from ._installations import find_nvjitlink, static_library_folders
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -56,13 +55,14 @@ class CudaModule:
         return self.module
 
     @contextlib.contextmanager
-    def _naming_the_compiler(self) -> Iterator[None]:
+    def _naming_the_compiler(self, advice: str = "") -> Iterator[None]:
         """A driver that refuses an image cannot say where it came from."""
         try:
             yield
         except driver.Error as error:
             if self.compiler and error.args:
-                error.args = (f"{error.args[0]}\nBuilt by {self.compiler}.", *error.args[1:])
+                message = f"{error.args[0]}\nBuilt by {self.compiler}.{advice}"
+                error.args = (message, *error.args[1:])
             raise
 
 
@@ -102,7 +102,8 @@ class DynamicModule(CudaModule):
     """A module that is linked from several sources, images and libraries.
 
     Add the parts, then call :meth:`link`. Each of those methods returns the module, so calls chain.
-    `link_options`, `message_handler` and `log_verbose` go to :class:`cudrive.driver.Linker`.
+    `link_options`, `message_handler` and `log_verbose` go to :class:`cudrive.driver.Linker`,
+    which links unless the compiler is newer than the driver. Then nvJitLink does, without them.
     `cuda_libdir` is the folder in which :meth:`add_stdlib` looks, in place of the compiler's own.
     The other arguments are those of :class:`SourceModule`.
     """
@@ -123,6 +124,7 @@ class DynamicModule(CudaModule):
     ) -> None:
         folders = folder_list(include_dirs)
         self._request = Request(nvcc, keep, no_extern_c, arch, code, cache_dir, folders)
+        self._parts: list[tuple[bytes, int, str]] = []
         self._declarations: list[str] = []
         self.cuda_libdir = cuda_libdir
         self.linker = driver.Linker(message_handler, link_options, log_verbose)
@@ -132,40 +134,53 @@ class DynamicModule(CudaModule):
     ) -> "Self":
         """Compile `source` as relocatable code, and add it. The linker's messages use `name`."""
         image = self._request.compile(source, nvcc_options, relocatable=True)
-        self.compiler = image.compiler
         is_ptx = image.compiler.target.startswith("compute")
         kind = driver.jit_input_type.PTX if is_ptx else driver.jit_input_type.CUBIN
-        with self._naming_the_compiler():
-            return self.add_data(image, kind, name)
+        return self.add_data(image, kind, name)
 
-    def add_data(self, data: bytes, input_type: Any, name: str = "unknown") -> "Self":
+    def add_data(self, data: bytes | str, input_type: int, name: str = "unknown") -> "Self":
         """Add PTX, a cubin or another kind of :class:`cudrive.driver.jit_input_type`."""
-        self.linker.add_data(data, input_type, name)
+        input_type = driver.jit_input_type(input_type)
+        content = data.encode() if isinstance(data, str) else bytes(memoryview(data))
         if isinstance(data, Image):
+            self.compiler = data.compiler
             self._declarations.append(data.declarations)
         elif input_type == driver.jit_input_type.PTX:
-            ptx = data.encode() if isinstance(data, str) else bytes(data)
-            self._declarations.append(declarations_in(ptx))
+            self._declarations.append(declarations_in(content))
+        self._parts.append((content, input_type, name))
         return self
 
-    def add_file(self, filename: StrPath, input_type: Any) -> "Self":
+    def add_file(self, filename: StrPath, input_type: int) -> "Self":
         """Add the contents of a file, as :meth:`add_data` does."""
-        self.linker.add_file(os.fspath(filename), input_type)
-        if input_type == driver.jit_input_type.PTX:
-            self._declarations.append(declarations_in(Path(filename).read_bytes()))
-        return self
+        return self.add_data(Path(filename).read_bytes(), input_type, Path(filename).name)
 
     def add_stdlib(self, libname: str) -> "Self":
         """Add one of CUDA's static libraries, such as ``"cudadevrt"``."""
         if libname == _DEVICE_RUNTIME and driver.is_simulator():
             return self  # It is machine code. The simulator names any call that needs it.
-        path = self._find_library(libname)
-        return self.add_data(path.read_bytes(), driver.jit_input_type.LIBRARY, path.name)
+        return self.add_file(self._find_library(libname), driver.jit_input_type.LIBRARY)
 
     def link(self) -> "Self":
         """Link the parts, and load the result into the current context."""
-        with self._naming_the_compiler():
-            self.module = self.linker.link_module(declarations="\n".join(self._declarations))
+        if hasattr(self, "module"):
+            raise driver.LogicError("this module is linked already; make a new DynamicModule")
+        declarations = "\n".join(self._declarations)
+        compiler, advice = self.compiler, ""
+        if compiler and _is_newer_than_the_driver(compiler):
+            from . import _nvjitlink
+
+            if library := find_nvjitlink(compiler.release, Path(compiler.path).resolve()):
+                cubin = _nvjitlink.link(library, compiler.target, self._parts)
+                self._load(make_image(cubin, compiler, declarations, ""))
+                return self
+            advice = (
+                " That is newer than the driver, whose linker may not read its code. To link with "
+                f"nvJitLink instead, {install_advice(compiler.release[0])}"
+            )
+        with self._naming_the_compiler(advice):
+            for part in self._parts:
+                self.linker.add_data(*part)
+            self.module = self.linker.link_module(declarations=declarations)
         return self
 
     def _find_library(self, libname: str) -> Path:
@@ -176,10 +191,10 @@ class DynamicModule(CudaModule):
             compiler = self.compiler or describe_compiler(
                 driver.Context.get_device().compute_capability(), driver.get_driver_version()
             )
-            major, minor = map(int, compiler.version.split("."))
-            folders = static_library_folders((major, minor), Path(compiler.path).resolve())
+            folders = static_library_folders(compiler.release, Path(compiler.path).resolve())
             advice = "Give its folder as cuda_libdir"
-            advice += f", or {install_advice(major)}" if libname == _DEVICE_RUNTIME else "."
+            if libname == _DEVICE_RUNTIME:
+                advice += f", or {install_advice(compiler.release[0])}"
         for folder in folders:
             if (folder / file).is_file():
                 return folder / file
@@ -218,3 +233,9 @@ class DynamicSourceModule(DynamicModule):
             self.add_source(source, options).add_stdlib(_DEVICE_RUNTIME).link()
         else:
             self._load(self._request.compile(source, options))
+
+
+def _is_newer_than_the_driver(compiler: CompilerInfo) -> bool:
+    major, minor = compiler.release
+    is_machine_code = compiler.target.startswith("sm")
+    return is_machine_code and 1000 * major + 10 * minor > driver.get_driver_version()
