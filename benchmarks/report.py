@@ -21,6 +21,9 @@ class Results:
     def add(self, row: str, library: str, seconds: list[float]) -> None:
         self.seconds.setdefault(row, {}).setdefault(library, []).extend(seconds)
 
+    def fail(self, library: str, work: str, reason: str) -> None:
+        self.failures.append(f"{LIBRARIES[library]}, {work}: {reason}")
+
     def rows(self) -> Iterator[tuple[str, Row, Samples]]:
         for name, row in ROWS.items():
             if name in self.seconds:

@@ -32,27 +32,28 @@ class Row:
     unit: str
     target: Target | None = None
     batch: int = 1  # Calls timed together as one sample.
-    samples: int = 3
+    samples: int = 1  # In each turn.
+    turns: int = 3
     waits: bool = True  # Whether a sample includes waiting for the device to finish.
     whole_process: bool = False
 
 
 _NEAR_C = Target(1.1, "floor")
 ROWS = {
-    "launch": Row("Launch, host time", "µs", _NEAR_C, 200, 201, waits=False),
-    "prepared": Row("Prepared launch, host time", "µs", _NEAR_C, 200, 201, waits=False),
-    "in_out": Row("Launch with In, In and Out of 400 floats", "µs", Target(0.6), 50, 31),
-    "direct_100": Row("100 small launches, one by one", "µs", None, 1, 101),
-    "graph_100": Row("100 small launches, replayed as a graph", "µs", None, 1, 101),
-    "small_add": Row("a + a, 1,000 floats", "µs", Target(0.7), 200, 41),
-    "small_sum": Row("sum, 1,000 floats", "µs", Target(0.7), 200, 41),
-    "add": Row("a + b, {floats} floats", "µs", Target(0.9), 5, 15),
-    "multiply_add": Row("a * b + c, {floats} floats", "µs", Target(0.9), 5, 15),
-    "sum": Row("sum, {floats} floats", "µs", Target(1.0), 10, 15),
-    "dot": Row("dot, {floats} floats", "µs", Target(1.0), 10, 15),
-    "scan": Row("Inclusive scan, {floats} floats", "µs", Target(1.0), 5, 15),
-    "to_gpu": Row("to_gpu, {bytes} of ordinary memory", "ms", Target(0.5), 1, 5),
-    "get": Row("get, {bytes} into a new array", "ms", Target(0.33), 1, 5),
+    "launch": Row("Launch, host time", "µs", _NEAR_C, 200, 5, 40, waits=False),
+    "prepared": Row("Prepared launch, host time", "µs", _NEAR_C, 200, 5, 40, waits=False),
+    "in_out": Row("Launch with In, In and Out of 400 floats", "µs", Target(0.6), 50, 2, 15),
+    "direct_100": Row("100 small launches, one by one", "µs", None, 1, 5, 20),
+    "graph_100": Row("100 small launches, replayed as a graph", "µs", None, 1, 5, 20),
+    "small_add": Row("a + a, 1,000 floats", "µs", Target(0.7), 200, 2, 30),
+    "small_sum": Row("sum, 1,000 floats", "µs", Target(0.7), 200, 2, 30),
+    "add": Row("a + b, {floats} floats", "µs", Target(0.9), 5, 3, 5),
+    "multiply_add": Row("a * b + c, {floats} floats", "µs", Target(0.9), 5, 3, 5),
+    "sum": Row("sum, {floats} floats", "µs", Target(1.0), 10, 3, 5),
+    "dot": Row("dot, {floats} floats", "µs", Target(1.0), 10, 3, 5),
+    "scan": Row("Inclusive scan, {floats} floats", "µs", Target(1.0), 5, 3, 5),
+    "to_gpu": Row("to_gpu, {bytes} of ordinary memory", "ms", Target(0.5), 1, 1, 3),
+    "get": Row("get, {bytes} into a new array", "ms", Target(0.33), 1, 1, 3),
     "import": Row("Import, whole process", "ms", whole_process=True),
     "import_added": Row("Import, after NumPy's", "ms", Target(30, "clock"), whole_process=True),
     "cold_start": Row("Start to first result, cold cache", "ms", Target(1.0), whole_process=True),

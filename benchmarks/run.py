@@ -1,7 +1,8 @@
 """Measure cudrive beside PyCUDA, CuPy, cuda.core and a C loop, each in its own process.
 
 Every result is checked against NumPy's. The exit status is 1 if a check or a process fails;
-a missed speed target is only reported.
+a missed speed target is only reported. The libraries are loaded at the same time, and each that
+has arrays needs about 4 GiB of device memory.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
@@ -21,7 +23,7 @@ from typing import Any
 
 import report
 import startup
-from rows import LIBRARIES, PEERS, ROWS, in_binary_units
+from rows import LIBRARIES, PEERS, ROWS, Samples, in_binary_units
 
 HERE = Path(__file__).resolve().parent
 STARTED = perf_counter()
@@ -72,53 +74,93 @@ def progress(library: str, text: str) -> None:
     print(f"[{perf_counter() - STARTED:3.0f} s] {LIBRARIES[library]:9} {text}", file=sys.stderr)
 
 
-def lines_from(
+@contextmanager
+def child_process(
     script: str, arguments: list[str], library: str, options: argparse.Namespace
-) -> Iterator[dict[str, Any]]:
-    """Run a script of this folder, and yield the JSON that it prints as it goes."""
+) -> Iterator[subprocess.Popen[str]]:
+    """Run a script of this folder, with pipes to and from it."""
     command = [sys.executable, str(HERE / script), *arguments, *["--quick"] * options.quick]
-    env = environment(library, options.peer_path)
+    env, pipe = environment(library, options.peer_path), subprocess.PIPE
     with (
         tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen(command, stdout=subprocess.PIPE, env=env, cwd=folder) as child,
+        subprocess.Popen(command, stdin=pipe, stdout=pipe, env=env, cwd=folder, text=True) as child,
     ):
-        yield from map(json.loads, child.stdout or ())
-    if child.returncode != 0:
-        raise subprocess.CalledProcessError(child.returncode, script)
+        yield child
 
 
-def run_rows(library: str, options: argparse.Namespace, results: report.Results) -> None:
+def ask(worker: subprocess.Popen[str], request: str) -> dict[str, Any]:
+    """Send worker.py one request, and return its reply."""
+    assert worker.stdin
+    assert worker.stdout
+    with suppress(OSError):  # A worker that has died shows in the missing reply.
+        os.write(worker.stdin.fileno(), f"{request}\n".encode())
+    line = worker.stdout.readline()
+    return json.loads(line) if line else {"error": f"its process ended with status {worker.wait()}"}
+
+
+def run_rows(options: argparse.Namespace, results: report.Results) -> None:
     rows = [name for name, row in ROWS.items() if name in options.rows and not row.whole_process]
-    if not rows:
-        return
-    for line in lines_from("worker.py", [library, *rows], library, options):
-        if "version" in line:
-            results.versions[library] = line["version"]
-            results.machine["Device"] = line["device"]
-        elif "error" in line:
-            results.failures.append(f"{LIBRARIES[library]}, {line['row']}: {line['error']}")
-        else:
-            unit = ROWS[line["row"]].unit
-            results.add(line["row"], library, line["seconds"])
-            progress(library, f"{line['row']}: {report.with_spread(line['seconds'], unit)} {unit}")
+    with ExitStack() as stack:
+        workers = {
+            library: stack.enter_context(child_process("worker.py", [library], library, options))
+            for library in (options.libraries if rows else [])
+        }
+        cases = {}
+        for library, worker in workers.items():
+            reply = ask(worker, "describe")
+            if "error" in reply:
+                results.fail(library, "starting", reply["error"])
+            else:
+                results.versions[library] = reply["version"]
+                results.machine["Device"] = reply["device"]
+                cases[library] = reply["rows"]
+        for row in rows:
+            able = {library: workers[library] for library in cases if row in cases[library]}
+            run_row(row, able, options.quick, results)
 
 
-def run_startup(library: str, options: argparse.Namespace, results: report.Results) -> None:
-    env = environment(library, options.peer_path)
-    for row, seconds in startup.sample(library, options.rows, env):
-        if row in options.rows:
-            results.add(row, library, [seconds])
-            progress(library, f"{row}: {seconds * 1e3:.0f} ms")
+def run_row(
+    row: str, workers: dict[str, subprocess.Popen[str]], quick: bool, results: report.Results
+) -> None:
+    """A host's speed drifts by tens of percent, so the libraries take many short turns."""
+    seconds: Samples = {library: [] for library in workers}
+    for verb in ["start", *["time"] * (1 if quick else ROWS[row].turns), "check"]:
+        for library in list(seconds):
+            reply = ask(workers[library], f"{verb} {row}")
+            seconds[library] += reply.get("seconds", [])
+            if "error" in reply:
+                results.fail(library, row, reply["error"])
+                del seconds[library]
+    for library, samples in seconds.items():
+        results.add(row, library, samples)
+        progress(library, f"{row}: {report.with_spread(samples, ROWS[row].unit)} {ROWS[row].unit}")
 
 
-def run_copies(library: str, options: argparse.Namespace, results: report.Results) -> None:
+def run_startup(options: argparse.Namespace, results: report.Results) -> None:
+    for library in options.libraries * (1 if options.quick else ROWS["import"].turns):
+        env = environment(library, options.peer_path)
+        try:
+            for row, seconds in startup.sample(library, options.rows, env):
+                if row in options.rows:
+                    results.add(row, library, [seconds])
+                    progress(library, f"{row}: {seconds * 1e3:.0f} ms")
+        except subprocess.CalledProcessError as error:
+            results.fail(library, "start-up", f"its process ended with status {error.returncode}")
+
+
+def run_copies(options: argparse.Namespace, results: report.Results) -> None:
     limits: dict[str, list[str]] = {"all cores": []}
     if hasattr(os, "sched_setaffinity") and len(os.sched_getaffinity(0)) > 2:
         limits["2 cores"] = ["--cores", "2"]
     for cores, arguments in limits.items():
-        for line in lines_from("copies.py", arguments, library, options):
-            results.copies.append(line | {"cores": cores})
-            progress(library, f"{in_binary_units(line['bytes'])} {line['direction']}, {cores}")
+        with child_process("copies.py", arguments, "cudrive", options) as child:
+            for line in map(json.loads, child.stdout or ()):
+                results.copies.append(line | {"cores": cores})
+                progress(
+                    "cudrive", f"{in_binary_units(line['bytes'])} {line['direction']}, {cores}"
+                )
+        if child.returncode != 0:
+            results.fail("cudrive", "copies", f"its process ended with status {child.returncode}")
 
 
 def main() -> int:
@@ -127,18 +169,10 @@ def main() -> int:
     machine = {"System": platform.system(), "Cores": str(os.cpu_count())}
     results = report.Results(options.quick, machine | {"Python": platform.python_version()})
 
-    steps = [(run_rows, library) for library in options.libraries]
-    # The libraries take turns, so that a slow moment of the machine is shared among them.
-    rounds = 1 if options.quick else ROWS["import"].samples
-    steps += [(run_startup, library) for library in options.libraries] * rounds
+    run_rows(options, results)
+    run_startup(options, results)
     if "copies" in options.rows and "cudrive" in options.libraries:
-        steps.append((run_copies, "cudrive"))
-    for step, library in steps:
-        try:
-            step(library, options, results)
-        except subprocess.CalledProcessError as error:
-            status = error.returncode
-            results.failures.append(f"{LIBRARIES[library]}: a process ended with status {status}")
+        run_copies(options, results)
 
     tables = report.markdown(results)
     files = {"md": tables, "json": json.dumps(asdict(results)), "svg": report.chart(results)}

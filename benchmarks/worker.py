@@ -1,15 +1,18 @@
-"""Time one library's rows in this process, and print each result as a line of JSON."""
+"""One library's process. It answers each line from run.py with a line of JSON."""
 
 import argparse
 import json
+import os
 import pkgutil
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from time import perf_counter
+from typing import Any
 
 import numpy as np
-from rows import ROWS, Row, large_exponent
+from rows import ROWS, large_exponent
 from workload import Case, Workload
 
 CLASSES = {
@@ -21,53 +24,86 @@ CLASSES = {
 }
 
 
-def time_case(
-    case: Case, row: Row, synchronize: Callable[[], object], quick: bool
-) -> tuple[list[float], object]:
-    """Return the seconds a call took in each sample, and the last call's result."""
-    batch, samples = (min(row.batch, 2), 2) if quick else (row.batch, row.samples)
-    seconds = []
-    for _ in range(1 + samples):
-        result = None  # Freed here, while the clock is stopped.
-        synchronize()
+@contextmanager
+def on_one_core() -> Iterator[None]:
+    """Give every library the same core, where the system lets us choose."""
+    if not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [max(cores)])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+class Worker:
+    """Its public methods are the requests."""
+
+    case: Case
+
+    def __init__(self, library: str, quick: bool) -> None:
+        self.quick = quick
+        self.workload = Workload(1 << large_exponent(quick))
+        self.library = pkgutil.resolve_name(CLASSES[library])(self.workload)
+        self.result: object = None
+
+    def describe(self) -> dict[str, Any]:
+        rows = [name for name in ROWS if hasattr(self.library, f"case_{name}")]
+        return {"version": self.library.version, "device": self.library.device, "rows": rows}
+
+    def start(self, name: str) -> dict[str, Any]:
+        """Set the row up, and do it once to compile its kernels and fill the pools."""
+        self.case = getattr(self.library, f"case_{name}")()
+        self._sample(1, waits=True)
+        return {}
+
+    def time(self, name: str) -> dict[str, Any]:
+        """Take one turn's samples."""
+        row = ROWS[name]
+        batch, samples = (min(row.batch, 2), 2) if self.quick else (row.batch, row.samples)
+        is_copy = row.unit == "ms"  # Long, and free to use threads.
+        with nullcontext() if is_copy else on_one_core():
+            if not is_copy:
+                self._sample(batch, row.waits)  # Takes the device and the caches back.
+            return {"seconds": [self._sample(batch, row.waits) for _ in range(samples)]}
+
+    def check(self, name: str) -> dict[str, Any]:
+        result, self.result = self.case.fetch(self.result), None
+        del self.case
+        if not np.array_equal(result, self.workload.answer(name)):
+            return {"error": "the result differs from NumPy's"}
+        return {}
+
+    def _sample(self, batch: int, waits: bool) -> float:
+        self.result = None  # Freed here, while the clock is stopped.
+        self.library.synchronize()
         start = perf_counter()
-        result = case.run(batch)
-        if row.waits:
-            synchronize()
-        seconds.append((perf_counter() - start) / batch)
-    synchronize()
-    return seconds[1:], result  # The first sample compiles kernels and fills pools.
+        self.result = self.case.run(batch)
+        issued = perf_counter()
+        self.library.synchronize()
+        return ((perf_counter() if waits else issued) - start) / batch
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", choices=CLASSES)
-    parser.add_argument("rows", nargs="+", choices=ROWS)
     parser.add_argument("--quick", action="store_true")
     options = parser.parse_args()
+    # Some libraries print as they compile, which must not land among the replies.
+    replies, sys.stdout = sys.stdout, sys.stderr
 
-    # Some libraries print as they compile, which must not land among the results.
-    results, sys.stdout = sys.stdout, sys.stderr
-
-    def report(**line: object) -> None:
-        print(json.dumps(line), file=results, flush=True)
-
-    workload = Workload(1 << large_exponent(options.quick))
-    library = pkgutil.resolve_name(CLASSES[options.library])(workload)
-    report(version=library.version, device=library.device)
-    for name in options.rows:
-        if make_case := getattr(library, f"case_{name}", None):
-            try:
-                case = make_case()
-                seconds, result = time_case(case, ROWS[name], library.synchronize, options.quick)
-                if not np.array_equal(case.fetch(result), workload.answer(name)):
-                    raise ValueError("the result differs from NumPy's")
-                report(row=name, seconds=seconds)
-            except Exception as error:  # noqa: BLE001 (one broken row should not cost the others)
-                traceback.print_exc()
-                report(row=name, error=repr(error))
-    return 0
+    worker = Worker(options.library, options.quick)
+    for request in sys.stdin:
+        verb, *arguments = request.split()
+        try:
+            reply = getattr(worker, verb)(*arguments)
+        except Exception as error:  # noqa: BLE001 (one broken row should not cost the others)
+            traceback.print_exc()
+            reply = {"error": repr(error)}
+        print(json.dumps(reply), file=replies, flush=True)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -15,7 +15,8 @@ class PyCudaApi(ArrayCases):
 
     def __init__(self, workload: Workload) -> None:
         self.workload = workload
-        self.version = import_module(self.package).VERSION_TEXT
+        package = import_module(self.package)
+        self.version = getattr(package, "__version__", package.VERSION_TEXT)
         self.device = self._module("autoinit").device.name()
         self.cuda = self._module("driver")
         self.arrays = self._module("gpuarray")

@@ -13,6 +13,7 @@ import numpy as np
 
 from cudrive import driver
 from cudrive._core import context_cache
+from cudrive.driver import DeviceAllocation
 
 from ._array import GPUArray, new_array
 from ._gather import ALL_IN_BOUNDS, check_index, index_array
@@ -36,10 +37,13 @@ _ALIGNMENT = 16
 
 @dataclass(frozen=True, eq=False)
 class Reduction:
-    """A built-in reduction. Its C expressions see elements after conversion to the result type."""
+    """A built-in reduction. Its C expressions see elements after conversion to the result type.
+
+    Every kernel takes two arrays. A reduction of one is given it twice, and never reads `y`.
+    """
 
     name: str
-    result_dtype: Callable[..., DType]  # From the arrays' dtypes.
+    result_dtype: Callable[[DType], DType]  # From the arrays' common dtype.
     neutral: str
     combine: str  # Two totals, `a` and `b`.
     term: str = "{x}"  # One element of each array, `{x}` and `{y}`.
@@ -55,7 +59,7 @@ def _truth_dtype(_: DType) -> DType:
 
 
 _SUM = Reduction("sum", _sum_dtype, "0", "a + b")
-_DOT = Reduction("dot", np.promote_types, "0", "a + b", term="{x} * {y}")
+_DOT = Reduction("dot", np.dtype, "0", "a + b", term="{x} * {y}")
 _ANY = Reduction("any", _truth_dtype, "false", "a || b")
 _ALL = Reduction("all", _truth_dtype, "true", "a && b")
 _MIN = Reduction(
@@ -76,7 +80,7 @@ def sum(
     keepdims: bool = False,
 ) -> GPUArray:
     """Add the elements, or those along `axis`. Small integers are widened, as in NumPy."""
-    return _reduce(_SUM, (a,), dtype, axis, keepdims, stream, allocator)
+    return _reduce(_SUM, a, a, dtype, axis, keepdims, stream, allocator)
 
 
 def dot(
@@ -93,17 +97,17 @@ def dot(
 
     This is never a matrix product. The arrays must have one size, and with `axis`, one shape.
     """
-    return _reduce(_DOT, (a, b), dtype, axis, keepdims, stream, allocator)
+    return _reduce(_DOT, a, b, dtype, axis, keepdims, stream, allocator)
 
 
 def min(a: GPUArray, stream: Any = None, *, axis: Axis = None, keepdims: bool = False) -> GPUArray:
     """Find the least element, or the least along `axis`. Any NaN makes the result NaN."""
-    return _reduce(_MIN, (a,), None, axis, keepdims, stream, None)
+    return _reduce(_MIN, a, a, None, axis, keepdims, stream, None)
 
 
 def max(a: GPUArray, stream: Any = None, *, axis: Axis = None, keepdims: bool = False) -> GPUArray:
     """Find the greatest element, or the greatest along `axis`. Any NaN makes the result NaN."""
-    return _reduce(_MAX, (a,), None, axis, keepdims, stream, None)
+    return _reduce(_MAX, a, a, None, axis, keepdims, stream, None)
 
 
 def any(
@@ -115,7 +119,7 @@ def any(
     keepdims: bool = False,
 ) -> GPUArray:
     """Tell whether any element, or any along `axis`, is not zero."""
-    return _reduce(_ANY, (a,), None, axis, keepdims, stream, allocator)
+    return _reduce(_ANY, a, a, None, axis, keepdims, stream, allocator)
 
 
 def all(
@@ -127,7 +131,7 @@ def all(
     keepdims: bool = False,
 ) -> GPUArray:
     """Tell whether no element, or none along `axis`, is zero."""
-    return _reduce(_ALL, (a,), None, axis, keepdims, stream, allocator)
+    return _reduce(_ALL, a, a, None, axis, keepdims, stream, allocator)
 
 
 def subset_sum(
@@ -138,7 +142,7 @@ def subset_sum(
     allocator: Allocator | None = None,
 ) -> GPUArray:
     """`sum(take(a, subset))`, without the array in between."""
-    return _reduce_subset(_SUM, subset, (a,), dtype, stream, allocator)
+    return _reduce_subset(_SUM, subset, a, a, dtype, stream, allocator)
 
 
 def subset_dot(
@@ -150,22 +154,23 @@ def subset_dot(
     allocator: Allocator | None = None,
 ) -> GPUArray:
     """`dot(take(a, subset), take(b, subset))`, without the arrays in between."""
-    return _reduce_subset(_DOT, subset, (a, b), dtype, stream, allocator)
+    return _reduce_subset(_DOT, subset, a, b, dtype, stream, allocator)
 
 
 def subset_min(subset: GPUArray, a: GPUArray, stream: Any = None) -> GPUArray:
     """`min(take(a, subset))`, without the array in between."""
-    return _reduce_subset(_MIN, subset, (a,), None, stream, None)
+    return _reduce_subset(_MIN, subset, a, a, None, stream, None)
 
 
 def subset_max(subset: GPUArray, a: GPUArray, stream: Any = None) -> GPUArray:
     """`max(take(a, subset))`, without the array in between."""
-    return _reduce_subset(_MAX, subset, (a,), None, stream, None)
+    return _reduce_subset(_MAX, subset, a, a, None, stream, None)
 
 
 def _reduce(
     row: Reduction,
-    arrays: tuple[GPUArray, ...],
+    a: GPUArray,
+    b: GPUArray,
     dtype: Any,
     axis: Axis,
     keepdims: bool,
@@ -173,23 +178,26 @@ def _reduce(
     allocator: Allocator | None,
 ) -> GPUArray:
     # On a small array this function is most of the cost, so it makes as few calls as it can.
-    first, last = arrays[0], arrays[-1]
-    if not (isinstance(first, GPUArray) and isinstance(last, GPUArray)):
-        _layouts_of(row, arrays)  # Raises.
-    x, y = first.gpudata, last.gpudata
-    aligned = (int(x) | int(y)) % _ALIGNMENT == 0
-    axes = None if axis is None else _as_axes(axis, first.ndim)
-    key = (row, first._layout, last._layout, aligned, dtype, axes, keepdims)
+    if not (isinstance(a, GPUArray) and isinstance(b, GPUArray)):
+        _layouts_of(row, a, b)  # Raises.
+    x, y = a.gpudata, b.gpudata
+    aligned = type(x) is type(y) is DeviceAllocation or (int(x) | int(y)) % _ALIGNMENT == 0
+    axes = None if axis is None else _as_axes(axis, a.ndim)
+    key = (row, a._layout, b._layout, aligned, dtype, axes, keepdims)
     plans: dict[object, Plan] = context_cache().setdefault(_PLANS, {})
     plan = plans.get(key)
     if plan is None:
         if len(plans) >= _PLANS_KEPT:
             plans.clear()
-        plan = plans[key] = _plan(row, _layouts_of(row, arrays), aligned, dtype, axes, keepdims)
+        plan = plans[key] = _plan(row, _layouts_of(row, a, b), aligned, dtype, axes, keepdims)
 
-    launch, walks, schedule, result = plan
-    out = new_array(result, allocator or first.allocator)
-    schedule.run(launch, (x, y)[: len(arrays)] + walks, out.gpudata, stream)
+    launch, x_walk, y_walk, schedule, result = plan
+    out = new_array(result, allocator or a.allocator)
+    if schedule.only_launch:
+        grid, block, job = schedule.only_launch
+        launch(grid, block, stream, x, y, x_walk, y_walk, out.gpudata, 0, job)
+    else:
+        schedule.run(launch, (x, y, x_walk, y_walk), out.gpudata, stream)
     return out
 
 
@@ -203,7 +211,7 @@ def _plan(
 ) -> Plan:
     from cudrive.reduction._built_in import plan_along_axes  # That package imports this one.
 
-    first, last = layouts[0], layouts[-1]
+    first, last = layouts
     if first.size != last.size or (axes is not None and first.shape != last.shape):
         raise ValueError(f"{row.name} cannot pair arrays of shapes {first.shape} and {last.shape}")
     axes = tuple(range(len(first.shape))) if axes is None else axes
@@ -214,7 +222,8 @@ def _plan(
 def _reduce_subset(
     row: Reduction,
     subset: GPUArray,
-    arrays: tuple[GPUArray, ...],
+    a: GPUArray,
+    b: GPUArray,
     dtype: DTypeLike | None,
     stream: Any,
     allocator: Allocator | None,
@@ -222,15 +231,16 @@ def _reduce_subset(
     from cudrive.reduction._built_in import plan_on_subset
 
     subset = index_array(subset, stream)
-    layouts = _layouts_of(row, arrays)
+    layouts = _layouts_of(row, a, b)
     size = layouts[0].size
     if layouts[-1].size != size:
         raise ValueError(f"{row.name} cannot pair arrays of sizes {size} and {layouts[-1].size}")
     plan = plan_on_subset(row, subset._layout, layouts, _result_dtype(row, layouts, dtype))
-    out = new_array(plan.result, allocator or arrays[0].allocator)
+    out = new_array(plan.result, allocator or a.allocator)
 
     def launch(first_bad: Any) -> None:
-        arguments = [*(a.gpudata for a in arrays), *plan.walks, subset.gpudata, size, first_bad]
+        arguments = [a.gpudata, b.gpudata, plan.x_walk, plan.y_walk]
+        arguments += [subset.gpudata, size, first_bad]
         plan.schedule.run(plan.launch, arguments, out.gpudata, stream)
 
     if stream is not None:
@@ -244,7 +254,7 @@ def _reduce_subset(
     return out
 
 
-def _layouts_of(row: Reduction, arrays: Sequence[GPUArray]) -> list[Layout]:
+def _layouts_of(row: Reduction, *arrays: GPUArray) -> list[Layout]:
     for array in arrays:
         if not isinstance(array, GPUArray):
             raise TypeError(f"{row.name} needs a GPUArray, not {type(array).__name__}")
@@ -262,7 +272,8 @@ def _result_dtype(row: Reduction, layouts: Sequence[Layout], asked: DTypeLike | 
     dtypes = [layout.dtype for layout in layouts]
     for dtype in dtypes:
         number_type(dtype)  # Refuses what a GPU cannot compute with, before NumPy is asked.
+    common = np.result_type(*dtypes)
     if asked is None:
-        return row.result_dtype(*dtypes)
-    _warn_of_lost_imaginary_part(np.result_type(*dtypes), np.dtype(asked))
+        return row.result_dtype(common)
+    _warn_of_lost_imaginary_part(common, np.dtype(asked))
     return np.dtype(asked)

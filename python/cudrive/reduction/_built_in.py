@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
 class Plan(NamedTuple):
     launch: Launcher
-    walks: tuple[bytes, ...]  # The kernel's arguments after the arrays.
+    x_walk: bytes  # The kernel takes both arrays, then both walks.
+    y_walk: bytes
     schedule: Schedule
     result: Layout
 
@@ -127,13 +128,13 @@ def _plan(
     name = f"gpuarray_{row.name}" if subset is None else f"gpuarray_subset_{row.name}"
     operands = tuple(
         _Operand(letter, number_type(layout.dtype), walk.c_type())
-        for letter, layout, walk in zip("xy", layouts, walks, strict=False)
+        for letter, layout, walk in zip("xy", layouts, walks, strict=True)
     )
     source = _source(name, row, operands, result.dtype, index_type_for(length), width, subset)
-    packed = tuple(walk.pack() for walk in walks)
-    codes = "P" * len(walks) + "".join(f"{len(walk)}s" for walk in packed)
+    x_walk, y_walk = (walk.pack() for walk in walks)
+    codes = f"PP{len(x_walk)}s{len(y_walk)}s"
     launch = launcher(source, name, codes if subset is None else f"{codes}PqP")
-    return Plan(launch, packed, schedule, result)
+    return Plan(launch, x_walk, y_walk, schedule, result)
 
 
 def _total_dtype(result: DType) -> DType:

@@ -45,6 +45,7 @@ def launcher(source: str, name: str, codes: str, options: Sequence[str] = ()) ->
 
 class Launch(NamedTuple):
     grid: tuple[int, int]
+    block: tuple[int, int, int]
     job: bytes
 
 
@@ -55,7 +56,7 @@ class Schedule:
     first terms do, and so whether neighbouring threads should work on the same output.
     """
 
-    __slots__ = ("launches", "scratch_bytes")
+    __slots__ = ("launches", "only_launch", "scratch_bytes")
 
     def __init__(
         self, outputs: int, length: int, width: int, total_bytes: int, terms_are_close: bool = True
@@ -73,18 +74,19 @@ class Schedule:
 
         member_step = 1 if terms_are_close else THREADS // team_size
         job = _JOB.pack(outputs, length, splits, team_size, member_step, False)
-        self.launches = [Launch((blocks, splits), job)] if outputs else []
+        self.launches = [Launch((blocks, splits), _BLOCK, job)] if outputs else []
         self.scratch_bytes = 0
         if outputs and splits > 1:
             team_size = min(THREADS, _power_of_two(splits))
             job = _JOB.pack(outputs, length, splits, team_size, 1, True)
-            self.launches.append(Launch((_blocks_for(outputs, team_size), 1), job))
+            self.launches.append(Launch((_blocks_for(outputs, team_size), 1), _BLOCK, job))
             self.scratch_bytes = outputs * splits * total_bytes
+        self.only_launch = self.launches[0] if len(self.launches) == 1 else None
 
     def run(self, launch: Launcher, arguments: Sequence[Any], out: Any, stream: Any) -> None:
         partials = driver.cached_alloc(self.scratch_bytes) if self.scratch_bytes else 0
-        for grid, job in self.launches:
-            launch(grid, _BLOCK, stream, *arguments, out, partials, job)
+        for grid, block, job in self.launches:
+            launch(grid, block, stream, *arguments, out, partials, job)
 
 
 def _power_of_two(at_least: int) -> int:

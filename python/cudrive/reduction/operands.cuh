@@ -31,7 +31,7 @@ struct Walk {
   }
 };
 
-template <class X, class Y = X>
+template <class X, class Y>
 struct Operands {
   X x;
   Y y;

@@ -99,7 +99,7 @@ __device__ void reduce(const Job& job, Out* out, Total* partials, Total total, R
   if (has_output && job.is_second_launch) {
     const auto partial = [&](int split) { return partials[split]; };
     const auto as_it_is = [](Total value) { return value; };
-    total = accumulate<1, 4, int>(job, job.splits, total, partial, as_it_is, combine);
+    total = accumulate<1, 8, int>(job, job.splits, total, partial, as_it_is, combine);
   } else if (has_output) {
     total = accumulate<Width, Depth, Index>(job, job.length, total, read, map, combine);
   }
