@@ -42,23 +42,36 @@ def usage():
     gc.collect()
     heap = heap_bytes()
     gc.collect()
-    return np.array([-cuda.mem_get_info()[0], sys.getallocatedblocks(), heap])
+    return np.array([sys.getallocatedblocks(), heap])
+
+# Not mem_get_info, which other processes on the GPU also move.
+def is_allocated(address):
+    try:
+        return cuda.mem_get_address_range(address)[1] > 0
+    except cuda.LogicError:
+        return False
 
 def growth(one_round, count):
+    addresses = np.zeros((count, 3), np.uint64)
     before = usage()
     for number in range(count):
-        one_round(number)
-    return dict(zip(["device_bytes", "objects", "heap_bytes"], (usage() - before).tolist()))
+        addresses[number] = one_round(number)
+    objects, heap = (usage() - before).tolist()
+    blocks = sum(map(is_allocated, set(addresses.ravel().tolist())))
+    return {"device_blocks": blocks, "objects": objects, "heap_bytes": heap}
 
 def tidy(number):
     explicit, dropped, cached = cuda.mem_alloc(256), cuda.mem_alloc(256), cuda.cached_alloc(256)
+    addresses = int(explicit), int(dropped), int(cached)
     store(explicit, number, block=ONE)
     store(cached, np.int32(number), block=ONE)
     assert cuda.from_device(explicit, 1, np.int32)[0] == number
     explicit.free()
+    return addresses
 
 def leaky(number):
-    leak.append(cuda.mem_alloc(1 << 16))
+    leak.append(cuda.mem_alloc(256))
+    return int(leak[-1])
 
 # First fill what is bounded, such as the simulator's record of freed memory.
 growth(tidy, 3000)
@@ -68,10 +81,10 @@ print(json.dumps([growth(tidy, rounds), growth(leaky, 200)]))
 
 def test_rounds_of_allocate_launch_and_free_leak_nothing():
     tidy, leaky = json.loads(printed(_ROUNDS, ROUNDS, timeout=3000))
-    assert tidy["device_bytes"] <= 0
+    assert tidy["device_blocks"] == 1  # the one in the arrays' cache
     assert tidy["objects"] < 100
     # The smallest heap block has 32 bytes, so one lost in each round is far above this.
     assert tidy["heap_bytes"] < 8 * ROUNDS
     # The control: the same measure does see a leak.
-    assert leaky["device_bytes"] > 0
+    assert leaky["device_blocks"] == 200
     assert leaky["objects"] >= 100

@@ -50,6 +50,7 @@ def numpy(patient: Patient) -> Finding:
 
 
 def extension(patient: Patient) -> Finding:
+    import cudrive.driver  # noqa: F401
     from cudrive import _core
 
     facts = {"path": _core.__file__, "trace_build": _core.TRACE_BUILD}

@@ -6,11 +6,11 @@ import contextlib
 import dataclasses
 import json
 import os
-import queue
 import subprocess
 import sys
 import tempfile
 import threading
+import time
 from pathlib import Path
 
 from cudrive._doctor import probe, remedies
@@ -36,6 +36,7 @@ _START_PROBE = (
     "from cudrive._doctor.probe import main; main(sys.argv[1].split())"
 )
 _OUTPUT_LINES_KEPT = 8
+_POLL_SECONDS = 0.1
 _SECONDS_TO_DIE = 5
 
 
@@ -44,6 +45,7 @@ class _Run:
     """One child process: the step it reached, what else it printed, and how it ended."""
 
     step: str = "python"
+    step_began: float = dataclasses.field(default_factory=time.monotonic)
     output: list[str] = dataclasses.field(default_factory=list)
     exit_code: int | None = None  # None if it hung
 
@@ -86,27 +88,23 @@ def _run_probe(
         errors="replace",
     )
     run = _Run()
-    progress: queue.SimpleQueue[bool] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(child, run, findings, progress), daemon=True).start()
+    listener = threading.Thread(target=_listen, args=(child, run, findings), daemon=True)
+    listener.start()
     try:
-        with contextlib.suppress(queue.Empty, subprocess.TimeoutExpired):
-            while progress.get(timeout=timeout):
-                pass
-            run.exit_code = child.wait(timeout)
+        while run.exit_code is None and time.monotonic() - run.step_began < timeout:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                run.exit_code = child.wait(_POLL_SECONDS)
     finally:
         child.kill()
-        # A process that is stuck inside the kernel's half of the driver cannot even be killed.
+        # Both waits have a limit: a process stuck in the driver's kernel module cannot be killed,
+        # and one that it started can keep the pipe open.
         with contextlib.suppress(subprocess.TimeoutExpired):
             child.wait(_SECONDS_TO_DIE)
+        listener.join(_SECONDS_TO_DIE)
     return run
 
 
-def _listen(
-    child: subprocess.Popen[str],
-    run: _Run,
-    findings: dict[str, Finding],
-    progress: queue.SimpleQueue[bool],
-) -> None:
+def _listen(child: subprocess.Popen[str], run: _Run, findings: dict[str, Finding]) -> None:
     assert child.stdout is not None
     with child.stdout:
         for line in child.stdout:
@@ -115,11 +113,9 @@ def _listen(
                 continue
             step, finding = json.loads(line.removeprefix(probe.MARKER))
             if finding is None:
-                run.step, run.output = step, []
+                run.step, run.step_began, run.output = step, time.monotonic(), []
             else:
                 findings[step] = Finding(**finding)
-            progress.put(True)
-    progress.put(False)
 
 
 def _explain_death(run: _Run, trace: Path, timeout: float) -> Finding:
