@@ -96,7 +96,7 @@ def find_nvjitlink(version: tuple[int, int], program: Path) -> Path | None:
 
 def toolkit_roots() -> list[Path]:
     named = [Path(os.environ[name]) for name in ("CUDA_HOME", "CUDA_PATH") if os.environ.get(name)]
-    if _WINDOWS:
+    if sys.platform == "win32":
         return [Path(sys.prefix, "Library"), *named]
     machine = "x86_64" if os.uname().machine == "x86_64" else "sbsa"
     return [Path(sys.prefix, "targets", f"{machine}-linux"), *named, Path("/usr/local/cuda")]
