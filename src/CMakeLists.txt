@@ -46,6 +46,10 @@ pybind11_add_module(_core NO_EXTRAS
   bindings/packer.cpp
   bindings/streams.cpp)
 target_link_libraries(_core PRIVATE cudrive_core Python::NumPy)
+# pybind11 shares C++ containers among all modules whose compiler type matches. Ours are built on
+# a C++ runtime of our own, so they stay private.
+target_compile_definitions(_core PRIVATE [[PYBIND11_COMPILER_TYPE="cudrive"]]
+                                         PYBIND11_HAS_SUBINTERPRETER_SUPPORT=0)
 # pybind11's headers cost more to compile than these files do, so they are compiled once.
 set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 if(MSVC)

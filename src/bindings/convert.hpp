@@ -21,7 +21,14 @@ inline constinit PyTypeObject* stream_type = nullptr;
 template <class Value>
 Value* instance_of(PyObject* object, PyTypeObject* type) {
   if (!PyObject_TypeCheck(object, type)) return nullptr;
-  const auto held = reinterpret_cast<py::detail::instance*>(object)->get_value_and_holder();
+  auto* instance = reinterpret_cast<py::detail::instance*>(object);
+  if (instance->simple_layout) {
+    return instance->simple_holder_constructed
+               ? static_cast<Value*>(instance->simple_value_holder[0])
+               : nullptr;
+  }
+  // A Python class with several bound bases.
+  const auto held = instance->get_value_and_holder(py::detail::get_type_info(typeid(Value)));
   return held.holder_constructed() ? held.value_ptr<Value>() : nullptr;
 }
 

@@ -11,16 +11,21 @@
 namespace cudrive::bindings {
 namespace {
 
-unsigned launch_size(PyObject* value, const core::Kernel& kernel, const char* name,
-                     Py_ssize_t axis = -1) {
-  if (PyLong_CheckExact(value)) [[likely]] {
-    int overflow = 0;
-    const long long size = PyLong_AsLongLongAndOverflow(value, &overflow);
-    if (size >= 0 && size <= UINT32_MAX) return static_cast<unsigned>(size);
-  }
+unsigned unusual_launch_size(PyObject* value, const core::Kernel& kernel, const char* name,
+                             Py_ssize_t axis) {
   const std::string label =
       concat(name, axis < 0 ? "" : concat("[", axis, "]"), " of kernel '", kernel.name(), "'");
   return static_cast<unsigned>(as_unsigned(value, label.c_str(), INT32_MAX));
+}
+
+inline unsigned launch_size(PyObject* value, const core::Kernel& kernel, const char* name,
+                            Py_ssize_t axis = -1) {
+  if (PyLong_CheckExact(value)) [[likely]] {
+    int overflow = 0;
+    const long size = PyLong_AsLongAndOverflow(value, &overflow);
+    if (static_cast<unsigned long>(size) <= INT32_MAX) return static_cast<unsigned>(size);
+  }
+  return unusual_launch_size(value, kernel, name, axis);
 }
 
 void read_dimensions(core::Dimensions& size, PyObject* value, const core::Kernel& kernel,

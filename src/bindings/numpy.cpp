@@ -15,10 +15,11 @@ PyArrayObject* as_array(PyObject* object) { return reinterpret_cast<PyArrayObjec
 void import_api() {
   // Not import_array(), which prints the cause and then discards it.
   if (_import_array() == 0) return;
-  py::raise_from(PyExc_ImportError,
-                 "cudrive needs NumPy 1.26 or later, which could not be imported. Reinstall it: "
-                 "pip install --force-reinstall numpy");
-  throw py::error_already_set();
+  const py::error_already_set cause;
+  // pybind11 turns this into the ImportError.
+  throw std::runtime_error("cudrive needs NumPy 1.26 or later, which could not be imported (" +
+                           std::string(py::str(cause.value())) +
+                           "). Reinstall it: pip install --force-reinstall numpy");
 }
 
 Scalar scalar_kind(PyObject* object) {
@@ -28,6 +29,14 @@ Scalar scalar_kind(PyObject* object) {
   if (PyArray_IsScalar(object, ComplexFloating)) return Scalar::complex;
   if (PyArray_IsScalar(object, Bool)) return Scalar::boolean;
   return PyArray_IsScalar(object, Void) ? Scalar::structure : Scalar::none;
+}
+
+std::optional<long long> common_integer(PyObject* object) {
+  const PyTypeObject* type = Py_TYPE(object);
+  if (type == &PyIntArrType_Type) return PyArrayScalar_VAL(object, Int);
+  if (type == &PyLongArrType_Type) return PyArrayScalar_VAL(object, Long);
+  if (type == &PyUIntArrType_Type) return PyArrayScalar_VAL(object, UInt);
+  return std::nullopt;
 }
 
 bool is_array(PyObject* object) { return PyArray_Check(object); }

@@ -12,6 +12,9 @@ void import_api();
 enum class Scalar { none, boolean, integer, real, complex, structure };
 Scalar scalar_kind(PyObject* object);
 
+// The value of the integer scalars that launches see most, found with no look-up.
+std::optional<long long> common_integer(PyObject* object);
+
 bool is_array(PyObject* object);
 // These take an object for which is_array() is true.
 bool holds_objects(PyObject* array);

@@ -90,6 +90,11 @@ void Packer::store(const Slot& slot, const Value& value) {
 // The commonest arguments come first.
 void Packer::put(const Slot& slot, PyObject* argument) {
   if (PyLong_Check(argument)) return put_integer(slot, argument, argument);
+  if (is_integer(slot.parameter.type)) {
+    if (const auto value = numpy::common_integer(argument)) {
+      return put_bits(slot, static_cast<std::uint64_t>(*value), *value < 0, argument);
+    }
+  }
   if (const auto* allocation = instance_of<DeviceAllocation>(argument, device_allocation_type)) {
     return put_pointer(slot, allocation->address(), argument);
   }
@@ -168,8 +173,7 @@ std::optional<CUdeviceptr> Packer::pointer_in(PyObject* object) {
 }
 
 void Packer::put_integer(const Slot& slot, PyObject* integer, PyObject* argument) {
-  const core::Parameter& parameter = slot.parameter;
-  if (!is_integer(parameter.type)) return put_real(slot, integer);
+  if (!is_integer(slot.parameter.type)) return put_real(slot, integer);
   int overflow = 0;
   const long long value = PyLong_AsLongLongAndOverflow(integer, &overflow);
   auto bits = static_cast<std::uint64_t>(value);
@@ -178,10 +182,15 @@ void Packer::put_integer(const Slot& slot, PyObject* integer, PyObject* argument
     PyErr_Clear();
     refuse_value(slot, argument);
   }
+  put_bits(slot, bits, overflow == 0 && value < 0, argument);
+}
+
+void Packer::put_bits(const Slot& slot, std::uint64_t bits, bool negative, PyObject* argument) {
+  const core::Parameter& parameter = slot.parameter;
   const std::uint64_t most_unsigned = UINT64_MAX >> (64 - 8 * parameter.size);
   const std::uint64_t most_signed = most_unsigned >> 1;
   const bool fits =
-      overflow == 0 && value < 0
+      negative
           ? parameter.type != ParameterType::unsigned_integer && ~bits <= most_signed
           : bits <= (parameter.type == ParameterType::signed_integer ? most_signed : most_unsigned);
   if (!fits) refuse_value(slot, argument);

@@ -43,6 +43,7 @@ class Packer {
   void put_array(const Slot& slot, PyObject* array);
   void put_object(const Slot& slot, PyObject* object);
   void put_integer(const Slot& slot, PyObject* integer, PyObject* argument);
+  void put_bits(const Slot& slot, std::uint64_t bits, bool negative, PyObject* argument);
   void put_real(const Slot& slot, PyObject* argument);
   void put_complex(const Slot& slot, PyObject* argument);
   void put_pointer(const Slot& slot, CUdeviceptr address, PyObject* argument);

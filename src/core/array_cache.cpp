@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t mebibyte = std::size_t{1} << 20;
 // This much may wait before a synchronisation is better than another allocation.
-constexpr std::size_t most_waiting_blocks = 64;
+constexpr std::size_t most_waiting_blocks = 256;
 constexpr std::size_t most_waiting_bytes = 256 * mebibyte;
 // A cache smaller than this is not worth a look at the free memory.
 constexpr std::size_t small_cache = 256 * mebibyte;

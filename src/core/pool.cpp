@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <stdexcept>
+#include <utility>
 
 #include "driver/text.hpp"
 
@@ -35,11 +36,14 @@ bool Shelf::has(std::size_t size) const {
 }
 
 void Shelf::take_all_of(Shelf& other) {
-  for (auto& entry : other.blocks_) {
-    for (Block& block : entry.second) put(std::move(block));
+  for (auto& [size, blocks] : other.blocks_) {
+    std::vector<Block>& mine = blocks_[size];
+    if (mine.empty()) mine.swap(blocks);
+    for (Block& block : blocks) mine.push_back(std::move(block));
   }
   other.blocks_.clear();
-  other.count_ = other.bytes_ = 0;
+  count_ += std::exchange(other.count_, 0);
+  bytes_ += std::exchange(other.bytes_, 0);
 }
 
 std::size_t Pool::bin_number(std::size_t size) {

@@ -43,15 +43,25 @@ std::uint64_t read_field(std::FILE* file, std::uint64_t offset, std::size_t size
 }
 
 // dlopen maps a truncated file without complaint, and then dies of SIGBUS.
-bool elf_is_truncated(std::FILE* file) {
-  std::fseek(file, 0, SEEK_END);
-  const auto length = static_cast<std::uint64_t>(std::ftell(file));
+bool elf_is_truncated(std::FILE* file, std::uint64_t length) {
   const std::uint64_t first_segment = read_field(file, 32, 8);
   const std::uint64_t segment_size = read_field(file, 54, 2);
   for (std::uint64_t i = 0, count = read_field(file, 56, 2); i < count; ++i) {
     const std::uint64_t segment = first_segment + i * segment_size;
     const std::uint64_t end = read_field(file, segment + 8, 8) + read_field(file, segment + 32, 8);
     if (std::max(end, segment + segment_size) > length) return true;
+  }
+  return false;
+}
+
+bool pe_is_truncated(std::FILE* file, std::uint64_t length) {
+  constexpr std::uint64_t section_size = 40;
+  const std::uint64_t header = read_field(file, 60, 4);
+  const std::uint64_t first_section = header + 24 + read_field(file, header + 20, 2);
+  for (std::uint64_t i = 0, count = read_field(file, header + 6, 2); i < count; ++i) {
+    const std::uint64_t section = first_section + i * section_size;
+    const std::uint64_t end = read_field(file, section + 20, 4) + read_field(file, section + 16, 4);
+    if (std::max(end, section + section_size) > length) return true;
   }
   return false;
 }
@@ -76,7 +86,10 @@ std::string describe_unfit_library(const std::string& path) {
     return concat("it is built for another architecture (", name, "; this Python is ", own_machine,
                   ")");
   }
-  if (code == 0 || (elf && elf_is_truncated(file))) return "it is corrupt (truncated)";
+  std::fseek(file, 0, SEEK_END);
+  const auto length = static_cast<std::uint64_t>(std::ftell(file));
+  const bool truncated = elf ? elf_is_truncated(file, length) : pe_is_truncated(file, length);
+  if (code == 0 || truncated) return "it is corrupt (truncated)";
   return {};
 }
 

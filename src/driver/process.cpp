@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <thread>
+#include <utility>
 
 namespace cudrive::process {
 namespace {
@@ -12,8 +13,7 @@ constinit std::atomic<int> calls_in_flight{0};
 }  // namespace
 
 Unlocked::Unlocked() {
-  if (outside_interpreter) return;
-  outside_interpreter = true;
+  if (std::exchange(outside_interpreter, true)) return;
   calls_in_flight.fetch_add(1, std::memory_order_relaxed);
   released_ = interpreter.release();
 }

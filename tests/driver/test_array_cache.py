@@ -31,9 +31,9 @@ def test_a_copy_is_checked_against_the_size_asked_for(fresh_context):
 
 def test_with_streams_a_block_waits_and_the_cache_stays_bounded(fresh_context):
     cuda.Stream()
-    addresses = [int(cuda.cached_alloc(1000)) for _ in range(1000)]
+    addresses = [int(cuda.cached_alloc(1000)) for _ in range(3000)]
     assert addresses[0] != addresses[1]
-    assert len(set(addresses)) < 100
+    assert len(set(addresses)) < 300
 
 
 def test_a_late_write_on_one_stream_never_reaches_the_next_user(fresh_context):
@@ -45,12 +45,12 @@ def test_a_late_write_on_one_stream_never_reaches_the_next_user(fresh_context):
     counter = cuda.mem_alloc(4)
     slow, quick = (cuda.Stream(cuda.stream_flags.NON_BLOCKING) for _ in range(2))
     kept = []
-    for number in range(200):
+    for number in range(600):
         late_write(cuda.cached_alloc(4), counter, block=(1, 1, 1), stream=slow)
         kept.append(cuda.cached_alloc(4))
         cuda.memset_d32_async(kept[-1], number, 1, quick)
     fresh_context.synchronize()
-    assert [cuda.from_device(memory, 1, np.int32)[0] for memory in kept] == list(range(200))
+    assert [cuda.from_device(memory, 1, np.int32)[0] for memory in kept] == list(range(600))
 
 
 def test_idle_memory_and_garbage_are_given_back_when_memory_is_short():

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import enum
 from typing import TYPE_CHECKING, Any
 
 from cudrive import _core
 from cudrive.driver._constants import memory_type
 from cudrive.driver._context import Context, core_of
+from cudrive.driver._named_integer import NamedInteger
 
 if TYPE_CHECKING:
     from cudrive.driver._types import DevicePointer, HostBuffer, StreamLike
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _SIDE_FIELDS = ("x_in_bytes", "y", "z", "lod", "pitch", "height")
 
 
-class _Call(enum.IntEnum):
+class _Call(NamedInteger):
     """In the order of BoxCall in box_copy.hpp."""
 
     TWO_D = 0
@@ -101,7 +101,7 @@ class _BoxCopy:
         fields = (getattr(self, f"{side}_{field}", 0) for field in _SIDE_FIELDS)
         return (kind, place, *fields, core_of(getattr(self, f"_{side}_context")))
 
-    def _run(self, call: _Call, depth: int, stream: StreamLike) -> None:
+    def _run(self, call: int, depth: int, stream: StreamLike) -> None:
         source, target = self._side("src"), self._side("dst")
         size = (self.width_in_bytes, self.height, depth)
         _core.copy_box(call, source, target, *size, stream is not None, stream)

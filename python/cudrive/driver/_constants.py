@@ -1,9 +1,6 @@
 """The driver's constants, under PyCUDA's names. The values are those of cuda.h."""
 
-from __future__ import annotations
-
-import enum
-from typing import Any
+from cudrive.driver._named_integer import NamedInteger
 
 TRSA_OVERRIDE_FORMAT = 1
 TRSF_READ_AS_INTEGER = 1
@@ -11,27 +8,7 @@ TRSF_NORMALIZED_COORDINATES = 2
 TR_DEFAULT = -1
 
 
-class _ConstantsType(enum.EnumMeta):
-    @property
-    def names(cls) -> dict[str, Any]:
-        """The members, by name."""
-        return dict(cls.__members__)
-
-    @property
-    def values(cls) -> dict[int, Any]:
-        """The members, by value."""
-        members: list[Any] = list(cls)
-        return {int(member): member for member in members}
-
-
-class _Constants(enum.IntEnum, metaclass=_ConstantsType):
-    """An integer whose `str()` is its bare name, which programs use as a key."""
-
-    def __str__(self) -> str:
-        return self.name
-
-
-class address_mode(_Constants):
+class address_mode(NamedInteger):
     """What a texture gives outside its bounds."""
 
     WRAP = 0
@@ -40,7 +17,7 @@ class address_mode(_Constants):
     BORDER = 3
 
 
-class array_cubemap_face(_Constants):
+class array_cubemap_face(NamedInteger):
     """The faces of a cubemap array."""
 
     POSITIVE_X = 0
@@ -51,7 +28,7 @@ class array_cubemap_face(_Constants):
     NEGATIVE_Z = 5
 
 
-class array_format(_Constants):
+class array_format(NamedInteger):
     """The type of one channel of a CUDA array."""
 
     UNSIGNED_INT8 = 1
@@ -64,7 +41,7 @@ class array_format(_Constants):
     FLOAT = 32
 
 
-class compute_mode(_Constants):
+class compute_mode(NamedInteger):
     """Who may use a device."""
 
     DEFAULT = 0
@@ -72,7 +49,7 @@ class compute_mode(_Constants):
     EXCLUSIVE_PROCESS = 3
 
 
-class ctx_flags(_Constants):
+class ctx_flags(NamedInteger):
     """Flags for `Device.make_context`."""
 
     SCHED_AUTO = 0
@@ -86,7 +63,7 @@ class ctx_flags(_Constants):
     BLOCKING_SYNC = 4
 
 
-class device_attribute(_Constants):
+class device_attribute(NamedInteger):
     """What `Device.get_attribute` can tell."""
 
     MAX_THREADS_PER_BLOCK = 1
@@ -198,7 +175,7 @@ class device_attribute(_Constants):
     MEMORY_POOLS_SUPPORTED = 115
 
 
-class direction_vector_set(_Constants):
+class direction_vector_set(NamedInteger):
     """cuRAND's sets of direction vectors."""
 
     VECTOR_32 = 101
@@ -207,7 +184,7 @@ class direction_vector_set(_Constants):
     SCRAMBLED_VECTOR_64 = 104
 
 
-class event_flags(_Constants):
+class event_flags(NamedInteger):
     """Flags for `Event`."""
 
     DEFAULT = 0
@@ -216,14 +193,14 @@ class event_flags(_Constants):
     INTERPROCESS = 4
 
 
-class filter_mode(_Constants):
+class filter_mode(NamedInteger):
     """How a texture reads between its items."""
 
     POINT = 0
     LINEAR = 1
 
 
-class func_cache(_Constants):
+class func_cache(NamedInteger):
     """How to divide on-chip memory between L1 cache and shared memory."""
 
     PREFER_NONE = 0
@@ -232,7 +209,7 @@ class func_cache(_Constants):
     PREFER_EQUAL = 3
 
 
-class function_attribute(_Constants):
+class function_attribute(NamedInteger):
     """What `Function.get_attribute` can tell."""
 
     MAX_THREADS_PER_BLOCK = 0
@@ -248,7 +225,7 @@ class function_attribute(_Constants):
     MAX = 16
 
 
-class graphics_register_flags(_Constants):
+class graphics_register_flags(NamedInteger):
     """Flags for graphics resources, which cudrive does not provide."""
 
     NONE = 0
@@ -258,7 +235,7 @@ class graphics_register_flags(_Constants):
     TEXTURE_GATHER = 8
 
 
-class host_alloc_flags(_Constants):
+class host_alloc_flags(NamedInteger):
     """Flags for `pagelocked_empty`."""
 
     PORTABLE = 1
@@ -266,20 +243,20 @@ class host_alloc_flags(_Constants):
     WRITECOMBINED = 4
 
 
-class ipc_mem_flags(_Constants):
+class ipc_mem_flags(NamedInteger):
     """Flags for `IPCMemoryHandle`."""
 
     LAZY_ENABLE_PEER_ACCESS = 1
 
 
-class jit_fallback(_Constants):
+class jit_fallback(NamedInteger):
     """What the driver prefers when no code matches the GPU exactly."""
 
     PREFER_PTX = 0
     PREFER_BINARY = 1
 
 
-class jit_input_type(_Constants):
+class jit_input_type(NamedInteger):
     """What is given to a `Linker`."""
 
     CUBIN = 0
@@ -289,7 +266,7 @@ class jit_input_type(_Constants):
     LIBRARY = 4
 
 
-class jit_option(_Constants):
+class jit_option(NamedInteger):
     """Options for `module_from_buffer` and `Linker`."""
 
     MAX_REGISTERS = 0
@@ -305,7 +282,7 @@ class jit_option(_Constants):
     FALLBACK_STRATEGY = 10
 
 
-class jit_target(_Constants):
+class jit_target(NamedInteger):
     """Values for `jit_option.TARGET`."""
 
     COMPUTE_30 = 30
@@ -327,7 +304,7 @@ class jit_target(_Constants):
     COMPUTE_90A = 65626
 
 
-class limit(_Constants):
+class limit(NamedInteger):
     """What `Context.set_limit` can set."""
 
     STACK_SIZE = 0
@@ -337,7 +314,7 @@ class limit(_Constants):
     DEV_RUNTIME_PENDING_LAUNCH_COUNT = 4
 
 
-class mem_attach_flags(_Constants):
+class mem_attach_flags(NamedInteger):
     """Which streams may use managed memory."""
 
     GLOBAL = 1
@@ -345,14 +322,14 @@ class mem_attach_flags(_Constants):
     SINGLE = 4
 
 
-class mem_host_register_flags(_Constants):
+class mem_host_register_flags(NamedInteger):
     """Flags for `register_host_memory`."""
 
     PORTABLE = 1
     DEVICEMAP = 2
 
 
-class memory_type(_Constants):
+class memory_type(NamedInteger):
     """Where memory lies."""
 
     HOST = 1
@@ -361,7 +338,7 @@ class memory_type(_Constants):
     UNIFIED = 4
 
 
-class pointer_attribute(_Constants):
+class pointer_attribute(NamedInteger):
     """What the driver knows of an address."""
 
     CONTEXT = 1
@@ -370,14 +347,14 @@ class pointer_attribute(_Constants):
     HOST_POINTER = 4
 
 
-class profiler_output_mode(_Constants):
+class profiler_output_mode(NamedInteger):
     """Formats of the command-line profiler, which CUDA no longer has."""
 
     KEY_VALUE_PAIR = 0
     CSV = 1
 
 
-class shared_config(_Constants):
+class shared_config(NamedInteger):
     """The width of a shared memory bank."""
 
     DEFAULT_BANK_SIZE = 0
@@ -385,7 +362,7 @@ class shared_config(_Constants):
     EIGHT_BYTE_BANK_SIZE = 2
 
 
-class stream_flags(_Constants):
+class stream_flags(NamedInteger):
     """Flags for `Stream`."""
 
     DEFAULT = 0

@@ -82,7 +82,7 @@ class Device:
         return _wrap(_core.retain_primary_context(self._handle))
 
     def __getattr__(self, name: str) -> int:
-        attribute = device_attribute.__members__.get(name.upper())
+        attribute = device_attribute.names.get(name.upper())
         if attribute is None:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         return self.get_attribute(attribute)

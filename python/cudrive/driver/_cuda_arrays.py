@@ -72,7 +72,7 @@ def _code(dtype: np.dtype[Any]) -> str:
 def dtype_to_array_format(dtype: DTypeLike) -> array_format:
     """The `array_format` of one channel of `dtype`."""
     try:
-        return _FORMATS[_code(np.dtype(dtype))]
+        return array_format(_FORMATS[_code(np.dtype(dtype))])
     except KeyError:
         raise TypeError(
             f"A CUDA array cannot hold {np.dtype(dtype)}: its channels are integers of up to 32 "
@@ -80,7 +80,7 @@ def dtype_to_array_format(dtype: DTypeLike) -> array_format:
         ) from None
 
 
-def texel_of(dtype: np.dtype[Any]) -> tuple[array_format, int]:
+def texel_of(dtype: np.dtype[Any]) -> tuple[int, int]:
     """The format and the number of channels that hold one item of `dtype`."""
     if channels := _WIDE_TYPES.get(_code(dtype)):
         return array_format.SIGNED_INT32, channels
