@@ -7,7 +7,17 @@
 namespace cudrive::sim::engine {
 namespace {
 
-enum Function : u32 { kSin, kCos, kSinOfTurns, kCosOfTurns, kLog2, kExp2, kTanh, kRsqrt };
+enum Function : u32 {
+  kSin,
+  kCos,
+  kSinOfTurns,
+  kCosOfTurns,
+  kLog2,
+  kExp2,
+  kTanh,
+  kReciprocal,
+  kRsqrt
+};
 
 double evaluate(Function function, double x) {
   switch (function) {
@@ -25,6 +35,8 @@ double evaluate(Function function, double x) {
       return std::exp2(x);
     case kTanh:
       return std::tanh(x);
+    case kReciprocal:
+      return 1 / x;
     default:
       return 1 / std::sqrt(x);
   }
@@ -35,11 +47,15 @@ u64 approximate(u64 a, Function function, Format format, bool is_pair) {
   return is_pair ? first | approximate(a >> 16, function, format, false) << 16 : first;
 }
 
+// The quick forms for doubles look at nothing else.
+u64 upper_half(u64 a) { return a & ~low_bits(32); }
+
 void decode_function(Decoder& d, Function function, std::string_view types) {
   d.require_one_of("approx");
   const Type type = d.take_type(types);
   const bool flushes = function != kTanh && d.take("ftz");
-  const Operand input = d.source(1, type);
+  Operand input = d.source(1, type);
+  if (type == kF64 && flushes) input = d.compute(lanewise<&upper_half>, {input});
   const Operand result = d.compute(lanewise<&approximate>,
                                    {flushes ? flushed(d, input, type) : input, d.constant(function),
                                     d.constant(format_of(type)), d.constant(type == kF16x2)});
@@ -56,6 +72,10 @@ constexpr Opcode kOpcodes[] = {
 };
 
 }  // namespace
+
+void decode_approximate_reciprocal(Decoder& decoder) {
+  decode_function(decoder, kReciprocal, "f32 f64");
+}
 
 Family approximate_instructions() { return kOpcodes; }
 

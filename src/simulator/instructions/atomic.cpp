@@ -1,5 +1,6 @@
 // Atomic operations. Lanes take effect in order.
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "simulator/exec/access.hpp"
@@ -85,7 +86,11 @@ u32 add_single(u32 old, u32 b, u32, bool in_shared) {
       flush(to_bits(from_bits<float>(flush(old)) + from_bits<float>(flush(b)))));
 }
 
-u64 add_double(u64 old, u64 b, u64, bool) {
+// In global memory, a NaN passes through without being made quiet.
+u64 add_double(u64 old, u64 b, u64, bool in_shared) {
+  for (const u64 bits : {b, old}) {
+    if (!in_shared && std::isnan(from_bits<double>(bits))) return bits;
+  }
   return to_bits(from_bits<double>(old) + from_bits<double>(b));
 }
 

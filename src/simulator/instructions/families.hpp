@@ -42,6 +42,9 @@ std::optional<Operand> decode_special_register(Decoder& decoder, std::string_vie
 // `bar.warp.sync`, whose opcode is in the control family.
 void decode_warp_barrier(Decoder& decoder);
 
+// `rcp.approx`, whose opcode is in the floating-point family.
+void decode_approximate_reciprocal(Decoder& decoder);
+
 // A branch for the lanes whose guard has the given value. The caller aims it.
 void emit_guarded_branch(Decoder& decoder, bool taken_when);
 

@@ -208,7 +208,7 @@ void decode_rounded_or_approximate(Decoder& d, const Arithmetic& arithmetic) {
   const Type type = d.take_type("f32 f64");
   const bool approximate = d.take(d.opcode() == "div" ? "approx full" : "approx");
   const int rounding = approximate ? 0 : d.require_one_of(kRoundings);
-  emit_arithmetic(d, type, rounding, arithmetic, (type == kF32 || approximate) && d.take("ftz"));
+  emit_arithmetic(d, type, rounding, arithmetic, type == kF32 && d.take("ftz"));
 }
 
 template <class T>
@@ -230,6 +230,7 @@ void decode_divide(Decoder& d) {
           lanewise<&flush_result<divide_soft>>});
 }
 void decode_reciprocal(Decoder& d) {
+  if (d.has("approx")) return decode_approximate_reciprocal(d);
   decode_rounded_or_approximate(d, {1, soft<reciprocal_soft>, lanewise<&reciprocal<float>>});
 }
 void decode_sqrt(Decoder& d) {

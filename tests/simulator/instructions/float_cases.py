@@ -128,6 +128,10 @@ def half():
         yield from unrounded("", kind)
 
 
+def of_upper_half(function):
+    return lambda a: function(*struct.unpack("<d", bytes(4) + struct.pack("<d", a)[4:]))
+
+
 def approximate():
     def periodic(function):
         return lambda a: function(a) if math.isfinite(a) else math.nan
@@ -176,5 +180,5 @@ def approximate():
     yield case_of("tanh.approx", "", "f16", 1, math.tanh, tolerance=(0, 2**-10))
     yield case_of("ex2.approx", "", "f16", 1, exp2, tolerance=(2**-9, 2**-24))
     yield case_of("rsqrt.approx", "", "f64", 1, rsqrt, tolerance=(2**-50, 0))
-    yield case_of("rsqrt.approx", ".ftz", "f64", 1, rsqrt, tolerance=(2**-18, 0))
-    yield case_of("rcp.approx", ".ftz", "f64", 1, reciprocal, tolerance=(2**-18, 0))
+    yield case_of("rsqrt.approx", ".ftz", "f64", 1, of_upper_half(rsqrt), tolerance=(2**-18, 0))
+    yield case_of("rcp.approx", ".ftz", "f64", 1, of_upper_half(reciprocal), tolerance=(2**-18, 0))
