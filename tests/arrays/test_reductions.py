@@ -84,7 +84,8 @@ def test_sum_of_int32_does_not_wrap():
 def test_float_sums_are_accurate_and_repeat_exactly():
     x = np.random.default_rng(3).random(200_000, np.float32)
     a = gpuarray.to_gpu(x)
-    (total,) = {gpuarray.sum(a).get().item() for _ in range(3)}
+    streams = [None, None, cuda.Stream()]
+    (total,) = {gpuarray.sum(a, stream=stream).get().item() for stream in streams}
     assert total == pytest.approx(x.sum(dtype=float), rel=3e-7)
 
 
@@ -218,12 +219,13 @@ def test_the_allocator_gives_the_result():
     assert sizes == [4]
 
 
-def test_threads_and_streams_do_not_disturb_each_other(context):
+@pytest.mark.parametrize("make_stream", [cuda.Stream, lambda: None], ids=["own", "default"])
+def test_threads_and_streams_do_not_disturb_each_other(context, make_stream):
     def sums(value):
         with context:
-            stream, a = cuda.Stream(), gpuarray.to_gpu(np.full(20_000, value, np.float32))
+            stream, a = make_stream(), gpuarray.to_gpu(np.full(20_000, value, np.float32))
             results = [gpuarray.sum(a, stream=stream) for _ in range(5)]
-            stream.synchronize()
+            context.synchronize()
             return {result.get().item() for result in results}
 
     with ThreadPoolExecutor(4) as pool:
@@ -249,6 +251,13 @@ def test_large_matrices(shape):
     a = gpuarray.to_gpu(x)
     for axis in (None, 0, 1):
         assert_same(gpuarray.sum(a, axis=axis), x.sum(axis=axis))
+
+
+@pytest.mark.gpu_only("needs blocks that run at the same time")
+def test_no_sum_sees_the_partial_results_of_an_earlier_one():
+    arrays = [gpuarray.empty(2**23, np.int32).fill(value) for value in range(7)]
+    totals = [gpuarray.sum(array) for array in arrays * 100]
+    assert [total.get().item() for total in totals] == [value * 2**23 for value in range(7)] * 100
 
 
 @pytest.mark.gpu_only("needs 4 GiB")

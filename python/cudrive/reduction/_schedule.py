@@ -25,6 +25,7 @@ _ENOUGH_THREADS = 1 << 18
 # Fewer tiles than this take a block less time than a second launch would.
 _TILES_WORTH_A_BLOCK = 4
 _JOB = struct.Struct("qq4I")
+_TERMS, _PARTIALS = 1, 2
 
 
 def depth_for(width: int) -> int:
@@ -56,7 +57,7 @@ class Schedule:
     first terms do, and so whether neighbouring threads should work on the same output.
     """
 
-    __slots__ = ("launches", "only_launch", "scratch_bytes")
+    __slots__ = ("_launches", "_on_default_stream", "_scratch_bytes", "only_launch")
 
     def __init__(
         self, outputs: int, length: int, width: int, total_bytes: int, terms_are_close: bool = True
@@ -64,28 +65,34 @@ class Schedule:
         terms_per_member = width * depth_for(width)
         teams_side_by_side = 1 if terms_are_close else min(_power_of_two(outputs), _WARP)
         team_size = min(THREADS // teams_side_by_side, _power_of_two(length))
-        while outputs * team_size > _ENOUGH_THREADS and team_size * terms_per_member > length:
-            if team_size == 1:
-                break
+        # With outputs to spare, a smaller team has whole tiles to read and less to exchange.
+        while team_size > max(_ENOUGH_THREADS // max(outputs, 1), length // terms_per_member, 1):
             team_size //= 2
         blocks = _blocks_for(outputs, team_size)
         worthwhile = -(-length // (team_size * terms_per_member * _TILES_WORTH_A_BLOCK))
         splits = max(min(worthwhile, _ENOUGH_BLOCKS // max(blocks, 1)), 1)
 
         member_step = 1 if terms_are_close else THREADS // team_size
-        job = _JOB.pack(outputs, length, splits, team_size, member_step, False)
-        self.launches = [Launch((blocks, splits), _BLOCK, job)] if outputs else []
-        self.scratch_bytes = 0
-        if outputs and splits > 1:
-            team_size = min(THREADS, _power_of_two(splits))
-            job = _JOB.pack(outputs, length, splits, team_size, 1, True)
-            self.launches.append(Launch((_blocks_for(outputs, team_size), 1), _BLOCK, job))
-            self.scratch_bytes = outputs * splits * total_bytes
-        self.only_launch = self.launches[0] if len(self.launches) == 1 else None
+
+        def launch(grid: tuple[int, int], team_size: int, member_step: int, stages: int) -> Launch:
+            job = _JOB.pack(outputs, length, splits, team_size, member_step, stages)
+            return Launch(grid, _BLOCK, job)
+
+        first = launch((blocks, splits), team_size, member_step, _TERMS)
+        self.only_launch = first if outputs and splits == 1 else None
+        self._scratch_bytes = outputs * splits * total_bytes if splits > 1 else 0
+        self._launches = [first] if outputs else []
+        if self._scratch_bytes:
+            gatherers = min(THREADS, _power_of_two(splits))
+            grid = (_blocks_for(outputs, gatherers), 1)
+            self._launches.append(launch(grid, gatherers, 1, _PARTIALS))
+        self._on_default_stream = self._launches
+        if self._scratch_bytes and outputs == 1:
+            self._on_default_stream = [launch(first.grid, team_size, 1, _TERMS | _PARTIALS)]
 
     def run(self, launch: Launcher, arguments: Sequence[Any], out: Any, stream: Any) -> None:
-        partials = driver.cached_alloc(self.scratch_bytes) if self.scratch_bytes else 0
-        for grid, block, job in self.launches:
+        partials = driver.cached_alloc(self._scratch_bytes) if self._scratch_bytes else 0
+        for grid, block, job in self._on_default_stream if stream is None else self._launches:
             launch(grid, block, stream, *arguments, out, partials, job)
 
 

@@ -2,12 +2,14 @@
 //
 // Each output combines `length` terms. A team of threads within a block works on one output. When
 // outputs are too few to fill the device, `splits` blocks share each of them and leave partial
-// results, which a second launch combines. There are no atomics and no state between calls, so
-// the order of operations is fixed, and streams and graph replays cannot disturb each other.
+// results. A second launch combines those or, on the default stream, the last block to finish.
+// Either way, the order of operations does not depend on timing.
 
 namespace cudrive {
 
 constexpr int kReduceThreads = 256;
+
+enum Stages : unsigned { kTerms = 1, kPartials = 2 };
 
 struct Job {
   long long outputs;
@@ -17,7 +19,7 @@ struct Job {
   // From one member's threadIdx.x to the next. It is 1 when an output's terms are neighbours in
   // memory, and the number of teams in a block when those of neighbouring outputs are.
   unsigned member_step;
-  unsigned is_second_launch;
+  unsigned stages;
 
   __device__ static unsigned divide(unsigned n, unsigned power_of_two) {
     return n >> __popc(power_of_two - 1);
@@ -30,6 +32,13 @@ struct Job {
         member_step == 1 ? divide(threadIdx.x, team_size) : threadIdx.x & (member_step - 1);
     return static_cast<long long>(blockIdx.x) * divide(kReduceThreads, team_size) + team;
   }
+};
+
+// A team's part of `length` terms: every `splits`th tile, from the `split`th on.
+template <class Index>
+struct Share {
+  Index length;
+  unsigned split, splits;
 };
 
 // Combines Count terms as a balanced tree, which rounds less than a chain.
@@ -47,13 +56,13 @@ __device__ auto combine_tree(const Item* items, Map map, Combine combine) {
 // Depth runs of Width neighbours. The compiler merges a run's loads into one if it knows that the
 // pointers are aligned and no inline assembly comes between, which is why `map` is a later step.
 template <int Width, int Depth, class Index, class Total, class Read, class Map, class Combine>
-__device__ Total accumulate(const Job& job, Index length, Total total, Read read, Map map,
+__device__ Total accumulate(const Job& job, Share<Index> share, Total total, Read read, Map map,
                             Combine combine) {
-  const Index team_size = job.team_size, member = job.member();
+  const Index length = share.length, team_size = job.team_size, member = job.member();
   const Index tile = team_size * (Width * Depth);
-  Index start = blockIdx.y * tile;
+  Index start = share.split * tile;
 #pragma unroll 1
-  for (; start + tile <= length; start += gridDim.y * tile) {
+  for (; start + tile <= length; start += share.splits * tile) {
     decltype(read(start)) items[Width * Depth];
 #pragma unroll
     for (int k = 0; k < Width * Depth; ++k) {
@@ -89,27 +98,49 @@ __device__ Total combine_team(const Job& job, Total total, Combine combine) {
   return total;
 }
 
+// Only launches on the default stream use this. They run one at a time, cannot be captured, and
+// each leaves it at 0.
+__device__ unsigned finished_blocks;
+
+// True in the block that gets here last, which then sees what thread 0 of each block has written.
+__device__ inline bool is_last_block() {
+  bool is_last = false;
+  if (threadIdx.x == 0) {
+    __threadfence();
+    is_last = atomicInc(&finished_blocks, gridDim.y - 1) == gridDim.y - 1;
+    __threadfence();
+  }
+  return __syncthreads_or(is_last);
+}
+
 template <int Width, int Depth, class Index, class Out, class Total, class Read, class Map,
           class Combine>
-__device__ void reduce(const Job& job, Out* out, Total* partials, Total total, Read read, Map map,
-                       Combine combine) {
+__device__ void reduce(const Job& job, Out* out, Total* partials, const Total& neutral, Read read,
+                       Map map, Combine combine) {
   const long long output = job.output();
   const bool has_output = output < job.outputs;
+  const bool leads_team = has_output && job.member() == 0;
   partials += output * job.splits;
-  if (has_output && job.is_second_launch) {
+
+  Total total = neutral;
+  if (job.stages & kTerms) {
+    const Share<Index> share{has_output ? static_cast<Index>(job.length) : 0, blockIdx.y,
+                             gridDim.y};
+    total = combine_team(job, accumulate<Width, Depth>(job, share, neutral, read, map, combine),
+                         combine);
+    if (job.splits > 1) {
+      if (leads_team) partials[blockIdx.y] = total;
+      if (!(job.stages & kPartials) || !is_last_block()) return;
+    }
+  }
+  if (job.stages & kPartials) {
+    const Share<int> share{has_output ? static_cast<int>(job.splits) : 0, 0, 1};
     const auto partial = [&](int split) { return partials[split]; };
     const auto as_it_is = [](Total value) { return value; };
-    total = accumulate<1, 8, int>(job, job.splits, total, partial, as_it_is, combine);
-  } else if (has_output) {
-    total = accumulate<Width, Depth, Index>(job, job.length, total, read, map, combine);
+    total = combine_team(job, accumulate<1, 8>(job, share, neutral, partial, as_it_is, combine),
+                         combine);
   }
-  total = combine_team(job, total, combine);
-  if (!has_output || job.member() != 0) return;
-  if (gridDim.y > 1) {
-    partials[blockIdx.y] = total;
-  } else {
-    out[output] = convert<Out>(total);
-  }
+  if (leads_team) out[output] = convert<Out>(total);
 }
 
 template <int Width, class T>
