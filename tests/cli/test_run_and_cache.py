@@ -3,9 +3,29 @@
 import importlib.metadata
 
 import pytest
-from support import output_of, run_command
+from support import run_command
 
 import cudrive
+from cudrive.compiler import SourceModule
+
+SOUND_SCRIPT = """
+import atexit, pickle, sys
+import neighbour
+
+def größe(x: int):
+    print(pickle.dumps(größe))
+
+atexit.register(größe, 0)
+print(__name__, __file__, sys.argv, sys.path[0], größe.__annotations__)
+sys.exit(neighbour.CODE)
+"""
+
+
+@pytest.fixture(scope="module")
+def main():
+    """What the installed `cudrive` program calls."""
+    (script,) = importlib.metadata.entry_points(group="console_scripts", name="cudrive")
+    return script.load()
 
 
 def command(*arguments, **options):
@@ -15,15 +35,11 @@ def command(*arguments, **options):
 @pytest.mark.parametrize(
     "source",
     [
-        b"import sys; print(__name__, __file__, sys.argv, sys.path[0])",
-        b"import neighbour; raise SystemExit(neighbour.CODE)",
+        SOUND_SCRIPT.replace("\n", "\r\n").encode("utf-8-sig"),
         b"def fail():\n    raise KeyError(3)\nfail()",
         b"x = = 1",
-        b"\xef\xbb\xbfprint('gr\xc3\xbc\xc3\x9fe')\r\n",
-        b"import atexit, pickle\ndef f(): pass\natexit.register(lambda: print(pickle.dumps(f)))",
-        b"def f(x: int): pass\nprint(f.__annotations__)",
     ],
-    ids=["identity", "exit code", "traceback", "syntax", "BOM", "exit handler", "annotations"],
+    ids=["sound", "traceback", "syntax"],
 )
 def test_a_script_runs_as_under_python(tmp_path, source):
     folder = tmp_path / "my größe"
@@ -55,31 +71,33 @@ def test_a_module_runs(tmp_path):
         (["doctor", "--timeout", "nan"], "above 0"),
     ],
 )
-def test_a_bad_command_line_is_explained(arguments, complaint):
-    child = command(*arguments)
-    assert child.returncode == 2
-    assert complaint in child.stderr.splitlines()[-1]
+def test_a_bad_command_line_is_explained(main, capsys, arguments, complaint):
+    with pytest.raises(SystemExit, match="2"):
+        main(arguments)
+    assert complaint in capsys.readouterr().err.splitlines()[-1]
 
 
-def test_the_console_script_gives_the_version(capsys):
-    (script,) = importlib.metadata.entry_points(group="console_scripts", name="cudrive")
-    with pytest.raises(SystemExit):
-        script.load()(["--version"])
+def test_the_version(main, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
     assert capsys.readouterr().out == f"cudrive {cudrive.__version__}\n"
 
 
-def test_the_cache_is_shown_and_cleared_and_other_files_stay(tmp_path):
-    environment = {"CUDRIVE_CACHE_DIR": tmp_path}
+def test_the_cache_is_shown_and_cleared_and_other_files_stay(
+    main, capsys, context, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("CUDRIVE_CACHE_DIR", str(tmp_path))
     (tmp_path / "notes.txt").write_text("mine")
-    compile_one = (
-        "from cudrive.compiler import compile; compile('__global__ void k() {}', arch='sm_75')"
-    )
-    output_of(compile_one, env=environment)
+    SourceModule("__global__ void shown_in_the_cache() {}")
 
-    shown = command("cache", env=environment).stdout
-    assert str(tmp_path) in shown
-    assert "Entries: 1\n" in shown
-    cleared = command("cache", "clear", env=environment).stdout
-    assert "Entries removed: 1\n" in cleared
-    assert "Entries: 0\n" in cleared
+    assert main(["cache"]) == 0
+    assert capsys.readouterr().out.startswith(f"Folder:  {tmp_path}\nEntries: 1\n")
+    assert main(["cache", "clear"]) == 0
+    assert capsys.readouterr().out.startswith(
+        f"Entries removed: 1\nFolder:  {tmp_path}\nEntries: 0\n"
+    )
     assert (tmp_path / "notes.txt").read_text() == "mine"
+
+    monkeypatch.setenv("CUDRIVE_CACHE_LIMIT", "plenty")
+    assert main(["cache"]) == 1
+    assert "CUDRIVE_CACHE_LIMIT" in capsys.readouterr().err

@@ -1,64 +1,64 @@
 """A driver error gives the call, the code and the likely cause."""
 
 import json
-import textwrap
 
 import pytest
 from failures.programs import SIMULATED, printed, run, with_fault
 
+_RECORD = """
+    import json, pickle
+    errors = {}
 
-def error_of(attempt, before="import cudrive.autoinit", **options):
-    """Run `before`, then return a description of the driver error that `attempt` raises."""
-    code = f"""
-{textwrap.dedent(before)}
-import json, pickle
-try:
-    {attempt}
-except cuda.Error as raised:
-    error = pickle.loads(pickle.dumps(raised))
-    print(json.dumps([type(error).__name__, error.call, error.code, str(error)]))
+    def record(name, attempt, *arguments, **keywords):
+        try:
+            attempt(*arguments, **keywords)
+        except cuda.Error as raised:
+            error = pickle.loads(pickle.dumps(raised))
+            errors[name] = [type(error).__name__, error.call, error.code], str(error)
 """
-    kind, call, status, text = json.loads(printed(code, **options))
-    return (kind, call, status), text
 
 
-def test_no_context_says_how_to_get_one():
-    identity, text = error_of("cuda.mem_alloc(4)", before="cuda.init()")
-    assert identity == ("LogicError", "cuMemAlloc", 201)
-    assert "autoinit" in text
+def errors_of(code, **options):
+    """Run `code`, and return ([class, call, code], text) for each error that it records."""
+    return json.loads(printed(f"{_RECORD}\n{code}\n    print(json.dumps(errors))", **options))
 
 
-def test_no_context_in_a_worker_says_that_contexts_are_per_thread():
-    before = "import cudrive.autoinit; from concurrent.futures import ThreadPoolExecutor"
-    identity, text = error_of("ThreadPoolExecutor().submit(cuda.mem_alloc, 4).result()", before)
-    assert identity == ("LogicError", "cuMemAlloc", 201)
-    assert "thread" in text
-    assert "with " in text
-
-
-def test_no_init_says_to_call_it():
-    (kind, _, status), text = error_of("cuda.Device.count()", before="")
-    assert (kind, status) == ("LogicError", 3)
-    assert "init()" in text
-
-
-def test_a_kernel_from_another_context_is_called_that():
-    before = """
-        import cudrive.autoinit
-        store = load_store()
-        other = cuda.Device(0).make_context()
-        memory = cuda.mem_alloc(4)
+@pytest.fixture(scope="module")
+def errors():
+    code = """
+    record("no init", cuda.Device.count)
+    cuda.init()
+    record("no context", cuda.mem_alloc, 4)
+    import cudrive.autoinit
+    in_thread(lambda: record("worker", cuda.mem_alloc, 4))
+    record("memory", cuda.mem_alloc, 2**40)
+    store = load_store()
+    record("new PTX", cuda.module_from_buffer, STORE_PTX.replace(b"7.0", b"9.9"))
+    cuda.Device(0).make_context()
+    record("other context", store, cuda.mem_alloc(4), 1, block=ONE)
     """
-    (kind, _, _), text = error_of("store(memory, 1, block=ONE)", before)
-    assert kind == "LogicError"
-    assert "another context" in text
+    # The simulator takes PTX of any version, so it is told to refuse. A real driver ignores that.
+    return errors_of(code, env={"CUDRIVE_SIM_FAULT": "cuModuleLoadDataEx:222@2"})
 
 
-def test_out_of_memory_gives_what_was_asked_and_what_is_free():
-    identity, text = error_of("cuda.mem_alloc(2**40)")
-    assert identity == ("MemoryError", "cuMemAlloc", 2)
-    assert str(2**40) in text
-    assert "free" in text
+@pytest.mark.parametrize(
+    ("name", "identity", "phrases"),
+    [
+        ("no init", ["LogicError", "cuDeviceGetCount", 3], ["init()"]),
+        ("no context", ["LogicError", "cuMemAlloc", 201], ["autoinit"]),
+        ("worker", ["LogicError", "cuMemAlloc", 201], ["pushed in thread", "with context:"]),
+        ("memory", ["MemoryError", "cuMemAlloc", 2], [f"Asked for {2**40} bytes", "MiB) free"]),
+        ("new PTX", ["LogicError", "cuModuleLoadDataEx", 222], ["newer", "supports CUDA 1"]),
+        ("other context", ["LogicError", "cuLaunchKernel", 400], ["belongs to another context"]),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_the_call_the_code_and_the_cause(errors, name, identity, phrases):
+    found, text = errors[name]
+    assert found == identity
+    assert text.startswith(f"{identity[1]} failed: ")
+    for phrase in phrases:
+        assert phrase in text
 
 
 def test_out_of_memory_collects_garbage_and_tries_again():
@@ -74,15 +74,6 @@ def test_out_of_memory_collects_garbage_and_tries_again():
         env={**SIMULATED, "CUDRIVE_SIM_MEMORY": 64},
     )
     assert output == "48"
-
-
-def test_ptx_that_is_too_new_gives_the_drivers_version():
-    attempt = "cuda.module_from_buffer(STORE_PTX.replace(b'7.0', b'9.9'))"
-    # The simulator takes PTX of any version, so it is told to refuse. A real driver ignores that.
-    refusal = {"CUDRIVE_SIM_FAULT": "cuModuleLoadDataEx:222"}
-    (_, call, status), text = error_of(attempt, env=refusal)
-    assert (call, status) == ("cuModuleLoadDataEx", 222)
-    assert "newer than the driver, which supports CUDA 1" in text
 
 
 def test_a_sticky_fault_is_explained_once():
@@ -123,23 +114,22 @@ def test_the_drivers_log_is_attached_where_it_keeps_one(version, has_log):
     assert ("0x1000" in child.stdout) == has_log
 
 
-def test_a_status_from_a_newer_driver_is_still_an_error():
-    identity, text = error_of("cuda.Stream()", env=with_fault("cuStreamCreate:987"))
-    assert identity[1:] == ("cuStreamCreate", 987)
-    assert "987" in text
-
-
 def test_a_missing_driver_gives_the_place_tried(tmp_path):
     missing = tmp_path / "grüße" / "driver.bin"
-    (kind, _, _), text = error_of("cuda.init()", before="", env={"CUDRIVE_DRIVER": missing})
+    errors = errors_of("    record('init', cuda.init)", env={"CUDRIVE_DRIVER": missing})
+    (kind, _, _), text = errors["init"]
     assert kind == "RuntimeError"
     assert str(missing) in text
 
 
-def test_make_default_context_gives_each_devices_reason():
-    environment = {**with_fault("cuCtxCreate:46@1,cuCtxCreate:2@2"), "CUDRIVE_SIM_DEVICES": 2}
-    before = "from cudrive.tools import make_default_context"
-    _, text = error_of("make_default_context()", before, env=environment)
+def test_make_default_context_gives_each_devices_reason_even_an_unknown_one():
+    code = """
+    from cudrive.tools import make_default_context
+    record("default", make_default_context)
+    """
+    faults = with_fault("cuCtxCreate:46@1,cuCtxCreate:987@2")
+    environment = {**faults, "CUDRIVE_SIM_DEVICES": 2, "CUDA_VISIBLE_DEVICES": None}
+    _, text = errors_of(code, env=environment)["default"]
     _, first, second = text.split("\n  device ")
     assert "CUDA_ERROR_DEVICE_UNAVAILABLE" in first
-    assert "CUDA_ERROR_OUT_OF_MEMORY" in second
+    assert "987" in second

@@ -15,7 +15,7 @@ ROUNDS = 100_000 if FULL else 3_000
 pytestmark = pytest.mark.timeout(3600 if FULL else 300)
 
 
-@pytest.mark.parametrize("name", [name for name in ENDINGS if FULL or "daemon" in name])
+@pytest.mark.parametrize("name", [name for name in ENDINGS if FULL or "launching" in name])
 def test_no_repeat_of_an_untidy_exit_crashes(name):
     children = [run_ending(name) for _ in range(REPEATS)]
     codes = collections.Counter(child.returncode for child in children)
