@@ -56,5 +56,8 @@ if(MSVC)
   target_compile_options(_core PRIVATE /bigobj)
 elseif(MINGW)
   target_compile_options(_core PRIVATE -Wa,-mbig-obj)
+else()
+  # A launch makes a dozen calls into Python and the C library.
+  target_compile_options(cudrive_core PUBLIC -fno-plt)
 endif()
 cudrive_ship_binary(_core PyInit__core)

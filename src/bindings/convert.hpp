@@ -41,6 +41,18 @@ Class public_class(Class type) {
 
 std::string type_name(py::handle object);
 
+// The value of a Python int of modest size, or nothing. From 3.12 this makes no call.
+inline std::optional<long long> small_integer(PyObject* object) {
+  if (!PyLong_CheckExact(object)) return std::nullopt;
+#if PY_VERSION_HEX >= 0x030C0000
+  const auto* integer = reinterpret_cast<PyLongObject*>(object);
+  if (PyUnstable_Long_IsCompact(integer)) return PyUnstable_Long_CompactValue(integer);
+#endif
+  int overflow = 0;
+  const long long value = PyLong_AsLongLongAndOverflow(object, &overflow);
+  return overflow ? std::nullopt : std::optional(value);
+}
+
 // Takes anything with __index__.
 std::uint64_t as_unsigned(py::handle value, const char* name, std::uint64_t most = UINT64_MAX);
 inline std::size_t as_size(py::handle value, const char* name) { return as_unsigned(value, name); }

@@ -20,10 +20,9 @@ unsigned unusual_launch_size(PyObject* value, const core::Kernel& kernel, const 
 
 inline unsigned launch_size(PyObject* value, const core::Kernel& kernel, const char* name,
                             Py_ssize_t axis = -1) {
-  if (PyLong_CheckExact(value)) [[likely]] {
-    int overflow = 0;
-    const long size = PyLong_AsLongAndOverflow(value, &overflow);
-    if (static_cast<unsigned long>(size) <= INT32_MAX) return static_cast<unsigned>(size);
+  const long long size = small_integer(value).value_or(-1);
+  if (size >= 0 && size <= INT32_MAX) [[likely]] {
+    return static_cast<unsigned>(size);
   }
   return unusual_launch_size(value, kernel, name, axis);
 }
@@ -91,21 +90,11 @@ double timed_launch(const core::Kernel& kernel, const core::LaunchShape& shape, 
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-}  // namespace
-
-double launch(const core::Kernel& kernel, const core::Signature* signature,
-              const LaunchRequest& request) {
-  const core::LaunchShape shape = read_shape(kernel, request);
-  const StreamArgument stream(request.stream);
-  if (request.timed && stream.get()) {
-    throw py::value_error(
-        "time_kernel=True waits for the kernel, so it cannot be used with a stream.");
-  }
-  Packer packer(kernel.name());
-  signature ? packer.pack(*signature, request.arguments) : packer.pack_unchecked(request.arguments);
-
+double launch_with_chores(const core::Kernel& kernel, const core::LaunchShape& shape,
+                          const StreamArgument& stream, Packer& packer,
+                          const LaunchRequest& request) {
   for (const CUstream producer : packer.producers) core::wait_for_stream(producer, stream.get());
-  if (core::Graph::any_capturing()) [[unlikely]] {
+  if (core::Graph::any_capturing()) {
     keep_for_replay(packer, request.arguments);
   }
   notify(packer.handlers, names.pre_call, request.stream);
@@ -121,6 +110,27 @@ double launch(const core::Kernel& kernel, const core::Signature* signature,
   }
   notify(packer.handlers, names.post_call, request.stream);
   return seconds;
+}
+
+}  // namespace
+
+double launch(const core::Kernel& kernel, const core::Signature* signature,
+              const LaunchRequest& request) {
+  const core::LaunchShape shape = read_shape(kernel, request);
+  const StreamArgument stream(request.stream);
+  if (request.timed && stream.get()) {
+    throw py::value_error(
+        "time_kernel=True waits for the kernel, so it cannot be used with a stream.");
+  }
+  Packer packer(kernel.name());
+  signature ? packer.pack(*signature, request.arguments) : packer.pack_unchecked(request.arguments);
+
+  if (request.timed || !packer.handlers.empty() || !packer.producers.empty() ||
+      core::Graph::any_capturing()) [[unlikely]] {
+    return launch_with_chores(kernel, shape, stream, packer, request);
+  }
+  kernel.launch(shape, stream.get(), packer.data(), packer.size());
+  return 0;
 }
 
 }  // namespace cudrive::bindings

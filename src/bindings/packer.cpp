@@ -50,7 +50,10 @@ void Packer::pack(const core::Signature& signature, Arguments arguments) {
   const auto& parameters = signature.parameters();
   if (arguments.size() != parameters.size()) refuse_count(signature, arguments.size());
   reserve(signature.size());
-  for (std::size_t i = 0; i < parameters.size(); ++i) put({i, parameters[i]}, arguments[i]);
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    const Slot slot{i, parameters[i]};
+    if (!put_common(slot, arguments[i])) put(slot, arguments[i]);
+  }
 }
 
 void Packer::pack_unchecked(Arguments arguments) {
@@ -87,14 +90,24 @@ void Packer::store(const Slot& slot, const Value& value) {
   std::memcpy(buffer_ + slot.parameter.offset, &value, sizeof value);
 }
 
-// The commonest arguments come first.
+// Allocations and integers are most arguments, so they have a short way.
+inline bool Packer::put_common(const Slot& slot, PyObject* argument) {
+  if (!is_integer(slot.parameter.type)) return false;
+  if (Py_TYPE(argument) == device_allocation_type) {
+    const auto* allocation = instance_of<DeviceAllocation>(argument, device_allocation_type);
+    if (!allocation || slot.parameter.size != sizeof(CUdeviceptr)) return false;
+    store(slot, allocation->address());
+    return true;
+  }
+  std::optional<long long> value = small_integer(argument);
+  if (!value) value = numpy::common_integer(argument);
+  if (value) put_bits(slot, static_cast<std::uint64_t>(*value), *value < 0, argument);
+  return value.has_value();
+}
+
 void Packer::put(const Slot& slot, PyObject* argument) {
   if (PyLong_Check(argument)) return put_integer(slot, argument, argument);
-  if (is_integer(slot.parameter.type)) {
-    if (const auto value = numpy::common_integer(argument)) {
-      return put_bits(slot, static_cast<std::uint64_t>(*value), *value < 0, argument);
-    }
-  }
+
   if (const auto* allocation = instance_of<DeviceAllocation>(argument, device_allocation_type)) {
     return put_pointer(slot, allocation->address(), argument);
   }

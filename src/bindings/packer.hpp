@@ -38,6 +38,7 @@ class Packer {
   };
 
   void reserve(std::size_t size);
+  bool put_common(const Slot& slot, PyObject* argument);
   void put(const Slot& slot, PyObject* argument);
   void put_numpy_scalar(const Slot& slot, PyObject* scalar, numpy::Scalar kind);
   void put_array(const Slot& slot, PyObject* array);

@@ -12,8 +12,8 @@ constinit std::atomic<int> calls_in_flight{0};
 
 }  // namespace
 
-Unlocked::Unlocked() {
-  if (std::exchange(outside_interpreter, true)) return;
+Unlocked::Unlocked() : outside_(outside_interpreter) {
+  if (std::exchange(outside_, true)) return;
   calls_in_flight.fetch_add(1, std::memory_order_relaxed);
   released_ = interpreter.release();
 }
@@ -22,7 +22,7 @@ Unlocked::~Unlocked() {
   if (!released_) return;
   calls_in_flight.fetch_sub(1, std::memory_order_release);
   interpreter.acquire(released_);
-  outside_interpreter = false;
+  outside_ = false;
 }
 
 bool holds_interpreter() { return !outside_interpreter; }

@@ -40,6 +40,7 @@ class Unlocked {
   Unlocked& operator=(const Unlocked&) = delete;
 
  private:
+  bool& outside_;  // This thread's flag, which costs a call to find.
   void* released_ = nullptr;
 };
 
