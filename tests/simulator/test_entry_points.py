@@ -28,7 +28,9 @@ CALL_EVERY_ROW = """
     for name in sys.argv[1:]:
         assert library.cuCtxCreate_v2(ctypes.byref(handle), 0, 0) == 0
         library.cuLogsCurrent(ctypes.byref(position), 0)
-        status = library[name](*[ctypes.c_void_p()] * 16)
+        # Windows passes an IPC handle, a large structure, through a pointer.
+        zero = bytes(64) if name.startswith("cuIpcOpen") else ctypes.c_void_p()
+        status = library[name](*[zero] * 16)
         log, size = ctypes.create_string_buffer(1000), ctypes.c_size_t(1000)
         library.cuLogsDumpToMemory(ctypes.byref(position), log, ctypes.byref(size), 0)
         answers[name] = status, log.value.decode()

@@ -1,6 +1,9 @@
 """Mistakes that hardware lets through, or reports without saying where, and Ctrl-C."""
 
+import os
+import subprocess
 import sys
+import textwrap
 
 import numpy as np
 import pytest
@@ -163,12 +166,22 @@ def test_other_threads_run_while_a_kernel_does():
     assert output_of(SPIN + script, SOURCE) == "cudrive simulator"
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="a console event would reach pytest too")
 def test_ctrl_c_stops_an_endless_kernel_and_still_works_afterwards():
     script = """
-    for action in (launch_and_meanwhile, lambda interrupt: interrupt()):
+    def press_ctrl_c():
+        if sys.platform != "win32":
+            return os.kill(os.getpid(), signal.SIGINT)
+        import ctypes
+        system = ctypes.windll.kernel32
+        attached = (ctypes.c_uint32 * 8)()
+        assert 0 < system.GetConsoleProcessList(attached, 8) <= 2, "the console is not private"
+        assert int(sys.argv[2]) not in attached, "pytest shares the console"
+        system.SetConsoleCtrlHandler(None, False)
+        os.kill(0, signal.CTRL_C_EVENT)
+
+    for action in (lambda: launch_and_meanwhile(press_ctrl_c), press_ctrl_c):
         try:
-            action(lambda: os.kill(os.getpid(), signal.SIGINT))
+            action()
             time.sleep(60)
         except KeyboardInterrupt:
             print("interrupted")
@@ -177,4 +190,13 @@ def test_ctrl_c_stops_an_endless_kernel_and_still_works_afterwards():
     except cuda.LaunchError as error:
         print("spin" in str(error))
     """
-    assert output_of(SPIN + script, SOURCE).split() == ["interrupted", "interrupted", "True"]
+    # On Windows the event goes to a whole console, so the child gets one of its own.
+    printed = subprocess.check_output(
+        [sys.executable, "-c", textwrap.dedent(SPIN + script), SOURCE, str(os.getpid())],
+        stdin=subprocess.DEVNULL,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=120,
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+    )
+    assert printed.split() == ["interrupted", "interrupted", "True"]
