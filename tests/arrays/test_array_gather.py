@@ -116,3 +116,12 @@ def test_joining_errors_are_numpys(name, shapes, axis):
         getattr(np, name)(hosts, axis)
     with pytest.raises(numpys.type):
         getattr(gpuarray, name)([to_gpu(host) for host in hosts], axis)
+
+
+def test_several_arrays_are_all_checked_and_read_before_any_is_written():
+    indices = to_gpu(np.array([1, 0], "i4"))
+    x, y = to_gpu(np.array([1, 2], "f4")), to_gpu(np.array([5, 6], "f4"))
+    with pytest.raises(IndexError, match="size 1"):
+        gpuarray.multi_take([x, y[:1]], indices, out=[y, x])
+    gpuarray.multi_take([x, y], indices, out=[y, x])
+    assert (x.get().tolist(), y.get().tolist()) == ([6, 5], [2, 1])

@@ -1,5 +1,7 @@
 """Element-wise kernels that users write."""
 
+import pickle
+
 import numpy as np
 import pytest
 from arrays.cases import assert_same, sample, scattered, seeded
@@ -79,6 +81,37 @@ def test_the_prepared_kernel_covers_any_size_from_any_grid():
     assert_same(array, np.full(700, 3, "f4"))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        {"operation": "if (i < 2) y[i] = x[i]"},
+        {"operation": "EARLY(y[i] = x[i])", "preamble": "#define EARLY(s) if (i < 2) s"},
+    ],
+)
+def test_a_guarded_array_may_be_shorter(text):
+    short = gpuarray.zeros(2, "i4")
+    ElementwiseKernel("int *x, int *y", **text)(to_gpu(np.arange(1, 9, dtype="i4")), short)
+    assert short.get().tolist() == [1, 2]
+
+
+def test_a_vector_pointer_needs_the_alignment_of_its_c_type():
+    kernel = ElementwiseKernel("float4 *x", "x[i] = make_float4(1, 2, 3, 4)")
+    floats = gpuarray.zeros(12, "f4")
+    for misaligned in (floats[1:9], floats[2:10].view(gpuarray.vec.float4)):
+        with pytest.raises(ValueError, match="multiples of 16 bytes"):
+            kernel(misaligned, range=slice(2))
+    with pytest.raises(TypeError, match="only if all arrays are contiguous"):
+        kernel(floats[::4])
+    kernel(floats[4:], range=slice(2))
+    assert floats.get().tolist() == [0] * 4 + [1, 2, 3, 4] * 2
+
+
+def test_a_kernel_can_be_pickled():
+    array = to_gpu(np.array([1, 2], "i4"))
+    pickle.loads(pickle.dumps(AXPY))(2, array, array)
+    assert array.get().tolist() == [3, 6]
+
+
 def test_the_dtype_check_can_be_switched_off(monkeypatch):
     bits = to_gpu(np.array([1], "i4"))
     AXPY(0, bits, bits)
@@ -97,6 +130,10 @@ def test_the_dtype_check_can_be_switched_off(monkeypatch):
         (lambda x: AXPY(1, x.get(), x), TypeError, r"`int \*x` needs a GPUArray"),
         (lambda x: AXPY(1, x, x.view("f4")), TypeError, r"`int \*y` cannot take .* float32"),
         (lambda x: AXPY(1, x, x, range=slice(1), slice=slice(1)), TypeError, "not both"),
+        (lambda x: AXPY(1, x, x, slice=2), TypeError, r"take a slice\(start, stop, step\), not 2"),
+        (lambda x: AXPY(1, x, x[:3]), ValueError, "`y` has 3 elements, but i reaches 3"),
+        (lambda x: AXPY(1, x, x, range=slice(1, 6, 2)), ValueError, "4 elements, but i reaches 5"),
+        (lambda x: AXPY(1, x, x, range=slice(4, 0, -1)), ValueError, "4 elements, but i reaches 4"),
         (lambda x: ElementwiseKernel("int a", ""), ValueError, "at least one pointer"),
         (lambda x: ElementwiseKernel("int *x", "", premble=""), TypeError, "premble"),
         (lambda x: ElementwiseKernel("int *x", "x[i] = y")(x), driver.CompileError, r"x\[i\] = y"),

@@ -12,9 +12,17 @@ import numpy as np
 
 from cudrive.gpuarray._array import GPUArray
 from cudrive.gpuarray._borrow import asarray
-from cudrive.gpuarray._layout import collapse, pack_geometry
+from cudrive.gpuarray._layout import (
+    DType,
+    alignment_of,
+    collapse,
+    dense_layout,
+    pack_geometry,
+    require_aligned,
+)
 from cudrive.gpuarray._promotion import scalar_maker
 from cudrive.tools import ScalarArg, VectorArg, dtype_to_ctype, parse_c_arg
+from cudrive.tools._vector_types import VECTOR_DTYPES
 
 Parameter: TypeAlias = VectorArg | ScalarArg
 
@@ -76,12 +84,32 @@ def as_array(argument: Parameter, value: Any, stream: Any) -> GPUArray:
             f"the parameter `{argument.declarator()}` cannot take an array of {array.dtype}; "
             "convert it with astype, or reinterpret it with view"
         )
+    require_readable_as(argument.dtype, array)
     return array
 
 
-def _may_reinterpret(given: np.dtype[Any], declared: np.dtype[Any]) -> bool:
+def require_readable_as(dtype: DType, array: GPUArray) -> None:
+    """Raise unless `array` is aligned for the C type of `dtype`."""
+    layout = array._layout
+    if layout.dtype.itemsize != dtype.itemsize:
+        layout = dense_layout((layout.nbytes // dtype.itemsize,), dtype)
+    require_aligned(layout, array.ptr, vector_alignment(dtype) or alignment_of(dtype))
+
+
+def vector_alignment(dtype: DType) -> int | None:
+    """The alignment of a C type such as float4, which is more than NumPy's for its dtype."""
+    is_vector = dtype.names is not None and dtype_to_ctype(dtype) in VECTOR_DTYPES
+    return min(dtype.itemsize, 16) if is_vector and len(dtype) in (2, 4) else None
+
+
+def checks_are_on() -> bool:
+    """Whether to refuse arguments that PyCUDA takes and that are almost surely mistakes."""
+    return os.environ.get("CUDRIVE_CHECK_ARGS") != "0"
+
+
+def _may_reinterpret(given: DType, declared: DType) -> bool:
     """Programs pass unsigned for signed, complex64 for float2, and float4 for its floats."""
-    if os.environ.get("CUDRIVE_CHECK_ARGS") == "0":
+    if not checks_are_on():
         return True
     if given.kind in "biu" and declared.kind in "biu":
         return given.itemsize == declared.itemsize

@@ -8,10 +8,10 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from cudrive import _core, driver
-from cudrive.gpuarray import GPUArray, splay
-from cudrive.tools import ScalarArg, VectorArg
+from cudrive.gpuarray import splay
 
-from ._arguments import Parameter, as_array, parse_arguments, pass_as_views, scalar_converter
+from ._arguments import Parameter, parse_arguments
+from ._signature import Ranks, Signature
 from ._source import UserKernel
 
 
@@ -51,14 +51,11 @@ class ElementwiseKernel:
         **kwargs: str,
     ) -> None:
         self.arguments = parse_arguments(arguments)
-        self._described = UserKernel(self.arguments, operation, name, keep, options, **kwargs)
-        placed = list(enumerate(self.arguments))
-        self._pointers = [(place, each) for place, each in placed if isinstance(each, VectorArg)]
-        self._scalars = [
-            (place, scalar_converter(each)) for place, each in placed if isinstance(each, ScalarArg)
-        ]
-        if not self._pointers:
-            raise ValueError("an ElementwiseKernel needs at least one pointer among its arguments")
+        self._described = text = UserKernel(
+            self.arguments, operation, name, keep, options, **kwargs
+        )
+        code = f"{text.loop_prep};{operation}"
+        self._signature = Signature(name, self.arguments, code, text.preamble)
 
     def __call__(
         self,
@@ -73,35 +70,19 @@ class ElementwiseKernel:
         the first array's indices, as Python does. Contiguous arrays are indexed in their order in
         memory. If any array has gaps, all are indexed in C order.
         """
-        if len(args) != len(self.arguments):
-            declared = ", ".join(argument.declarator() for argument in self.arguments)
-            raise TypeError(
-                f"{self._described.name}({declared}) takes {len(self.arguments)} arguments, "
-                f"but {len(args)} were given"
-            )
-        values = list(args)
-        for place, convert in self._scalars:
-            values[place] = convert(args[place])
-        arrays: dict[int, GPUArray] = {}
-        has_gaps = False
-        for place, argument in self._pointers:
-            array = args[place]
-            if type(array) is not GPUArray or array._layout.dtype is not argument.dtype:
-                array = as_array(argument, array, stream)
-            arrays[place] = array
-            values[place] = array.gpudata
-            has_gaps |= not (array._layout.c_contiguous or array._layout.f_contiguous)
-
-        count = arrays[self._pointers[0][0]]._layout.size
+        values, arrays, ranks = self._signature.bind(args, stream)
+        count = arrays[0]._layout.size
         indices = _chosen_indices(range, slice, count)
         if indices is None:
-            bounds = [count]
+            bounds, last = [count], count - 1
         else:
             count, bounds = len(indices), [indices.start, indices.stop, indices.step]
+            last = max(indices.start, indices.start + (count - 1) * indices.step)
         if count == 0:
             return
+        self._signature.require_reach(arrays, last)
 
-        variant = (indices is not None, pass_as_views(arrays, values) if has_gaps else ())
+        variant = (indices is not None, ranks)
         try:
             function = _core.context_cache()[ElementwiseKernel][self][variant]
         except KeyError:
@@ -110,7 +91,7 @@ class ElementwiseKernel:
         grid, block = splay(count)
         function.prepared_async_call(grid, block, stream, *values, *bounds)
 
-    def _compile(self, variant: tuple[bool, tuple[int, ...]]) -> driver.Function:
+    def _compile(self, variant: tuple[bool, Ranks]) -> driver.Function:
         function = self._described.compile(*variant)
         kernels = _core.context_cache().setdefault(ElementwiseKernel, WeakKeyDictionary())
         kernels.setdefault(self, {})[variant] = function
@@ -120,12 +101,15 @@ class ElementwiseKernel:
 def _chosen_indices(
     explicit: slice | range | None, relative: slice | None, size: int
 ) -> range | None:
-    if relative is not None:
-        if explicit is not None:
-            raise TypeError("give range or slice, not both")
-        return range(size)[relative]
-    if explicit is None:
+    if explicit is None and relative is None:
         return None
+    if explicit is None and isinstance(relative, slice):
+        return range(size)[relative]
+    if explicit is not None and relative is not None:
+        raise TypeError("give range or slice, not both")
+    if not isinstance(explicit, slice | range):
+        given = relative if explicit is None else explicit
+        raise TypeError(f"range and slice take a slice(start, stop, step), not {given!r}")
     if explicit.stop is None:
         raise ValueError("range needs a stop; slice= takes it from the array")
     step = 1 if explicit.step is None else explicit.step

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from cudrive import driver
 from cudrive.gpuarray._kernels import device_code
-from cudrive.tools import dtype_to_ctype
 
 from ._arguments import Parameter, headers_for
+from ._signature import Ranks, declare
 
 # The #line directives make a compile error point into the text that the user wrote, which may
 # lack its last semicolon and end in a comment.
@@ -66,7 +66,7 @@ class UserKernel(NamedTuple):
     loop_prep: str = ""
     after_loop: str = ""
 
-    def compile(self, use_range: bool = False, view_ranks: Sequence[int] = ()) -> driver.Function:
+    def compile(self, use_range: bool = False, view_ranks: Ranks = ()) -> driver.Function:
         """The prepared kernel: it takes the arguments, then `n` or `start, stop, step`.
 
         Where `view_ranks` has a number above 0, that argument is a `View` and not a pointer.
@@ -74,18 +74,7 @@ class UserKernel(NamedTuple):
         from cudrive.compiler import SourceModule
 
         loop = _RANGE if use_range else _WHOLE
-        parameters, codes = [], []
-        for argument, rank in zip(
-            self.arguments, view_ranks or [0] * len(self.arguments), strict=True
-        ):
-            if rank:
-                element = dtype_to_ctype(argument.dtype)
-                parameters.append(f"const cudrive::View<{element}, {rank}> {argument.name}")
-                codes.append(f"{8 + 16 * rank}s")
-            else:
-                parameters.append(argument.declarator())
-                codes.append(argument.struct_char)
-
+        parameters, codes = declare(self.arguments, view_ranks)
         texts = (self.preamble, self.loop_prep, self.operation, self.after_loop)
         headers = headers_for(self.arguments, *texts)
         if any(view_ranks):
@@ -100,5 +89,5 @@ class UserKernel(NamedTuple):
         options = None if self.options is None else list(self.options)
         module = SourceModule(source, options=options, keep=self.keep, no_extern_c=True)
         function = module.get_function(self.name)
-        function.prepare("".join(codes) + loop.codes)
+        function.prepare(codes + loop.codes)
         return function

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, SupportsIndex, TypeAlias
 
 import numpy as np
 
 from cudrive import driver
+from cudrive.driver._removed import refuse_texture_references
 
-from . import _export, _methods, _textures, _transfer, _views
+from . import _conversions, _export, _methods, _transfer, _views
 from . import _operations as ops
 from ._kernels import splay
 from ._layout import (
@@ -18,13 +18,14 @@ from ._layout import (
     Layout,
     Shape,
     ShapeLike,
-    alignment_of,
     as_shape,
     dense_layout,
     layout_like,
     layout_of,
+    require_aligned,
+    same_order,
 )
-from ._operators import arithmetic, comparison, unary
+from ._operators import arithmetic, comparison, contains, unary
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
@@ -87,18 +88,19 @@ class GPUArray:
         layout = dense_layout(as_shape(shape) + element.shape, element.base, order)
         if strides is not None:
             layout = layout_of(layout.shape, as_shape(strides), layout.dtype)
-        self._layout = layout
         self.allocator = allocator or driver.cached_alloc
-        self.base = base
+        if not callable(self.allocator):
+            raise TypeError(f"allocator must be a function of a byte count, not {allocator!r}")
+        is_ours = gpudata is None and allocator is None and strides is None
         if gpudata is None:
             if layout.start < 0:
                 raise ValueError(f"a new array cannot have negative strides: {layout.strides}")
             gpudata = (self.allocator if layout.end else driver.cached_alloc)(layout.end)
-        elif isinstance(gpudata, GPUArray):
-            raise TypeError("gpudata is an address: pass gpudata=array.gpudata and base=array")
+        if not is_ours:
+            _require_fit(layout, gpudata)
+        self._layout = layout
         self.gpudata = gpudata
-        if strides is not None or isinstance(gpudata, int | np.integer):
-            self._checked_for_alignment()
+        self.base = base
 
     size = _Count("size", "The number of elements.")
     mem_size = _Count("size", "The number of elements; the same as `size`.")
@@ -124,7 +126,9 @@ class GPUArray:
 
     @strides.setter
     def strides(self, strides: ShapeLike) -> None:
-        self._layout = layout_of(self.shape, as_shape(strides), self.dtype)
+        layout = layout_of(self.shape, as_shape(strides), self.dtype)
+        _require_fit(layout, self.gpudata)
+        self._layout = layout
 
     @property
     def dtype(self) -> DType:
@@ -187,17 +191,6 @@ class GPUArray:
             view._read_only = True
         return view
 
-    def _checked_for_alignment(self) -> GPUArray:
-        """A misaligned access would be a fault that ends the whole context."""
-        needed = alignment_of(self.dtype)
-        steps = (stride for stride, n in zip(self.strides, self.shape, strict=True) if n > 1)
-        if self._layout.size and math.gcd(self.ptr, *steps) % needed:
-            raise ValueError(
-                f"a GPU needs {self.dtype} elements at multiples of {needed} bytes, but these "
-                f"start at {self.ptr:#x} with strides {self.strides}"
-            )
-        return self
-
     # Transfers
 
     def set(self, ary: Any, async_: bool = False, stream: Any = None) -> None:
@@ -251,7 +244,9 @@ class GPUArray:
 
     def __getitem__(self, index: Any) -> GPUArray:
         view = self._view(*_views.indexed(self._layout, index))
-        return view._checked_for_alignment() if isinstance(index, str) else view
+        if isinstance(index, str):
+            require_aligned(view._layout, view.ptr)
+        return view
 
     def __setitem__(self, index: Any, value: Any) -> None:
         _transfer.assign(GPUArray.__getitem__(self, index), value)
@@ -279,7 +274,8 @@ class GPUArray:
 
     def ravel(self, order: str = "C") -> GPUArray:
         """Return the elements as one contiguous axis, copying only if they are not so already."""
-        packed = _transfer.contiguous(self, order=order)
+        is_packed = same_order(self._layout, layout_like(self._layout, self.dtype, order))
+        packed = self if is_packed else self.copy(order)
         return packed._view(dense_layout((self.size,), self.dtype))
 
     def view(self, dtype: DTypeLike | None = None) -> GPUArray:
@@ -287,7 +283,8 @@ class GPUArray:
         layout = _views.reinterpreted(
             self._layout, self.dtype if dtype is None else np.dtype(dtype)
         )
-        return self._view(layout)._checked_for_alignment()
+        require_aligned(layout, self.ptr)
+        return self._view(layout)
 
     def squeeze(self, axis: ShapeLike | None = None) -> GPUArray:
         """Return a view without axes of length 1."""
@@ -328,11 +325,12 @@ class GPUArray:
     __le__ = comparison(ops.LESS_EQUAL)
     __gt__ = comparison(ops.GREATER)
     __ge__ = comparison(ops.GREATER_EQUAL)
+    __contains__ = contains
 
     mul_add = _methods.mul_add
     reverse = _methods.reverse
-    real = property(_methods.real)
-    imag = property(_methods.imag)
+    real = property(_methods.real, _methods.set_real)
+    imag = property(_methods.imag, _methods.set_imag)
     conj = conjugate = _methods.conj
 
     # Reductions
@@ -345,32 +343,16 @@ class GPUArray:
 
     # Conversions
 
-    def item(self) -> Any:
-        """Return the only element as a Python scalar."""
-        if self.size != 1:
-            raise ValueError(f"an array of {self.size} elements is not one scalar")
-        return self.get().item()
-
-    def __bool__(self) -> bool:
-        if self.size != 1:
-            raise ValueError(
-                f"the truth value of an array of {self.size} elements is ambiguous; use any or all"
-            )
-        return bool(self.get())
-
-    def __int__(self) -> int:
-        return int(self.item())
-
-    def __float__(self) -> float:
-        return float(self.item())
-
-    def __complex__(self) -> complex:
-        return complex(self.item())
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        if copy is False:
-            raise ValueError("device memory cannot become a NumPy array without a copy")
-        return np.asarray(self.get(), dtype)
+    item = _conversions.item
+    __bool__ = _conversions.truth
+    __int__ = _conversions.to_number(int)
+    __float__ = _conversions.to_number(float)
+    __complex__ = _conversions.to_number(complex)
+    __array__ = _conversions.to_numpy
+    __copy__ = _conversions.shallow_copy
+    __deepcopy__ = _conversions.deep_copy
+    __getstate__ = _conversions.get_state
+    __setstate__ = _conversions.set_state
 
     def __format__(self, specification: str) -> str:
         return format(self.get(), specification)
@@ -386,8 +368,28 @@ class GPUArray:
     __cuda_array_interface__ = property(_export.array_interface)
     __dlpack__ = _export.export_dlpack
     __dlpack_device__ = _export.dlpack_device
-    bind_to_texref = _textures.bind_to_texref
-    bind_to_texref_ext = _textures.bind_to_texref_ext
+
+    def bind_to_texref(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Raises: CUDA 12 removed texture references. Use `driver.TextureObject`."""
+        refuse_texture_references()
+
+    bind_to_texref_ext = bind_to_texref
+
+
+def _require_fit(layout: Layout, gpudata: Any) -> None:
+    """Refuse memory that is known not to hold `layout`, before a kernel can fault on it."""
+    if isinstance(gpudata, GPUArray | np.ndarray):
+        raise TypeError(
+            "gpudata is an address, not an array: pass the array's address, and base=array"
+        )
+    if hasattr(gpudata, "__int__"):
+        require_aligned(layout, int(gpudata))
+    is_sized = isinstance(gpudata, driver.DeviceAllocation)
+    if is_sized and (layout.start < 0 or layout.end > gpudata.size):
+        raise ValueError(
+            f"an array of shape {layout.shape}, strides {layout.strides} and dtype {layout.dtype} "
+            f"does not fit in an allocation of {gpudata.size} bytes"
+        )
 
 
 def new_array(layout: Layout, allocator: Allocator | None = None) -> GPUArray:

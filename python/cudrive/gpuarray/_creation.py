@@ -14,7 +14,7 @@ from ._layout import ShapeLike, dense_layout, layout_like
 from ._map import apply
 from ._operations import ARANGE
 from ._promotion import scalar_maker
-from ._transfer import host_layout, upload
+from ._transfer import host_layout, uploaded
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
@@ -35,10 +35,7 @@ def to_gpu_async(
 def _to_gpu(source: ArrayLike, allocator: Allocator | None, stream: Any, wait: bool) -> GPUArray:
     if isinstance(source, GPUArray):
         return new_array(layout_like(source._layout, source.dtype), allocator).fill(source, stream)
-    host = np.asarray(source)
-    array = new_array(layout_like(host_layout(host), host.dtype), allocator)
-    upload(array, host, stream, wait)
-    return array
+    return uploaded(np.asarray(source), allocator, stream, wait)
 
 
 def empty(

@@ -8,8 +8,8 @@ it fails an assertion in the kernel instead.
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -57,8 +57,7 @@ def multi_take(
     for target in targets:
         if target.shape != indices.shape:
             raise ValueError(f"out has shape {target.shape}, but the indices {indices.shape}")
-    for target, source in zip(targets, arrays, strict=True):
-        _move(target, None, source, indices, 0, stream)
+    _move(targets, None, arrays, indices, [0] * len(arrays), stream)
     return targets
 
 
@@ -79,8 +78,7 @@ def multi_put(
     for source in arrays:
         if source.size < dest_indices.size:
             raise ValueError(f"{dest_indices.size} indices need as many values, not {source.size}")
-    for target, source in zip(targets, arrays, strict=True):
-        _move(target, dest_indices, source, None, 0, stream)
+    _move(targets, dest_indices, arrays, None, [0] * len(arrays), stream)
     return targets
 
 
@@ -102,8 +100,7 @@ def multi_take_put(
     if len(offsets) != len(arrays):
         raise ValueError(f"{len(arrays)} arrays need as many src_offsets, not {len(offsets)}")
     targets = _targets(arrays, dest_shape, out)
-    for target, source, offset in zip(targets, arrays, offsets, strict=True):
-        _move(target, dest_indices, source, src_indices, offset, stream)
+    _move(targets, dest_indices, arrays, src_indices, offsets, stream)
     return targets
 
 
@@ -136,47 +133,61 @@ def _targets(
 
 
 def _move(
-    target: GPUArray,
+    targets: Sequence[GPUArray],
     target_indices: GPUArray | None,
-    source: GPUArray,
+    sources: Sequence[GPUArray],
     source_indices: GPUArray | None,
-    source_offset: int,
+    offsets: Sequence[int],
     stream: Any,
 ) -> None:
+    """Check every index, then read everything that a target overlaps, and only then write."""
     both = (target_indices, source_indices)
     given = [indices for indices in both if indices is not None]
     count = given[0].size
     if count == 0:
         return
-    source = contiguous(source, stream)
-    is_read = any(overlaps(target, each) for each in (source, *given))
-    landing = target.copy(stream=stream) if is_read else contiguous(target, stream)
-
     index_dtypes = [None if indices is None else indices.dtype for indices in both]
-    function = kernel(_source(source.dtype, *index_dtypes), "gpuarray_move")
-    function.prepare("PPqPPqqqP")
     to, start = (0 if indices is None else indices.gpudata for indices in both)
+    sources = [contiguous(source, stream) for source in sources]
 
-    def launch(first_bad: Any) -> None:
-        function.prepared_async_call(
+    def launch(target: GPUArray, source: GPUArray, offset: int, first_bad: Any) -> None:
+        function = kernel(_source(source.dtype, *index_dtypes), "gpuarray_move")
+        function.prepare("PPqPPqqqP").prepared_async_call(
             (-(-count // _THREADS),),
             (_THREADS,),
             stream,
-            *(landing.gpudata, to, landing.size),
+            *(target.gpudata, to, target.size),
             *(source.gpudata, start, source.size),
-            *(source_offset, count, first_bad),
+            *(offset, count, first_bad),
         )
 
     if stream is None:
-        first_bad = new_array(dense_layout((), np.dtype(np.uint64)))
-        driver.memset_d8_async(first_bad.gpudata, 0xFF, first_bad.nbytes)
-        launch(first_bad.gpudata)
-        if (place := first_bad.item()) != ALL_IN_BOUNDS:
-            check_index(target_indices, place, 0, target.size)
-            check_index(source_indices, place, source_offset, source.size)
-    launch(0)
-    if landing is not target:
-        assign(target, landing, stream)
+        for target, source, offset in zip(targets, sources, offsets, strict=True):
+            place = first_bad_place(partial(launch, target, source, offset))
+            if place is not None:
+                check_index(target_indices, place, 0, target.size)
+                check_index(source_indices, place, offset, source.size)
+
+    landings = [
+        target.copy(stream=stream)
+        if any(overlaps(target, read) for read in (*sources, *given))
+        else contiguous(target, stream)
+        for target in targets
+    ]
+    for landing, source, offset in zip(landings, sources, offsets, strict=True):
+        launch(landing, source, offset, 0)
+    for target, landing in zip(targets, landings, strict=True):
+        if landing is not target:
+            assign(target, landing, stream)
+
+
+def first_bad_place(launch: Callable[[Any], None]) -> int | None:
+    """Run a kernel that takes gather.cuh's `first_bad`, and wait for what it puts there."""
+    first_bad = new_array(dense_layout((), np.dtype(np.uint64)))
+    driver.memset_d8_async(first_bad.gpudata, 0xFF, first_bad.nbytes)
+    launch(first_bad.gpudata)
+    place: int = first_bad.item()
+    return None if place == ALL_IN_BOUNDS else place
 
 
 def check_index(indices: GPUArray | None, place: int, offset: int, size: int) -> None:

@@ -40,6 +40,8 @@ class Layout:
     def __init__(self, shape: Shape, strides: Shape, dtype: DType) -> None:
         if dtype.hasobject:
             raise TypeError(f"dtype {dtype} holds Python objects, which a GPU cannot store")
+        if dtype.shape:
+            raise TypeError(f"dtype {dtype} is itself an array; put its axes in the shape")
         if any(extent < 0 for extent in shape):
             raise ValueError(f"negative dimensions are not allowed, but the shape is {shape}")
         if len(strides) != len(shape):
@@ -186,6 +188,17 @@ def alignment_of(dtype: DType) -> int:
         widest = max(field[0].alignment for field in dtype.fields.values())
         return math.gcd(widest, dtype.itemsize)
     return dtype.alignment
+
+
+def require_aligned(layout: Layout, address: int, needed: int | None = None) -> None:
+    """Raise ValueError where a misaligned access would fault, which ends the whole context."""
+    needed = needed or alignment_of(layout.dtype)
+    steps = (step for step, extent in zip(layout.strides, layout.shape, strict=True) if extent > 1)
+    if layout.size and math.gcd(address, *steps) % needed:
+        raise ValueError(
+            f"a GPU needs {layout.dtype} elements at multiples of {needed} bytes, but these "
+            f"start at {address:#x} with strides {layout.strides}"
+        )
 
 
 def pack_geometry(shape: Shape, all_strides: Sequence[Shape]) -> tuple[int, bytes]:

@@ -21,7 +21,7 @@ from ._layout import (
 )
 from ._map_source import Operand, Strided, map_kernel, pack_width
 from ._operations import COPY, Operation
-from ._promotion import Kind, scalar_maker
+from ._promotion import Kind, argument_maker
 
 #: The key, in a context's cache, of its plans by `(operation, output layout, *operands)`.
 PLANS = "element-wise plans"
@@ -47,7 +47,7 @@ class Plan:
         if out is not None:
             _check_output(operation, arrays, result, out)
         self.converters = [
-            (place, scalar_maker(computed[place]))
+            (place, argument_maker(computed[place]))
             for place, operand in enumerate(operands)
             if not isinstance(operand, Layout)
         ]

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from cudrive import driver
 
 from . import _map, _transfer, _views
 from . import _operations as ops
+from ._layout import layout_of
 
 if TYPE_CHECKING:
     from ._array import GPUArray
@@ -53,13 +56,30 @@ def reverse(self: GPUArray, stream: Any = None) -> GPUArray:
 
 
 def real(self: GPUArray) -> GPUArray:
-    """The real parts as a new array, or this array if it is not complex."""
+    """The real parts as a new array, or this array if it is not complex. It can be assigned to."""
     return _map.apply(ops.REAL, self) if self.dtype.kind == "c" else self
 
 
 def imag(self: GPUArray) -> GPUArray:
-    """The imaginary parts as a new array."""
+    """The imaginary parts as a new array. It can be assigned to."""
     return _map.apply(ops.IMAG, self) if self.dtype.kind == "c" else self._new_like_me().fill(0)
+
+
+def set_real(self: GPUArray, value: Any) -> None:
+    """Overwrite the real parts."""
+    _transfer.assign(_part(self, 0) if self.dtype.kind == "c" else self, value)
+
+
+def set_imag(self: GPUArray, value: Any) -> None:
+    """Overwrite the imaginary parts."""
+    if self.dtype.kind != "c":
+        raise TypeError(f"an array of {self.dtype} has no imaginary part to set")
+    _transfer.assign(_part(self, 1), value)
+
+
+def _part(array: GPUArray, place: int) -> GPUArray:
+    dtype = np.dtype(f"{array.dtype.byteorder}f{array.itemsize // 2}")
+    return array._view(layout_of(array.shape, array.strides, dtype), place * dtype.itemsize)
 
 
 def conj(self: GPUArray, out: GPUArray | None = None) -> GPUArray:
@@ -72,12 +92,21 @@ def conj(self: GPUArray, out: GPUArray | None = None) -> GPUArray:
 def reduction(name: str) -> Callable[..., GPUArray]:
     """The method for `gpuarray.sum` and its like, whose module needs the finished class."""
 
-    def method(self: GPUArray, *args: Any, **kwargs: Any) -> GPUArray:
+    def method(self: GPUArray, *args: Any, out: None = None, **kwargs: Any) -> GPUArray:
         from . import _reductions
 
+        # `numpy.sum(array)` calls this with out=None.
+        if out is not None:
+            raise TypeError(f"{name} of a GPUArray takes no `out`; assign its result")
+        # NumPy's methods begin with the axis, which is neither a dtype nor a stream.
+        if args and isinstance(args[0], int | np.integer | tuple) and "axis" not in kwargs:
+            kwargs["axis"], *rest = args
+            args = tuple(rest)
         result: GPUArray = getattr(_reductions, name)(self, *args, **kwargs)
         return result
 
     method.__name__ = name
-    method.__doc__ = f"The same as `gpuarray.{name}` of this array."
+    method.__doc__ = (
+        f"The same as `gpuarray.{name}` of this array, which may also begin with an axis."
+    )
     return method

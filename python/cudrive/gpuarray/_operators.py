@@ -10,7 +10,7 @@ from cudrive._core import context_cache
 
 from . import _array, _map
 from ._map_plan import PLANS
-from ._operations import LESS, POWER, Operation
+from ._operations import EQUAL, LESS, POWER, Operation
 from ._promotion import HOST_OPERANDS, common_dtype, integer_range, scalar_kind
 
 if TYPE_CHECKING:
@@ -82,6 +82,12 @@ def comparison(operation: Operation) -> Binary:
         return compare(self, other)
 
     return method
+
+
+def contains(self: GPUArray, value: Any) -> bool:
+    """The method for `value in self`."""
+    matches = comparison(EQUAL)(self, value)
+    return matches is not NotImplemented and bool(matches.any())
 
 
 def _power(self: GPUArray, other: Any) -> GPUArray:

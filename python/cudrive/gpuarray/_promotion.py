@@ -16,7 +16,9 @@ Kind: TypeAlias = "np.dtype[Any] | type"
 TypeRule: TypeAlias = Callable[[Sequence[Kind]], Sequence[DType]]
 
 BOOL = np.dtype(np.bool_)
-HOST_OPERANDS = (int, float, complex, np.generic, np.ndarray)
+#: What NumPy takes as an operand. Operators refuse the arrays and sequences themselves, because
+#: Python would answer `array == [1, 2]` with False.
+HOST_OPERANDS = (int, float, complex, np.generic, np.ndarray, list, tuple)
 
 _DEFAULTS: dict[type, DType] = {
     int: np.dtype(np.int64),
@@ -33,10 +35,9 @@ def scalar_kind(value: Any) -> Kind:
     if isinstance(value, np.generic):
         return value.dtype
     if isinstance(value, HOST_OPERANDS):
-        host = np.asarray(value)
-        if host.ndim == 0:
+        if not isinstance(value, list | tuple) and (host := np.asarray(value)).ndim == 0:
             return host.dtype
-        raise TypeError("a NumPy array cannot be an operand on the GPU; send it there with to_gpu")
+        raise TypeError("a host array cannot be an operand on the GPU; send it there with to_gpu")
     raise TypeError(f"an operand must be a GPUArray or a scalar, not {type(value).__name__}")
 
 
@@ -59,6 +60,9 @@ def like(ufunc: np.ufunc, output: int = 0) -> TypeRule:
     """The types of one of NumPy's own functions."""
 
     def rule(kinds: Sequence[Kind]) -> Sequence[DType]:
+        for kind in kinds:
+            if isinstance(kind, np.dtype) and kind.names:
+                raise TypeError(f"{ufunc.__name__} cannot take the struct {kind}; take its fields")
         inputs = [common_dtype(kinds) if isinstance(kind, type) else kind for kind in kinds]
         resolved = ufunc.resolve_dtypes((*inputs, *[None] * ufunc.nout))
         return (*resolved[: ufunc.nin], resolved[ufunc.nin + output])
@@ -106,6 +110,14 @@ def scaling(kinds: Sequence[Kind]) -> Sequence[DType]:
 def integer_range(dtype: DType) -> range:
     """The values of an integer dtype."""
     return range(np.iinfo(dtype).min, np.iinfo(dtype).max + 1)
+
+
+def argument_maker(dtype: DType) -> Callable[[Any], Any]:
+    """A function that gives a value as a kernel's argument, with the bytes it has in an array."""
+    if dtype.kind in _RANKS and dtype.isnative:
+        return scalar_maker(dtype)
+    # NumPy's scalars are always in native order, and its strings lose their padding.
+    return lambda value: np.asarray(value, dtype).tobytes()
 
 
 @cache

@@ -17,7 +17,7 @@ from ._promotion import scalar_maker
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from ._array import GPUArray
+    from ._array import Allocator, GPUArray
 
 _NUMBERS = (int, float, np.integer)
 
@@ -34,9 +34,9 @@ def as_stream(stream: Any) -> driver.Stream:
     return driver.Stream.from_handle(stream.__cuda_stream__()[1])
 
 
-def contiguous(array: GPUArray, stream: Any = None, order: str = "C") -> GPUArray:
-    """`array` if it has no gaps and the given order, or else a copy that does."""
-    return _laid_out(array, layout_like(array._layout, array.dtype, order), stream)
+def contiguous(array: GPUArray, stream: Any) -> GPUArray:
+    """`array` if it is in C order with no gaps, or else a copy that is."""
+    return _laid_out(array, layout_like(array._layout, array.dtype, "C"), stream)
 
 
 def _laid_out(array: GPUArray, layout: Layout, stream: Any) -> GPUArray:
@@ -51,7 +51,7 @@ def assign(target: GPUArray, source: Any, stream: Any = None) -> None:
     if not isinstance(source, _array.GPUArray):
         if source is None:
             raise TypeError("cannot assign None to an array's elements")
-        if isinstance(source, _NUMBERS):
+        if isinstance(source, _NUMBERS) and target.dtype.kind in "biufc":
             number = int(source) if isinstance(source, np.integer) else source
             _map.apply(COPY, scalar_maker(target.dtype)(number), out=target, stream=stream)
             return
@@ -62,8 +62,7 @@ def assign(target: GPUArray, source: Any, stream: Any = None) -> None:
         if host.shape == target.shape:
             upload(target, host, stream, wait=stream is None)
             return
-        source = _array.new_array(layout_like(host_layout(host), host.dtype))
-        upload(source, host, stream, wait=stream is None)
+        source = uploaded(host, None, stream, wait=stream is None)
 
     spare = source.ndim - target.ndim
     if spare > 0 and source.shape[:spare] == (1,) * spare:
@@ -93,6 +92,15 @@ def copy_matching(target: GPUArray, source: GPUArray, stream: Any) -> None:
     if source.shape != target.shape:
         source = source._reshaped(target.shape, _flat_order(target, source), stream)
     assign(target, source, stream)
+
+
+def uploaded(
+    host: NDArray[Any], allocator: Allocator | None = None, stream: Any = None, wait: bool = True
+) -> GPUArray:
+    """A new array with a host array's elements, in the same order in memory."""
+    array = _array.new_array(layout_like(host_layout(host), host.dtype), allocator)
+    upload(array, host, stream, wait)
+    return array
 
 
 def upload(target: GPUArray, host: NDArray[Any], stream: Any, wait: bool) -> None:
