@@ -1,4 +1,4 @@
-# How the shipped binaries are linked and installed.
+# How the shipped binaries are compiled, linked and installed.
 
 # An older msvcp140.dll that another package loaded first cannot break a static C++ runtime.
 set(CMAKE_MSVC_RUNTIME_LIBRARY MultiThreaded)
@@ -37,4 +37,18 @@ function(cudrive_add_debug_symbols)
   else()
     add_compile_options(-g)
   endif()
+endfunction()
+
+# Compiles the sources of `target` in each named folder as one unit. Their headers cost more than
+# they do, so this halves a build. File-local names must then differ within the folder.
+function(cudrive_compile_together target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(root ${target} SOURCE_DIR)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    if(folder IN_LIST ARGN)
+      set_property(SOURCE "${root}/${source}" TARGET_DIRECTORY ${target} PROPERTY UNITY_GROUP ${folder})
+    endif()
+  endforeach()
 endfunction()

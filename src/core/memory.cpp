@@ -5,7 +5,7 @@
 namespace cudrive::core {
 namespace {
 
-struct Registry {
+struct MemoryRegistry {
   struct Entry {
     const Memory* identity;
     std::size_t size;
@@ -31,9 +31,10 @@ Memory::Memory(MemoryKind kind, Block block, std::size_t size, std::shared_ptr<B
 std::shared_ptr<Memory> Memory::make(MemoryKind kind, Block block, std::size_t size,
                                      std::shared_ptr<BlockSink> sink) {
   auto memory = std::make_shared<Memory>(kind, std::move(block), size, std::move(sink));
-  Registry& registry = process::leaked<Registry>();
+  MemoryRegistry& registry = process::leaked<MemoryRegistry>();
   const std::lock_guard lock(registry.mutex);
-  registry.entries.insert_or_assign(memory->address_, Registry::Entry{memory.get(), size, memory});
+  registry.entries.insert_or_assign(memory->address_,
+                                    MemoryRegistry::Entry{memory.get(), size, memory});
   return memory;
 }
 
@@ -45,7 +46,7 @@ std::shared_ptr<Memory> Memory::make(MemoryKind kind, Block block) {
 Memory::~Memory() {
   if (process::forked) return;
   {
-    Registry& registry = process::leaked<Registry>();
+    MemoryRegistry& registry = process::leaked<MemoryRegistry>();
     const std::lock_guard lock(registry.mutex);
     // After a detach, the driver may have given this address to a newer allocation.
     const auto found = registry.entries.find(address_);
@@ -59,7 +60,7 @@ Memory::~Memory() {
 std::shared_ptr<Memory> Memory::containing(CUdeviceptr address) {
   std::shared_ptr<Memory> memory;
   {
-    Registry& registry = process::leaked<Registry>();
+    MemoryRegistry& registry = process::leaked<MemoryRegistry>();
     const std::lock_guard lock(registry.mutex);
     auto found = registry.entries.upper_bound(address);
     if (found == registry.entries.begin()) return nullptr;
