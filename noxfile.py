@@ -59,7 +59,7 @@ def lint(session: nox.Session) -> None:
 @nox.session(requires=["build"])
 def typecheck(session: nox.Session) -> None:
     """Run strict mypy, and compare the extension's stubs with the binary."""
-    session.install(shared_wheel(), *groups("typecheck"))
+    session.install(requirement(shared_wheel()), *groups("typecheck"))
     session.run("mypy")
     session.run("python", "-m", "mypy.stubtest", "cudrive._core")
 
@@ -67,8 +67,10 @@ def typecheck(session: nox.Session) -> None:
 @nox.session(requires=["build"])
 def docs(session: nox.Session) -> None:
     """Build the manual in docs/_build/html; a warning is an error."""
-    session.install(shared_wheel(), *groups("docs"))
-    session.run("sphinx-build", "--fail-on-warning", "--fresh-env", "docs", "docs/_build/html")
+    session.install(requirement(shared_wheel()), *groups("docs"))
+    options = ("--quiet", "--fail-on-warning", "--fresh-env")
+    # Reading the docstrings of autoinit imports it, which needs a driver.
+    session.run("sphinx-build", *options, "docs", "docs/_build/html", env={"CUDRIVE_DRIVER": "sim"})
 
 
 @nox.session(requires=["build"])
@@ -86,9 +88,9 @@ def trace(session: nox.Session) -> None:
     """Make the trace build and test it, or trace a program with it: -- [SCRIPT [ARGUMENTS]]"""
     wheel = local_build.build_wheel(session, "trace", ["cudrive.trace=true"])
     session.install(requirement(wheel, "cu12"), *groups("test"))
-    session.install("--force-reinstall", "--no-deps", wheel)
+    session.install("--force-reinstall", "--no-deps", str(wheel))
     if session.posargs:
-        tracer = [ROOT / "tools" / "trace_script.py", "--output", BUILD / "trace-report"]
+        tracer = (ROOT / "tools" / "trace_script.py", f"--output={BUILD / 'trace-report'}")
         with session.chdir(session.invoked_from):
             session.run("python", *tracer, "--", *session.posargs, interrupt_timeout=10)
     else:
