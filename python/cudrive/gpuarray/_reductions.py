@@ -51,7 +51,8 @@ class Reduction:
 
 
 def _sum_dtype(dtype: DType) -> DType:
-    return np.empty((0, 0), dtype).sum(axis=0).dtype
+    result: DType = np.empty((0, 0), dtype).sum(axis=0).dtype
+    return result
 
 
 def _truth_dtype(_: DType) -> DType:
