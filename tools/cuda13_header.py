@@ -9,9 +9,5 @@ from tools.project import package_folder
 def compile_all(session: nox.Session) -> None:
     session.install("nvidia-cuda-runtime==13.*")
     headers = package_folder(session) / "nvidia" / "cu13" / "include"
-    settings = [
-        f"cmake.define.CUDRIVE_CUDA_INCLUDE_DIR={headers}",
-        # The wheel is not run, so optimising it would only take time.
-        "cmake.define.CMAKE_CXX_FLAGS_RELEASE=-DNDEBUG",
-    ]
+    settings = [f"cmake.define.CUDRIVE_CUDA_INCLUDE_DIR={headers}", local_build.UNOPTIMISED]
     local_build.build_wheel(session, "cuda13", settings)

@@ -22,7 +22,8 @@ def check_all(session: nox.Session) -> None:
     for name, arguments in routes.items():
         session.run("python", "-m", "venv", folder / name)
         python = folder / name / Path(sysconfig.get_path("scripts")).name / "python"
-        session.run(python, "-m", "pip", "install", *arguments, external=True, silent=True)
+        install = ("-m", "pip", "install", f"--config-settings={local_build.UNOPTIMISED}")
+        session.run(python, *install, *arguments, external=True, silent=True)
         with session.chdir(folder):
             example = ROOT / "examples" / "hello.py"
             session.run(python, example, env={"CUDRIVE_DRIVER": "sim"}, external=True)

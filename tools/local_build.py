@@ -10,6 +10,9 @@ import nox
 
 from tools.project import BUILD, BUILD_REQUIREMENTS, ROOT, empty_folder, only_file
 
+# For checks of the build itself, where optimising would only take time.
+UNOPTIMISED = "cmake.define.CMAKE_CXX_FLAGS_RELEASE=-DNDEBUG"
+
 
 def strict_settings() -> list[str]:
     """Warnings are errors in CI, and only there: a user's newer compiler may have new ones."""
