@@ -33,17 +33,19 @@ pybind11_add_module(_core NO_EXTRAS
   bindings/convert.cpp
   bindings/copies.cpp
   bindings/cuda_arrays.cpp
+  bindings/device_memory.cpp
   bindings/dlpack.cpp
   bindings/errors.cpp
   bindings/function.cpp
   bindings/guards.cpp
+  bindings/host_memory.cpp
   bindings/interpreter.cpp
   bindings/launch.cpp
-  bindings/memory.cpp
   bindings/module.cpp
   bindings/modules.cpp
   bindings/numpy.cpp
   bindings/packer.cpp
+  bindings/pools.cpp
   bindings/streams.cpp)
 target_link_libraries(_core PRIVATE cudrive_core Python::NumPy)
 # pybind11 shares C++ containers among all modules whose compiler type matches. Ours are built on
@@ -52,11 +54,9 @@ target_compile_definitions(_core PRIVATE [[PYBIND11_COMPILER_TYPE="cudrive"]]
                                          PYBIND11_HAS_SUBINTERPRETER_SUPPORT=0)
 # pybind11's headers cost more to compile than these files do, so they are compiled once.
 set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-if(MSVC)
-  target_compile_options(_core PRIVATE /bigobj)
-elseif(MINGW)
+if(MINGW)
   target_compile_options(_core PRIVATE -Wa,-mbig-obj)
-else()
+elseif(NOT MSVC)
   # A launch makes a dozen calls into Python and the C library.
   target_compile_options(cudrive_core PUBLIC -fno-plt)
 endif()

@@ -8,11 +8,16 @@ namespace cudrive::bindings {
 
 namespace py = pybind11;
 
+// For a member function with no py::arg. pybind11 would otherwise pass None on as a null `this`.
+using NoArguments = py::pos_only;
+
 void register_interpreter(py::module_& module);
 void register_errors(py::module_& module);
 void register_contexts(py::module_& module);
 void register_streams(py::module_& module);
-void register_memory(py::module_& module);
+void register_device_memory(py::module_& module);
+void register_host_memory(py::module_& module);
+void register_pools(py::module_& module);
 void register_cuda_arrays(py::module_& module);
 void register_copies(py::module_& module);
 void register_function(py::module_& module);
@@ -21,5 +26,6 @@ void register_dlpack(py::module_& module);
 
 // Call this last.
 void guard_classes(py::module_& module);
+[[noreturn]] void refuse_unfinished_object();
 
 }  // namespace cudrive::bindings

@@ -85,7 +85,7 @@ void register_context_class(py::module_& module) {
       .def_property_readonly(
           "handle",
           [](const Context& self) { return reinterpret_cast<std::uintptr_t>(self.handle()); })
-      .def("describe", &Context::describe)
+      .def("describe", &Context::describe, NoArguments())
       .def("push", &core::push_context)
       .def("leave", &core::leave_context)
       .def("detach", &core::detach_context)

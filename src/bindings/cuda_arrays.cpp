@@ -118,11 +118,12 @@ void register_cuda_arrays(py::module_& module) {
             return reinterpret_cast<std::uintptr_t>(self.storage()->handle);
           },
           "The CUarray, as an integer.")
-      .def("free", &CudaArray::free, "Free it now, or as soon as no texture or surface reads it.");
+      .def("free", &CudaArray::free, NoArguments(),
+           "Free it now, or as soon as no texture or surface reads it.");
   register_array_copies(module);
 
   py::class_<Sampler, std::shared_ptr<Sampler>>(module, "Sampler")
-      .def_property_readonly("handle", &Sampler::handle);
+      .def_property_readonly("handle", [](const Sampler& self) { return self.handle(); });
   module.def("array_texture", &array_texture);
   module.def("linear_texture", &linear_texture);
   module.def("array_surface", &Sampler::surface);

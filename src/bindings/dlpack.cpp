@@ -1,8 +1,4 @@
 // DLPack capsules. What they mean (dtypes, devices, streams) is decided in cudrive.gpuarray.
-
-#include <pybind11/pybind11.h>
-#include <pybind11/stl.h>
-
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -10,7 +6,8 @@
 #include <utility>
 #include <vector>
 
-namespace py = pybind11;
+#include "bindings/convert.hpp"
+#include "bindings/interpreter.hpp"
 
 namespace cudrive::bindings {
 namespace {
@@ -30,9 +27,9 @@ struct Tensor {
 };
 
 struct LegacyTensor {
-  static constexpr const char* kName = "dltensor";
-  static constexpr const char* kUsedName = "used_dltensor";
-  static constexpr bool kVersioned = false;
+  static constexpr const char* name = "dltensor";
+  static constexpr const char* used_name = "used_dltensor";
+  static constexpr bool versioned = false;
 
   Tensor tensor;
   void* context;
@@ -40,9 +37,9 @@ struct LegacyTensor {
 };
 
 struct VersionedTensor {
-  static constexpr const char* kName = "dltensor_versioned";
-  static constexpr const char* kUsedName = "used_dltensor_versioned";
-  static constexpr bool kVersioned = true;
+  static constexpr const char* name = "dltensor_versioned";
+  static constexpr const char* used_name = "used_dltensor_versioned";
+  static constexpr bool versioned = true;
 
   std::uint32_t major_version;
   std::uint32_t minor_version;
@@ -52,9 +49,9 @@ struct VersionedTensor {
   Tensor tensor;
 };
 
-constexpr std::uint32_t kMajorVersion = 1;
-constexpr std::uint64_t kReadOnly = 1;
-constexpr std::uint64_t kCopied = 2;
+constexpr std::uint32_t dlpack_major_version = 1;
+constexpr std::uint64_t read_only_flag = 1;
+constexpr std::uint64_t copied_flag = 2;
 
 using Extents = std::vector<std::int64_t>;
 
@@ -62,26 +59,15 @@ using Extents = std::vector<std::int64_t>;
 template <class Managed>
 struct Loan {
   Managed managed{};
-  py::object owner;
+  std::shared_ptr<void> owner;
   Extents shape;
   Extents strides;
 };
 
-bool interpreter_is_running() {
-#if PY_VERSION_HEX >= 0x030D0000
-  return Py_IsInitialized() && !Py_IsFinalizing();
-#else
-  return Py_IsInitialized() && !_Py_IsFinalizing();
-#endif
-}
-
 // A consumer may call this from any thread, and even after Python has ended.
 template <class Managed>
 void end_loan(Managed* managed) {
-  if (!interpreter_is_running()) return;
-  const PyGILState_STATE state = PyGILState_Ensure();
   delete static_cast<Loan<Managed>*>(managed->context);
-  PyGILState_Release(state);
 }
 
 template <class Managed>
@@ -94,8 +80,8 @@ void call_deleter(void* pointer) {
 // A consumer renames the capsule when it takes over the duty to call the deleter.
 template <class Managed>
 void drop_if_unused(PyObject* capsule) {
-  if (PyCapsule_IsValid(capsule, Managed::kName)) {
-    call_deleter<Managed>(PyCapsule_GetPointer(capsule, Managed::kName));
+  if (PyCapsule_IsValid(capsule, Managed::name)) {
+    call_deleter<Managed>(PyCapsule_GetPointer(capsule, Managed::name));
   }
 }
 
@@ -103,7 +89,7 @@ template <class Managed>
 py::capsule lend(py::object owner, Tensor tensor, Extents shape, Extents strides,
                  [[maybe_unused]] std::uint64_t flags) {
   auto loan = std::make_unique<Loan<Managed>>();
-  loan->owner = std::move(owner);
+  loan->owner = hold(std::move(owner));
   loan->shape = std::move(shape);
   loan->strides = std::move(strides);
   Managed& managed = loan->managed;
@@ -113,11 +99,11 @@ py::capsule lend(py::object owner, Tensor tensor, Extents shape, Extents strides
   managed.tensor.strides = loan->strides.data();
   managed.context = loan.get();
   managed.deleter = end_loan<Managed>;
-  if constexpr (Managed::kVersioned) {
-    managed.major_version = kMajorVersion;
+  if constexpr (Managed::versioned) {
+    managed.major_version = dlpack_major_version;
     managed.flags = flags;
   }
-  py::capsule capsule(&managed, Managed::kName, drop_if_unused<Managed>);
+  py::capsule capsule(&managed, Managed::name, drop_if_unused<Managed>);
   static_cast<void>(loan.release());
   return capsule;
 }
@@ -134,22 +120,24 @@ py::capsule to_dlpack(py::object owner, std::uintptr_t address,
   tensor.type_code = dtype.first;
   tensor.type_bits = dtype.second;
   tensor.type_lanes = 1;
-  const std::uint64_t flags = (read_only ? kReadOnly : 0) | (copied ? kCopied : 0);
-  const auto make = versioned ? lend<VersionedTensor> : lend<LegacyTensor>;
-  return make(std::move(owner), tensor, std::move(shape), std::move(strides), flags);
+  const std::uint64_t flags = (read_only ? read_only_flag : 0) | (copied ? copied_flag : 0);
+  if (versioned)
+    return lend<VersionedTensor>(std::move(owner), tensor, std::move(shape), std::move(strides),
+                                 flags);
+  return lend<LegacyTensor>(std::move(owner), tensor, std::move(shape), std::move(strides), flags);
 }
 
 template <class Managed>
 py::tuple borrow(py::handle capsule) {
-  auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), Managed::kName));
+  auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), Managed::name));
   bool read_only = false;
-  if constexpr (Managed::kVersioned) {
-    if (managed->major_version != kMajorVersion) {
+  if constexpr (Managed::versioned) {
+    if (managed->major_version != dlpack_major_version) {
       throw py::buffer_error("the capsule has DLPack version " +
                              std::to_string(managed->major_version) +
                              ", but only version 1 is supported");
     }
-    read_only = (managed->flags & kReadOnly) != 0;
+    read_only = (managed->flags & read_only_flag) != 0;
   }
   const Tensor& tensor = managed->tensor;
   if (tensor.ndim < 0 || (tensor.ndim > 0 && !tensor.shape)) {
@@ -160,7 +148,7 @@ py::tuple borrow(py::handle capsule) {
   if (tensor.strides) strides.emplace(tensor.strides, tensor.strides + tensor.ndim);
 
   const py::capsule owner(managed, call_deleter<Managed>);
-  PyCapsule_SetName(capsule.ptr(), Managed::kUsedName);
+  PyCapsule_SetName(capsule.ptr(), Managed::used_name);
   return py::make_tuple(owner, reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset,
                         py::make_tuple(tensor.device_type, tensor.device_id),
                         py::make_tuple(tensor.type_code, tensor.type_bits, tensor.type_lanes),
@@ -169,14 +157,14 @@ py::tuple borrow(py::handle capsule) {
 
 py::tuple from_dlpack(py::handle capsule) {
   PyObject* object = capsule.ptr();
-  if (PyCapsule_IsValid(object, VersionedTensor::kName)) return borrow<VersionedTensor>(capsule);
-  if (PyCapsule_IsValid(object, LegacyTensor::kName)) return borrow<LegacyTensor>(capsule);
-  if (PyCapsule_IsValid(object, VersionedTensor::kUsedName) ||
-      PyCapsule_IsValid(object, LegacyTensor::kUsedName)) {
+  if (PyCapsule_IsValid(object, VersionedTensor::name)) return borrow<VersionedTensor>(capsule);
+  if (PyCapsule_IsValid(object, LegacyTensor::name)) return borrow<LegacyTensor>(capsule);
+  if (PyCapsule_IsValid(object, VersionedTensor::used_name) ||
+      PyCapsule_IsValid(object, LegacyTensor::used_name)) {
     throw py::value_error("this DLPack capsule has already been consumed");
   }
-  throw py::type_error(std::string("expected a DLPack capsule or an object with __dlpack__, not ") +
-                       Py_TYPE(object)->tp_name);
+  throw py::type_error("expected a DLPack capsule or an object with __dlpack__, not " +
+                       type_name(capsule));
 }
 
 }  // namespace

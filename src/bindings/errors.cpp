@@ -13,7 +13,8 @@ namespace {
 // In the order of ErrorKind.
 constinit std::array<PyObject*, 5> error_classes{};
 
-void raise_error(const Error& error) {
+// Throws nothing, because a launch calls it on its way back into C.
+void raise_error(const Error& error) try {
   // Ctrl-C stops a simulated kernel with an error, but it is the interrupt that the user expects.
   if (PyErr_CheckSignals() < 0) return;
   PyObject* type = error_classes[static_cast<std::size_t>(error.kind())];
@@ -24,6 +25,8 @@ void raise_error(const Error& error) {
   if (error.call()) exception.attr("call") = error.call();
   if (error.status()) exception.attr("code") = static_cast<int>(*error.status());
   PyErr_SetObject(type, exception.ptr());
+} catch (py::error_already_set& failure) {
+  failure.restore();
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <structmember.h>
 
+#include <algorithm>
 #include <cstddef>
 
 #include "bindings/errors.hpp"
@@ -200,7 +201,8 @@ void destroy_function(PyObject* self) {
 
 template <Prepared Kind>
 PyMethodDef prepared_method(const char* name, const char* doc) {
-  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(&call_prepared<Kind>)),
+  PyObject* (*const call)(PyObject*, PyObject* const*, Py_ssize_t, PyObject*) = call_prepared<Kind>;
+  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call)),
           METH_FASTCALL | METH_KEYWORDS, doc};
 }
 

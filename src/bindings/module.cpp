@@ -9,7 +9,9 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   register_errors(module);
   register_contexts(module);
   register_streams(module);
-  register_memory(module);
+  register_device_memory(module);
+  register_host_memory(module);
+  register_pools(module);
   register_cuda_arrays(module);
   register_copies(module);
   register_function(module);

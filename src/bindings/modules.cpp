@@ -1,4 +1,7 @@
 // Loading and linking. cudrive.driver builds Module and Linker on these.
+
+#include <algorithm>
+
 #include "bindings/convert.hpp"
 #include "bindings/function.hpp"
 #include "bindings/interpreter.hpp"
@@ -55,13 +58,17 @@ void register_modules(py::module_& module) {
       .def_property_readonly(
           "handle",
           [](const Module& self) { return reinterpret_cast<std::uintptr_t>(self.handle()); })
-      .def("global_variable", &Module::global)
-      .def("function", [](std::shared_ptr<Module> self, std::string name,
-                          const std::optional<Declaration>& declaration) {
-        std::optional<std::vector<core::Parameter>> declared;
-        if (declaration) declared = declared_parameters(*declaration);
-        return make_function(core::Kernel(std::move(self), std::move(name), std::move(declared)));
-      });
+      .def("global_variable", &Module::global, py::arg("name"))
+      .def(
+          "function",
+          [](std::shared_ptr<Module> self, std::string name,
+             const std::optional<Declaration>& declaration) {
+            std::optional<std::vector<core::Parameter>> declared;
+            if (declaration) declared = declared_parameters(*declaration);
+            return make_function(
+                core::Kernel(std::move(self), std::move(name), std::move(declared)));
+          },
+          py::arg("name"), py::arg("declaration"));
 
   module.def("link", [](const std::vector<std::tuple<int, std::string, std::string>>& parts,
                         const core::Jit::Options& options, bool verbose, py::handle handler) {

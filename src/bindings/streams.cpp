@@ -37,7 +37,7 @@ void register_event(py::module_& module) {
             return self;
           },
           "Wait until the device reaches the mark. Returns the event.")
-      .def("query", &Event::is_done, "Whether the device has reached the mark.")
+      .def("query", &Event::is_done, NoArguments(), "Whether the device has reached the mark.")
       .def("time_since", &Event::milliseconds_since, py::arg("event"),
            "Milliseconds from `event` to this one. Both must have been reached.")
       .def(
@@ -98,8 +98,9 @@ void register_stream(py::module_& module) {
       .def_property_readonly("handle", &handle_number, "The CUstream, as an integer.")
       .def("__cuda_stream__",
            [](const Stream& self) { return py::make_tuple(0, handle_number(self)); })
-      .def("synchronize", &Stream::synchronize, "Wait until all queued work is done.")
-      .def("is_done", &Stream::is_done, "Whether all queued work is done.")
+      .def("synchronize", &Stream::synchronize, NoArguments(),
+           "Wait until all queued work is done.")
+      .def("is_done", &Stream::is_done, NoArguments(), "Whether all queued work is done.")
       .def("wait_for_event", &Stream::wait_for, py::arg("evt"),
            "Make later work on this stream wait for the event.")
       .def(

@@ -38,7 +38,9 @@ void allocate_with_retry(const Current& context, const char* call, std::size_t s
     skip_driver_log();
     process::interpreter.collect_garbage();
     if (give_back) give_back();
-    ArrayCache::empty(*context.shared());
+    for (const auto& other : living_contexts()) {
+      if (other->device() == context->device()) ArrayCache::empty(*other);
+    }
     status = allocate();
   }
   if (status == CUDA_ERROR_OUT_OF_MEMORY) throw Error(call, status, explain_shortage(call, size));
@@ -85,9 +87,12 @@ Block allocate_pinned(const Current& context, std::size_t size, unsigned flags,
           {context.shared(), {"page-locked memory", release, size, true}}};
 }
 
-Block register_host_memory(const Current& context, void* data, std::size_t size, unsigned flags) {
+Block register_host_memory(const Current& context, void* data, std::size_t size, unsigned flags,
+                           std::shared_ptr<void> owner) {
   driver::call(cu::memHostRegister, data, size, flags);
-  const auto release = [data] { driver::clean_up(cu::memHostUnregister, data); };
+  const auto release = [data, pages = std::move(owner)] {
+    driver::clean_up(cu::memHostUnregister, data);
+  };
   return {reinterpret_cast<CUdeviceptr>(data),
           size,
           {context.shared(), {"registered memory", release, size}}};

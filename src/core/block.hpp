@@ -29,7 +29,9 @@ Block allocate_pitched(const Current& context, std::size_t width, std::size_t he
 void allocate_with_retry(const Current& context, const char* call, std::size_t size,
                          const std::function<CUresult()>& allocate, const GiveBack& give_back = {});
 
-Block register_host_memory(const Current& context, void* data, std::size_t size, unsigned flags);
+// `owner` keeps the pages, and is dropped only once they are unregistered.
+Block register_host_memory(const Current& context, void* data, std::size_t size, unsigned flags,
+                           std::shared_ptr<void> owner);
 Block open_ipc_memory(const Current& context, const CUipcMemHandle& handle, unsigned flags);
 
 }  // namespace cudrive::core

@@ -169,7 +169,15 @@ void Context::release_here(const std::vector<Resource>& resources) {
 }
 
 void Context::release_driver_context() {
-  if (origin_ == Origin::created) driver::clean_up(cu::ctxDestroy, handle_);
+  if (!driver::can_clean_up()) return;
+  if (origin_ == Origin::created) {
+    // Destroying pops it if it is current. A thread that has it pushed would then go on unawares in
+    // the context below, so the driver is given another push to pop.
+    CUcontext current = nullptr;
+    driver::attempt(cu::ctxGetCurrent, &current);
+    if (current == handle_) driver::attempt(cu::ctxPushCurrent, handle_);
+    driver::clean_up(cu::ctxDestroy, handle_);
+  }
   if (retained_) driver::clean_up(cu::devicePrimaryCtxRelease, device_);
 }
 

@@ -16,9 +16,7 @@ struct Captures {
 
 }  // namespace
 
-Graph::~Graph() {
-  if (state_ == State::capturing) abandon_capture();
-}
+Graph::~Graph() { abandon_capture(); }
 
 void Graph::begin_capture() {
   const Context::Use use(stream_->context(), "The stream");
@@ -38,8 +36,11 @@ void Graph::begin_capture() {
 CUresult Graph::stop_capturing(CUgraph& captured) {
   if (state_.exchange(State::failed) != State::capturing) return CUDA_ERROR_ILLEGAL_STATE;
   CUresult status = CUDA_ERROR_CONTEXT_IS_DESTROYED;
-  if (driver::can_clean_up() && !stream_->context().dead()) {
+  try {
+    const Context::Use use(stream_->context(), "The stream");
     status = driver::attempt(cu::streamEndCapture, stream_->handle(), &captured);
+  } catch (const Error&) {
+    // After a detach or a fork there is no capture in the driver, but the list still has this one.
   }
   Captures& captures = process::leaked<Captures>();
   std::unique_lock lock(captures.mutex);
@@ -63,6 +64,7 @@ bool Graph::release_after_capture(Ownership& ownership) {
 void Graph::end_capture() {
   CUgraph captured = nullptr;
   CUresult status = stop_capturing(captured);
+  const Context::Use use(stream_->context(), "The stream");
   if (status != CUDA_SUCCESS) driver::throw_failure(cu::streamEndCapture.index, status);
   status = driver::attempt(cu::graphInstantiateWithFlags, &executable_, captured, 0);
   driver::clean_up(cu::graphDestroy, captured);
@@ -73,7 +75,7 @@ void Graph::end_capture() {
 }
 
 void Graph::abandon_capture() {
-  if (state_ != State::capturing || process::forked) return;
+  if (state_ != State::capturing) return;
   CUgraph captured = nullptr;
   if (stop_capturing(captured) == CUDA_SUCCESS) driver::clean_up(cu::graphDestroy, captured);
   kept_.clear();

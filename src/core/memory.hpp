@@ -34,14 +34,10 @@ class Memory {
   std::size_t size() const { return size_; }
   const std::shared_ptr<Context>& context() const { return block_.ownership.context(); }
 
-  // What must outlive the block: the array that was registered.
-  void keep(std::shared_ptr<void> owner) { owner_ = std::move(owner); }
-
  private:
   const MemoryKind kind_;
   const CUdeviceptr address_;
   const std::size_t size_;
-  std::shared_ptr<void> owner_;
   std::shared_ptr<BlockSink> sink_;
   Block block_;
 };

@@ -113,6 +113,8 @@ bool stage(const Current& context, const void* host, CUdeviceptr device, std::si
   const std::size_t wanted =
       std::min({size / least_bytes_per_lane, most_lanes, std::size_t{platform::usable_cores()}});
   if (wanted < 2 || !is_pageable(host) || !lies_in_one_allocation(device, size)) return false;
+  // An earlier kernel's fault is for the driver's own call to report, and not for every lane.
+  if (driver::attempt(cu::streamSynchronize, nullptr) != CUDA_SUCCESS) return false;
   const auto staging = context->attached<Staging>(Context::Attachment::staging,
                                                   [] { return std::make_shared<Staging>(); });
   const process::Unlocked unlocked;

@@ -179,3 +179,34 @@ def test_pickling_a_resource_raises():
                     print("refused")
     """)
     assert output.split() == ["refused"] * 8
+
+
+def test_a_method_called_on_none_raises():
+    output = printed("""
+        import contextlib, cudrive.autoinit
+        from cudrive import _core
+        for cls in [value for value in vars(_core).values() if isinstance(value, type)]:
+            for member in vars(cls).values():
+                for rest in [(), ("name",), ("name", None)]:
+                    with contextlib.suppress(Exception):
+                        getattr(member, "fget", member)(None, *rest)
+        try:
+            cuda.Stream.synchronize(None)
+        except TypeError:
+            print("refused")
+    """)
+    assert output == "refused"
+
+
+def test_a_failure_while_a_launch_makes_its_exception_is_raised_instead():
+    # Before Python 3.12, the recursion limit can cause one.
+    output = printed("""
+        import cudrive.autoinit
+        kernel = load_store()
+        cuda.LogicError.__init__ = lambda *_: 1 / 0
+        try:
+            kernel.prepared_call((1, 1), (1, 1, 1))
+        except ZeroDivisionError:
+            print("raised")
+    """)
+    assert output == "raised"

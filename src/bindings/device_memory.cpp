@@ -1,8 +1,7 @@
-// Device memory, host memory and pools.
-#include "bindings/convert.hpp"
-#include "bindings/interpreter.hpp"
+// Device memory: its classes, its allocators, and questions about it.
+#include "bindings/allocations.hpp"
+#include "bindings/errors.hpp"
 #include "core/array_cache.hpp"
-#include "driver/gate.hpp"
 
 namespace cudrive::bindings {
 namespace {
@@ -10,50 +9,11 @@ namespace {
 using core::Memory;
 using core::MemoryKind;
 
-struct PooledDeviceAllocation : DeviceAllocation {
-  using DeviceAllocation::DeviceAllocation;
-};
 struct ManagedAllocation : DeviceAllocation {
   using DeviceAllocation::DeviceAllocation;
 };
 struct IpcMemory : DeviceAllocation {
   using DeviceAllocation::DeviceAllocation;
-};
-
-// What stands under a NumPy array of special host memory. The bytes last as long as it does.
-struct HostPointer {
-  explicit HostPointer(std::shared_ptr<Memory> memory)
-      : allocation(std::move(memory)), data(allocation.host_pointer()), size(allocation.size()) {}
-  HostPointer(std::shared_ptr<Memory> memory, py::object owner, const HostBuffer& buffer)
-      : base(std::move(owner)),
-        allocation(std::move(memory)),
-        data(buffer.data()),
-        size(buffer.size()) {}
-  virtual ~HostPointer() = default;
-
-  template <class Entry, class... Arguments>
-  auto query(Entry entry, Arguments... arguments) const {
-    const core::Current context(driver::call_name(entry));
-    allocation.address();
-    return driver::query(entry, data, arguments...);
-  }
-
-  py::object base = py::none();
-  core::Allocation allocation;
-  void* data;
-  std::size_t size;
-};
-struct PagelockedAllocation : HostPointer {
-  using HostPointer::HostPointer;
-};
-struct PooledHostAllocation : PagelockedAllocation {
-  using PagelockedAllocation::PagelockedAllocation;
-};
-struct AlignedAllocation : HostPointer {
-  using HostPointer::HostPointer;
-};
-struct RegisteredMemory : HostPointer {
-  using HostPointer::HostPointer;
 };
 
 // Exports a range of device addresses as a buffer, for libraries such as CUDA-aware MPI.
@@ -63,8 +23,14 @@ struct DeviceBuffer {
   std::size_t size;
 };
 
-py::buffer_info bytes_at(void* data, std::size_t size) {
-  return {static_cast<unsigned char*>(data), static_cast<py::ssize_t>(size)};
+// A type slot, because array operations ask for addresses too often for pybind11's dispatch.
+PyObject* allocation_as_int(PyObject* self) try {
+  const auto* allocation = instance_of<DeviceAllocation>(self, device_allocation_type);
+  if (!allocation) refuse_unfinished_object();
+  return PyLong_FromUnsignedLongLong(allocation->address());
+} catch (const std::exception&) {
+  raise_current_exception();
+  return nullptr;
 }
 
 py::memoryview device_buffer(py::object owner, py::handle size, py::handle offset) {
@@ -75,7 +41,7 @@ py::memoryview device_buffer(py::object owner, py::handle size, py::handle offse
   return py::memoryview(py::cast(DeviceBuffer{std::move(owner), start + skipped, length}));
 }
 
-void register_device_memory(py::module_& module) {
+void register_allocation_classes(py::module_& module) {
   py::class_<DeviceBuffer>(module, "DeviceBuffer", py::buffer_protocol())
       .def_buffer([](DeviceBuffer& self) {
         return bytes_at(reinterpret_cast<void*>(self.address), self.size);
@@ -87,11 +53,12 @@ void register_device_memory(py::module_& module) {
   const auto release = [](DeviceAllocation& self) { self.free(); };
   auto allocation = public_class(py::class_<DeviceAllocation>(
       module, "DeviceAllocation",
-      "Device memory, freed with its last reference. ``int()`` gives its address."));
+      "Device memory, freed with its last reference. ``int()`` gives its address.",
+      py::custom_type_setup([](PyHeapTypeObject* type) {
+        type->as_number.nb_int = type->as_number.nb_index = allocation_as_int;
+      })));
   device_allocation_type = reinterpret_cast<PyTypeObject*>(allocation.ptr());
-  allocation.def("__int__", address)
-      .def("__index__", address)
-      .def_property_readonly("size", size, "The size in bytes.")
+  allocation.def_property_readonly("size", size, "The size in bytes.")
       .def("free", release, "Free it now. Any later use raises `LogicError`.")
       .def("as_buffer", &device_buffer, py::arg("size"), py::arg("offset") = 0,
            "A memoryview of device addresses, for CUDA-aware libraries. Python must not read it.");
@@ -220,101 +187,12 @@ void register_memory_queries(py::module_& module) {
       "whether it is managed.");
 }
 
-void register_host_memory(py::module_& module) {
-  const auto release = [](HostPointer& self) { self.allocation.free(); };
-  constexpr const char* free_doc =
-      "End its use with the device. The pages last until the last array over them has gone.";
-  public_class(py::class_<HostPointer>(module, "HostPointer", py::buffer_protocol(),
-                                       "The ``base`` of an array in special host memory."))
-      .def_buffer([](HostPointer& self) { return bytes_at(self.data, self.size); })
-      .def(
-          "get_device_pointer",
-          [](const HostPointer& self) { return self.query(cu::memHostGetDevicePointer, 0u); },
-          "The address at which kernels reach this memory.");
-
-  public_class(py::class_<PagelockedAllocation, HostPointer>(module, "PagelockedHostAllocation",
-                                                             py::buffer_protocol(),
-                                                             "Page-locked memory."))
-      .def(py::init([](py::handle bytes, py::handle flags) {
-        const core::Current context("cuMemHostAlloc");
-        return std::make_unique<PagelockedAllocation>(
-            Memory::make(MemoryKind::pinned,
-                         allocate_pinned(context, as_size(bytes, "bytes"), as_flags(flags))));
-      }))
-      .def("free", release, free_doc)
-      .def(
-          "get_flags", [](const HostPointer& self) { return self.query(cu::memHostGetFlags); },
-          "The `host_alloc_flags` that it has.");
-
-  public_class(py::class_<PooledHostAllocation, PagelockedAllocation>(
-                   module, "PooledHostAllocation", py::buffer_protocol(),
-                   "Page-locked memory that returns to its pool."))
-      .def("__len__", [](const HostPointer& self) { return self.size; });
-
-  public_class(py::class_<AlignedAllocation, HostPointer>(module, "AlignedHostAllocation",
-                                                          py::buffer_protocol(),
-                                                          "Aligned ordinary memory."))
-      .def(py::init([](py::object storage) {
-        const HostBuffer buffer(storage, "storage", HostBuffer::Access::write);
-        return std::make_unique<AlignedAllocation>(nullptr, py::memoryview(storage), buffer);
-      }))
-      .def("free", release, free_doc);
-
-  public_class(py::class_<RegisteredMemory, HostPointer>(
-                   module, "RegisteredHostMemory", py::buffer_protocol(),
-                   "An array's own memory, page-locked in place."))
-      .def(py::init([](py::object array, py::handle flags) {
-        const HostBuffer buffer(array, "ary", HostBuffer::Access::write);
-        const core::Current context("cuMemHostRegister");
-        auto memory = Memory::make(
-            MemoryKind::registered,
-            core::register_host_memory(context, buffer.data(), buffer.size(), as_flags(flags)));
-        memory->keep(hold(array));
-        return std::make_unique<RegisteredMemory>(std::move(memory), array, buffer);
-      }))
-      .def_property_readonly(
-          "base", [](const HostPointer& self) { return self.base; },
-          "The array that was registered.")
-      .def("unregister", release, "Make it ordinary memory again.");
-}
-
-void register_pool(py::module_& module) {
-  using core::Pool;
-  py::class_<Pool, std::shared_ptr<Pool>>(module, "Pool")
-      .def(py::init([](bool pinned, py::handle flags) {
-        return std::make_shared<Pool>(pinned ? MemoryKind::pinned : MemoryKind::device,
-                                      as_flags(flags));
-      }))
-      .def("allocate_device",
-           [](Pool& self, py::handle size) {
-             return std::make_unique<PooledDeviceAllocation>(self.allocate(as_size(size, "size")));
-           })
-      .def("allocate_host",
-           [](Pool& self, py::handle size) {
-             return std::make_unique<PooledHostAllocation>(self.allocate(as_size(size, "size")));
-           })
-      .def("free_held", &Pool::free_held)
-      .def("stop_holding", &Pool::stop_holding)
-      .def("statistics",
-           [](const Pool& self) {
-             const Pool::Statistics now = self.statistics();
-             return py::make_tuple(now.active_blocks, now.active_bytes, now.held_blocks,
-                                   now.managed_bytes);
-           })
-      .def_static("bin_number",
-                  [](py::handle size) { return Pool::bin_number(as_size(size, "size")); })
-      .def_static("alloc_size",
-                  [](py::handle bin) { return Pool::alloc_size(as_size(bin, "bin")); });
-}
-
 }  // namespace
 
-void register_memory(py::module_& module) {
-  register_device_memory(module);
+void register_device_memory(py::module_& module) {
+  register_allocation_classes(module);
   register_allocators(module);
   register_memory_queries(module);
-  register_host_memory(module);
-  register_pool(module);
 }
 
 }  // namespace cudrive::bindings
