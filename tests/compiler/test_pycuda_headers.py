@@ -1,13 +1,14 @@
 """pycuda-complex.hpp and pycuda-helpers.hpp, against NumPy."""
 
 import cmath
+from pathlib import Path
 
 import numpy as np
 import pytest
 from compiler.kernels import values_of
 
 import cudrive.driver as cuda
-from cudrive.compiler import SourceModule
+from cudrive.compiler import SourceModule, _find_pycuda_include_path
 
 pytestmark = pytest.mark.usefixtures("context")
 
@@ -96,6 +97,10 @@ def test_textures_and_surfaces_of_wide_types(dtype, element):
     module.get_function("twice")(surface, block=block)
     module.get_function("read")(cuda.Out(out), texture, block=block)
     np.testing.assert_array_equal(out, 2 * values)
+
+
+def test_programs_can_find_the_headers_for_a_compiler_of_their_own():
+    assert Path(_find_pycuda_include_path(), "pycuda-complex.hpp").is_file()
 
 
 def test_std_complex_is_the_same_type():

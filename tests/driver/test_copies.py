@@ -122,6 +122,17 @@ def test_fills(bits, suffix):
     np.testing.assert_array_equal(cuda.from_device_like(memory, expected), expected)
 
 
+@pytest.mark.parametrize("fill", [cuda.memset_d8, cuda.memset_d8_async])
+def test_a_fill_takes_its_length_by_either_name(fill):
+    memory = cuda.to_device(bytes(4))
+    fill(memory, 1, count=3)
+    fill(memory, 2, size=1)
+    assert cuda.from_device(memory, 4, np.uint8).tolist() == [2, 1, 1, 0]
+    for lengths in ({}, {"count": 1, "size": 1}):
+        with pytest.raises(TypeError, match="count or as size"):
+            fill(memory, 0, **lengths)
+
+
 @pytest.mark.parametrize(
     "overrun",
     [

@@ -1,5 +1,6 @@
 """Devices and their attributes; limits, cache settings and the profiler."""
 
+import pickle
 import re
 
 import numpy as np
@@ -97,6 +98,19 @@ def test_enums_print_as_bare_names_and_combine_as_integers():
     assert str(cuda.ctx_flags.MAP_HOST) == f"{cuda.ctx_flags.MAP_HOST}" == "MAP_HOST"
     assert cuda.ctx_flags.MAP_HOST | cuda.ctx_flags.SCHED_YIELD == 10
     assert cuda.function_attribute.values[4] is cuda.function_attribute.names["NUM_REGS"]
+
+
+def test_an_enum_alias_keeps_its_own_name():
+    alias = cuda.device_attribute.SHARED_MEMORY_PER_BLOCK
+    assert pickle.loads(pickle.dumps(alias)) == alias
+    assert str(alias) == "SHARED_MEMORY_PER_BLOCK"
+    assert str(cuda.device_attribute(alias)) == "MAX_SHARED_MEMORY_PER_BLOCK"
+
+
+def test_an_enum_takes_a_value_that_has_no_name(context):
+    flags = cuda.event_flags(cuda.event_flags.BLOCKING_SYNC | cuda.event_flags.DISABLE_TIMING)
+    assert (flags, str(flags), repr(flags)) == (3, "3", "event_flags(3)")
+    assert cuda.Event(flags).record().synchronize().query()
 
 
 def test_total_memory_agrees_with_the_context(device, context):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import cudrive.driver as cuda
+from cudrive import gpuarray
 from cudrive.compiler import SourceModule
 
 pytestmark = pytest.mark.usefixtures("context")
@@ -45,6 +46,13 @@ def test_zeros_and_like(kind):
             model.dtype,
         )
     assert zeros.tobytes() == zeros_like.tobytes() == bytes(model.nbytes)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_gpu_array_can_be_the_model(order):
+    model = gpuarray.empty((3, 5), np.int16, order=order)
+    array = cuda.pagelocked_empty_like(model)
+    assert (array.shape, array.strides, array.dtype) == (model.shape, model.strides, model.dtype)
 
 
 @pytest.mark.parametrize("empty", ALLOCATORS)

@@ -8,9 +8,16 @@ from ._errors import CompileError, CompilerNotFoundError, UnsuitableCompilerErro
 from ._image import CompilerInfo, Image
 from ._modules import CudaModule, DynamicModule, DynamicSourceModule, SourceModule
 from ._nvcc import get_nvcc_version
+from ._source import OWN_HEADERS as _OWN_HEADERS
 
 DEFAULT_NVCC_FLAGS: list[str] = os.environ.get("PYCUDA_DEFAULT_NVCC_FLAGS", "").split()
 """The options of each compilation that is given none."""
+
+
+def _find_pycuda_include_path() -> str:
+    """The folder of pycuda-complex.hpp, which programs pass to an nvcc of their own."""
+    return str(_OWN_HEADERS)
+
 
 __all__ = [
     "DEFAULT_NVCC_FLAGS",

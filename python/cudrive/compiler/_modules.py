@@ -140,7 +140,7 @@ class DynamicModule(CudaModule):
 
     def add_data(self, data: bytes | str, input_type: int, name: str = "unknown") -> "Self":
         """Add PTX, a cubin or another kind of :class:`cudrive.driver.jit_input_type`."""
-        input_type = driver.jit_input_type(input_type)
+        input_type = driver.jit_input_type.checked(input_type)
         content = data.encode() if isinstance(data, str) else bytes(memoryview(data))
         if isinstance(data, Image):
             self.compiler = data.compiler

@@ -36,7 +36,7 @@ def link(library: Path, architecture: str, parts: Sequence[Part]) -> bytes:
     try:
         call("nvJitLinkCreate", ctypes.byref(handle), len(options), options)
         for data, input_type, name in parts:
-            kind = _INPUT_TYPES[driver.jit_input_type(input_type).name]
+            kind = _INPUT_TYPES[str(driver.jit_input_type(input_type))]
             call("nvJitLinkAddData", handle, kind, data, ctypes.c_size_t(len(data)), name.encode())
         call("nvJitLinkComplete", handle)
         return output("LinkedCubin")

@@ -52,7 +52,7 @@ class Array(_core.Array):
         fields = ("width", "height", "depth", "format", "num_channels", "flags")
         self._fields = {field: getattr(descriptor, field, 0) for field in fields}
         super().__init__(*self._fields.values())
-        self._fields["format"] = array_format.values.get(descriptor.format, descriptor.format)
+        self._fields["format"] = array_format(descriptor.format)
 
     def get_descriptor(self) -> ArrayDescriptor:
         """Its size and format."""

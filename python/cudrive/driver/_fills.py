@@ -10,23 +10,41 @@ if TYPE_CHECKING:
     from cudrive.driver._types import DevicePointer, StreamLike
 
 
+def _either(count: SupportsIndex | None, size: SupportsIndex | None) -> SupportsIndex:
+    """PyCUDA's manual calls the number of items count, but its functions take it as size."""
+    if size is None and count is not None:
+        return count
+    if count is None and size is not None:
+        return size
+    raise TypeError("Give the number of items once, as count or as size.")
+
+
 class _Fills:
     def __init__(self, item_size: int) -> None:
         self._item_size = item_size
 
-    def linear(self, dest: DevicePointer, data: SupportsIndex, count: SupportsIndex) -> None:
-        """Set `count` items to the unsigned integer `data`."""
-        _core.fill(dest, self._item_size, data, count, False, None)
+    def linear(
+        self,
+        dest: DevicePointer,
+        data: SupportsIndex,
+        count: SupportsIndex | None = None,
+        *,
+        size: SupportsIndex | None = None,
+    ) -> None:
+        """Set `count` (or `size`) items to the unsigned integer `data`."""
+        _core.fill(dest, self._item_size, data, _either(count, size), False, None)
 
     def linear_async(
         self,
         dest: DevicePointer,
         data: SupportsIndex,
-        count: SupportsIndex,
+        count: SupportsIndex | None = None,
         stream: StreamLike = None,
+        *,
+        size: SupportsIndex | None = None,
     ) -> None:
-        """Queue the setting of `count` items to the unsigned integer `data`."""
-        _core.fill(dest, self._item_size, data, count, True, stream)
+        """Queue the setting of `count` (or `size`) items to the unsigned integer `data`."""
+        _core.fill(dest, self._item_size, data, _either(count, size), True, stream)
 
     def rows(
         self,

@@ -33,7 +33,8 @@ def array_in(
 
 def layout_of(array: NDArray[Any]) -> tuple[tuple[int, ...], np.dtype[Any], Order]:
     """The shape, dtype and order of an array like `array`."""
-    return array.shape, array.dtype, "F" if array.flags.fnc else "C"
+    is_fortran = array.flags.f_contiguous and not array.flags.c_contiguous
+    return array.shape, array.dtype, "F" if is_fortran else "C"
 
 
 def _zeroed(array: NDArray[Any]) -> NDArray[Any]:

@@ -138,7 +138,7 @@ class Linker:
     def add_data(self, data: HostBuffer, input_type: int, name: str = "unknown") -> None:
         """Add an image of a `jit_input_type`. Messages call it `name`."""
         image = _as_image(data)
-        self._inputs.append((jit_input_type(input_type), image, name))
+        self._inputs.append((jit_input_type.checked(input_type), image, name))
         self._declarations.append(_declarations_of(data) or _text_of(image))
 
     def add_file(self, filename: str | os.PathLike[str], input_type: int) -> None:

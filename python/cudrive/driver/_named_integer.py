@@ -5,6 +5,7 @@ enum.IntEnum would do, but building 300 members with it is a third of the time o
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -27,26 +28,35 @@ class _Enumeration(type):
 class NamedInteger(int, metaclass=_Enumeration):
     """An integer whose `str()` is its bare name, which programs use as a key."""
 
-    name: str
+    name: str | None = None
 
     def __init_subclass__(cls) -> None:
         cls.names, cls.values = {}, {}
         for name, value in list(vars(cls).items()):
             if name.isupper():
-                if value not in cls.values:
-                    cls.values[value] = int.__new__(cls, value)
-                    cls.values[value].name = name
-                cls.names[name] = cls.values[value]
-                setattr(cls, name, cls.values[value])
+                member = cls.names[name] = int.__new__(cls, value)
+                member.name = name
+                cls.values.setdefault(value, member)
+                setattr(cls, name, member)
 
     def __new__(cls, value: int) -> Self:
-        if value not in cls.values:
-            raise ValueError(f"{value!r} is no {cls.__name__}. It has: {', '.join(cls.names)}.")
-        member: Self = cls.values[value]
+        # Programs make nameless members for combined flags, and for what a newer driver has added.
+        value = operator.index(value)
+        member: Self = cls.values[value] if value in cls.values else int.__new__(cls, value)
         return member
 
+    @classmethod
+    def checked(cls, value: int) -> Self:
+        """The member that has this value, or a ValueError that lists the members."""
+        if value not in cls.values:
+            raise ValueError(f"{value!r} is no {cls.__name__}. It has: {', '.join(cls.names)}.")
+        return cls(value)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[int]]:
+        return type(self), (int(self),)
+
     def __str__(self) -> str:
-        return self.name
+        return self.name or str(int(self))
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}.{self.name}"
+        return type(self).__name__ + (f".{self.name}" if self.name else f"({self})")

@@ -39,11 +39,11 @@ class TextureObject(_Sampler):
         modes = [address_mode] if isinstance(address_mode, int) else list(address_mode)
         if not 1 <= len(modes) <= 3:
             raise ValueError(f"address_mode has one to three modes, not {len(modes)}.")
-        x, y, z = map(_constants.address_mode, modes + modes[-1:] * (3 - len(modes)))
+        x, y, z = map(_constants.address_mode.checked, modes + modes[-1:] * (3 - len(modes)))
         flags = 0 if normalized_values else _constants.TRSF_READ_AS_INTEGER
         if normalized_coordinates:
             flags |= _constants.TRSF_NORMALIZED_COORDINATES
-        sampling = (x, y, z, _constants.filter_mode(filter_mode), flags)
+        sampling = (x, y, z, _constants.filter_mode.checked(filter_mode), flags)
 
         self.source = source
         if isinstance(source, _core.Array):
