@@ -74,7 +74,7 @@ BOTH double triple(double x) { return kFactor * x; }
 __host__ int roll() { return rand() % 6; }
 void out(const char *text) { fputs(text, stderr); }
 #define REPORT(text) out(text)
-struct Point {
+struct alignas(2 * sizeof(float)) Point {
   double x;
   __device__ Point(double start) : x{start} {}
  public:

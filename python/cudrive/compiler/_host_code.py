@@ -16,6 +16,9 @@ _CALL = re.compile(r"\b(\w+)\s*[(<]")
 _ACCESS = re.compile(r"\s*(?:(?:public|private|protected)\s*:\s*)*")
 _TEMPLATE = re.compile(r"\btemplate\s*<(?:[^<>]|<[^<>]*>)*>")
 _SCOPE = re.compile(r"\b(?:namespace|struct|class|union)\b(?:[^()=]|\(\d+\))*$|\bextern\s*$")
+_ATTRIBUTE = re.compile(
+    r"\b(?:alignas|__align__|__attribute__)\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
+)
 _FUNCTION = re.compile(
     r"(?P<before>[^()=]*?)(?P<name>\boperator\b\s*(?:\(\s*\)|[^(]+)|~?\b\w+)\s*\(.*\)[\w\s&*:<>-]*",
     re.DOTALL,
@@ -84,11 +87,17 @@ def _host_functions(file: str, code: str, device_words: set[str]) -> Iterator[_F
             head = code[start:body_start]
         else:
             head = code[start : mark.start()]
-            if mark[0] == "{" and not _SCOPE.search(_TEMPLATE.sub("", head)):
+            if mark[0] == "{" and not _SCOPE.search(_ATTRIBUTE.sub("", _TEMPLATE.sub("", head))):
                 body_start, depth = mark.start(), 1
                 continue
         is_prototype = mark[0] == ";"
-        if "(" in head and (found := _classify(head, device_words, is_prototype)):
+        # The parentheses in `struct __align__(16) Point {` belong to no function.
+        opens_scope = mark[0] == "{"
+        if (
+            "(" in head
+            and not opens_scope
+            and (found := _classify(head, device_words, is_prototype))
+        ):
             access = _ACCESS.match(head)
             yield _Function(file, start + (access.end() if access else 0), mark.end(), *found)
         start = mark.end()
