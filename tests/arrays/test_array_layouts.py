@@ -177,7 +177,8 @@ def test_transfers_on_a_stream():
 def test_get_and_set_take_another_shape_but_no_other_size_or_dtype():
     array = gpuarray.empty((2, 3), "f4")
     array.set(np.arange(6, dtype="f4"))
-    np.testing.assert_array_equal(array.get(np.empty((3, 2), "f4")), [[0, 1], [2, 3], [4, 5]])
+    array.get(host := np.empty((3, 2), "f4"))
+    np.testing.assert_array_equal(host, [[0, 1], [2, 3], [4, 5]])
     for method in (array.get, array.set):
         with pytest.raises(ValueError, match="sizes differ"):
             method(np.empty(5, "f4"))

@@ -111,3 +111,24 @@ def test_misuse(call, error, message):
 def test_a_copy_made_by_ravel_keeps_the_allocator():
     array = gpuarray.zeros((2, 3), "f4", driver.mem_alloc)
     assert array.T.ravel().allocator is driver.mem_alloc
+
+
+def test_the_gpudata_of_a_view_is_an_address():
+    array = gpuarray.zeros((2, 3), "f4")
+    for view in (array[0], array[:], array.reshape(6), array.view("i4")):
+        assert view.gpudata + 4 == array[0, 1].ptr
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_getting_into_a_flat_array_gives_a_view_in_the_right_shape(order):
+    host, flat = np.arange(6.0).reshape((2, 3), order=order), np.zeros(6)
+    result = to_gpu(host).get(flat)
+    assert result.base is flat
+    np.testing.assert_array_equal(result, host, strict=True)
+
+
+def test_any_byte_but_zero_is_true():
+    host = np.array([0, 1, 2, 255], "u1").view(bool)
+    mask = to_gpu(host)
+    assert_same(mask.astype("i4"), host.astype("i4"))
+    assert_same(~mask, ~host)

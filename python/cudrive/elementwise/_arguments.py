@@ -98,8 +98,8 @@ def require_readable_as(dtype: DType, array: GPUArray) -> None:
 
 def vector_alignment(dtype: DType) -> int | None:
     """The alignment of a C type such as float4, which is more than NumPy's for its dtype."""
-    is_vector = dtype.names is not None and dtype_to_ctype(dtype) in VECTOR_DTYPES
-    return min(dtype.itemsize, 16) if is_vector and len(dtype) in (2, 4) else None
+    is_vector = len(dtype.names or ()) in (2, 4) and dtype_to_ctype(dtype) in VECTOR_DTYPES
+    return min(dtype.itemsize, 16) if is_vector else None
 
 
 def checks_are_on() -> bool:

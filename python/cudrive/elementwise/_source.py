@@ -86,8 +86,7 @@ class UserKernel(NamedTuple):
             loop=loop.header,
             **self._asdict(),
         )
-        options = None if self.options is None else list(self.options)
-        module = SourceModule(source, options=options, keep=self.keep, no_extern_c=True)
+        module = SourceModule(source, options=self.options, keep=self.keep, no_extern_c=True)
         function = module.get_function(self.name)
         function.prepare(codes + loop.codes)
         return function

@@ -62,7 +62,7 @@ class GPUArray:
     """
 
     _layout: Layout
-    #: The allocation, or for a view that starts inside one, the first element's address.
+    #: The allocation, or for a view other than a transposition, the first element's address.
     gpudata: Any
     #: Where arrays computed from this one get their memory.
     allocator: Allocator
@@ -180,7 +180,7 @@ class GPUArray:
         view = object.__new__(GPUArray)
         view._layout = layout
         view.allocator = self.allocator
-        view.gpudata = int(self.gpudata) + offset if offset else self.gpudata
+        view.gpudata = int(self.gpudata) + offset
         # Skipping views in between keeps `a = a[1:]` in a loop from building a chain.
         base = self.base
         is_view = isinstance(base, GPUArray) and (
@@ -211,13 +211,16 @@ class GPUArray:
         async_: bool = False,
         stream: Any = None,
     ) -> NDArray[Any]:
-        """Copy to the host: into `ary`, of the same size and dtype, or into a new array."""
+        """Copy to the host: into `ary`, of the same size and dtype, or into a new array.
+
+        The result has this array's shape, if a view of `ary` can.
+        """
         if ary is None:
             ary = _transfer.empty_host_array(layout_like(self._layout, self.dtype), pagelocked)
         elif not isinstance(ary, np.ndarray):
             raise TypeError(f"get copies into a NumPy array, not {type(ary).__name__}")
         _transfer.download(self, ary, stream, wait=not async_)
-        return ary
+        return ary if ary.shape == self._layout.shape else _transfer.shaped_like(ary, self)
 
     def get_async(self, stream: Any = None, ary: NDArray[Any] | None = None) -> NDArray[Any]:
         """Start `get` on `stream`. The result is complete once the stream has finished."""
@@ -293,7 +296,9 @@ class GPUArray:
     def transpose(self, axes: ShapeLike | None = None, *more_axes: SupportsIndex) -> GPUArray:
         """Return a view with the axes in the given order, or reversed."""
         order: Any = (axes, *more_axes) if more_axes else axes
-        return self._view(_views.transposed(self._layout, order))
+        view = self._view(_views.transposed(self._layout, order))
+        view.gpudata = self.gpudata
+        return view
 
     @property
     def T(self) -> GPUArray:

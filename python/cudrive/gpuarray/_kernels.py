@@ -28,6 +28,9 @@ _NUMBER_TYPES = {
     "c16": "pycuda::complex<double>",
 }
 
+#: The widest load or store of one thread.
+ACCESS_BYTES = 16
+
 _SPLAY_THREADS = 256
 _SPLAY_BLOCKS_PER_MULTIPROCESSOR = 64
 
@@ -52,6 +55,16 @@ def number_type(dtype: DType) -> str:
     if not dtype.isnative:
         raise TypeError(f"dtype {dtype} has swapped bytes; convert it with astype before to_gpu")
     return name
+
+
+def input_type(dtype: DType) -> str:
+    """The C type in which built-in kernels read a number from an array, to `convert` it."""
+    return "cudrive::Truth" if dtype.kind == "b" else number_type(dtype)
+
+
+def pack_width(itemsizes: Sequence[int]) -> int:
+    """How many neighbours a thread can move at once in each of arrays with such elements."""
+    return 1 if any(ACCESS_BYTES % size for size in itemsizes) else ACCESS_BYTES // max(itemsizes)
 
 
 def opaque_type(dtype: DType) -> str:

@@ -50,9 +50,7 @@ def apply(
 
     if out is not None:
         for place, operand in enumerate(operands):
-            if operand is not out and _is_overwritten_early(operand, out):
-                saved = _array.new_array(layout_like(operand._layout, operand.dtype))
-                apply(COPY, operand, out=saved, stream=stream)
+            if operand is not out and (saved := kept_from(out, operand, stream)) is not operand:
                 operands = (*operands[:place], saved, *operands[place + 1 :])
                 return apply(operation, *operands, out=out, stream=stream)
     elif model is None:
@@ -92,12 +90,12 @@ def overlaps(first: GPUArray, second: GPUArray) -> bool:
     return one.start - other.end < distance < one.end - other.start
 
 
-def _is_overwritten_early(operand: Any, out: GPUArray) -> bool:
-    """Whether one thread could write an element of `operand` that another has yet to read."""
+def kept_from(out: GPUArray, operand: Any, stream: Any) -> Any:
+    """`operand`, or a copy if a thread that writes `out` could spoil what another will read."""
     if not isinstance(operand, _array.GPUArray) or not overlaps(operand, out):
-        return False
-    return not (
-        operand.ptr == out.ptr
-        and operand.shape == out.shape
-        and same_order(operand._layout, out._layout)
-    )
+        return operand
+    layout = operand._layout
+    if operand.ptr == out.ptr and layout.shape == out.shape and same_order(layout, out._layout):
+        return operand
+    saved = _array.new_array(layout_like(layout, layout.dtype))
+    return apply(COPY, operand, out=saved, stream=stream)

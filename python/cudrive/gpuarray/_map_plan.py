@@ -19,7 +19,7 @@ from ._layout import (
     layout_like,
     pack_geometry,
 )
-from ._map_source import Operand, Strided, map_kernel, pack_width
+from ._map_source import Operand, Strided, elements_per_thread, map_kernel
 from ._operations import COPY, Operation
 from ._promotion import Kind, argument_maker
 
@@ -68,7 +68,7 @@ class Plan:
         contiguous = [(each.dtype.itemsize,) for each in walked]
         if layout.nbytes == 0 or shape == () or all_strides == contiguous:
             strided = None
-            threads = -(-layout.size // pack_width([output, *inputs])) if layout.nbytes else 0
+            threads = layout.nbytes and -(-layout.size // elements_per_thread([output, *inputs]))
         else:
             rank, geometry = pack_geometry(shape, all_strides)
             strided = Strided(rank, wide_index=layout.size >= 2**32)

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from cudrive import driver
 
-from ._kernels import device_code, kernel, number_type, opaque_type
+from ._kernels import device_code, input_type, kernel, number_type, opaque_type, pack_width
 from ._layout import DType
 from ._operations import COPY, IF_POSITIVE, WHERE, Operation
-
-_PACK_BYTES = 16
 
 _KERNEL = """\
 #line 1 "{name}.cu"
@@ -46,10 +44,9 @@ class Strided(NamedTuple):
     wide_index: bool
 
 
-def pack_width(operands: Sequence[Operand]) -> int:
+def elements_per_thread(operands: Sequence[Operand]) -> int:
     """How many elements each thread of a contiguous kernel takes."""
-    sizes = [operand.stored.itemsize for operand in operands if operand.access == "array"]
-    return 1 if any(_PACK_BYTES % size for size in sizes) else _PACK_BYTES // max(sizes)
+    return pack_width([each.stored.itemsize for each in operands if each.access == "array"])
 
 
 def map_kernel(
@@ -58,15 +55,16 @@ def map_kernel(
     """The prepared kernel. It takes the output, the inputs, the size and any `Geometry`."""
     moved = _moved_dtype(operation, out, inputs)
 
-    def type_of(dtype: DType) -> str:
+    def type_of(dtype: DType, as_number: Callable[[DType], str] = number_type) -> str:
         is_moved = moved is not None and dtype == moved
-        return opaque_type(dtype) if is_moved else number_type(dtype)
+        return opaque_type(dtype) if is_moved else as_number(dtype)
 
     parameters = {f"{type_of(out.stored)}* out": "P"}
     values, accessors = [], []
     arrays = 1
     for letter, (access, stored, computed) in zip("abcd", inputs, strict=False):
-        name, stored_type, computed_type = f"in_{letter}", type_of(stored), type_of(computed)
+        name = f"in_{letter}"
+        stored_type, computed_type = type_of(stored, input_type), type_of(computed)
         values.append(f"Value<{computed_type}> {letter}")
         if access == "scalar":
             parameters[f"{computed_type} {name}"] = f"{computed.itemsize}s"
@@ -88,7 +86,7 @@ def map_kernel(
         index = "unsigned long long" if strided.wide_index else "unsigned"
         body = _STRIDED.format(index=index, rank=strided.rank, arrays=arrays, **call)
     else:
-        body = _CONTIGUOUS.format(width=pack_width([out, *inputs]), **call)
+        body = _CONTIGUOUS.format(width=elements_per_thread([out, *inputs]), **call)
 
     name = f"gpuarray_{operation.name}"
     on_integers = inputs[0].computed.kind in "biu"

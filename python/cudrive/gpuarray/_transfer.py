@@ -149,6 +149,13 @@ def download(source: GPUArray, host: NDArray[Any], stream: Any, wait: bool) -> N
             _finish(stream)
 
 
+def shaped_like(host: NDArray[Any], source: GPUArray) -> NDArray[Any]:
+    """A view, in the shape of `source`, of the array that it was downloaded into; or that array."""
+    order = _flat_order(source, host)
+    is_contiguous = host.flags.c_contiguous if order == "C" else host.flags.f_contiguous
+    return host.reshape(source.shape, order=order) if is_contiguous else host
+
+
 def _memcpy_discontig(dst: Any, src: Any, async_: bool = False, stream: Any = None) -> None:
     """Copy between any two arrays. Reikna calls this by PyCUDA's private name."""
     if isinstance(dst, _array.GPUArray):

@@ -12,6 +12,11 @@ struct Half {
   unsigned short bits;
 };
 
+// A bool as it is read from an array, where NumPy takes any byte but 0 as true.
+struct Truth {
+  unsigned char byte;
+};
+
 // An element that is only moved.
 template <class Word, int Bytes>
 struct Opaque {
@@ -57,6 +62,8 @@ template <class To, class From>
 __device__ To convert(From x) {
   if constexpr (is_same<To, From>) {
     return x;
+  } else if constexpr (is_same<From, Truth>) {
+    return convert<To>(x.byte != 0);
   } else if constexpr (is_same<From, Half>) {
     return convert<To>(widen(x));
   } else if constexpr (is_complex<From> && is_complex<To>) {
