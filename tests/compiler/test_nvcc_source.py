@@ -41,7 +41,8 @@ WITH_NO_INCLUDE = {
 }
 
 HEADERS = """stdio.h stdlib.h string.h math.h stdint.h float.h limits.h assert.h cuda.h
-cuda_runtime.h device_launch_parameters.h cstdio cmath cstdint cfloat limits algorithm iostream"""
+cuda_runtime.h device_launch_parameters.h cstdio cmath cstdint cfloat limits algorithm iostream
+complex.h fenv.h"""
 WITH_HEADERS = {
     "FLT_MAX": float(FLOAT.max),
     "FLT_MIN": float(FLOAT.tiny),
@@ -153,3 +154,14 @@ def test_a_kernel_declared_through_a_macro_is_not_taken_for_host_code():
     before = "#define MARK __global__\n#define ENTRY MARK\nENTRY void other() { typo(); }"
     with pytest.raises(cuda.CompileError, match="typo"):
         SourceModule(storing("1", before=before))
+
+
+def test_keywords_of_older_and_gnu_code():
+    inside = """
+        register int kept = 3;
+        float pair[2] = {1.5f, 2};
+        typeof(pair[0]) copy = pair[0];
+        __typeof__(kept) whole = 2.5;
+        copy *= 2;
+    """
+    assert values_of("kept", "pair[0]", "copy", "whole", inside=inside) == [3, 1.5, 3, 2]

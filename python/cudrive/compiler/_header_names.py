@@ -28,7 +28,7 @@ STAND_IN_FILES = {
         iostream iosfwd istream ostream fstream sstream iomanip string vector map unordered_map set
         unordered_set list deque queue stack memory chrono random numeric functional iterator
         stdexcept exception thread mutex ctype.h cctype errno.h cerrno unistd.h sys/time.h omp.h
-        cuda_profiler_api.h
+        complex.h tgmath.h fenv.h cfenv cuda_profiler_api.h
     """,
 }
 STAND_IN_FOR = {name: file for file, names in STAND_IN_FILES.items() for name in names.split()}

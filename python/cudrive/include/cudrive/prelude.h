@@ -8,6 +8,10 @@
 
 #define __asm__ asm
 #define __volatile__ volatile
+#define __typeof__(...) typename __cudrive::__value<decltype(__VA_ARGS__)>::__type
+#define typeof(...) __typeof__(__VA_ARGS__)
+// C++17 dropped this hint, and nvcc still takes it.
+#define register
 
 #define CUDA_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)
 #define offsetof(__type, __member) ((size_t)__INTADDR__(&((__type*)0)->__member))
@@ -99,6 +103,15 @@ typedef int int32_t;
 #ifndef CUDRIVE_OWN_int64_t
 typedef __CUDRIVE_INT64 int64_t;
 #endif
+
+namespace __cudrive {
+template <class _Tp>
+struct __value {
+  typedef _Tp __type;
+};
+template <class _Tp>
+struct __value<_Tp&> : __value<_Tp> {};
+}  // namespace __cudrive
 
 // <cmath>'s rule: an integer argument, or a mix of types, is computed in double. These are
 // templates, so CUDA's own overloads and the user's are preferred wherever they match exactly.
