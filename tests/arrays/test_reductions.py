@@ -1,10 +1,12 @@
 """The built-in reductions, against NumPy."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from arrays.cases import assert_same, dtypes, scattered
+from support import output_of
 
 import cudrive.driver as cuda
 from cudrive import gpuarray
@@ -205,6 +207,22 @@ def test_bad_arguments():
         gpuarray.dot(a, a.T, axis=0)
     with pytest.raises(TypeError, match="must be integers"):
         gpuarray.subset_sum(a, a)
+
+
+def test_contiguous_arrays_are_read_16_bytes_at_a_time(tmp_path):
+    """The simulator's compile cache holds PTX, in which the loads can be seen."""
+    script = """
+        import cudrive.autoinit
+        from cudrive import gpuarray
+        from cudrive.reduction import ReductionKernel
+
+        gpuarray.sum(gpuarray.empty(8, "f2"))
+        ReductionKernel("f4", "0", "a + b", "x[i] * y[i]", "const float *x, const float *y")
+    """
+    output_of(script, env={"CUDRIVE_DRIVER": "sim", "CUDRIVE_CACHE_DIR": tmp_path})
+    kernels = [path.read_bytes() for path in tmp_path.rglob("*.kernel")]
+    wide_loads = [len(re.findall(rb"ld\.global\S*\.v4\.\w32", ptx)) for ptx in kernels]
+    assert sorted(wide_loads) == [2, 8]
 
 
 def test_the_allocator_gives_the_result():

@@ -16,6 +16,7 @@ from cudrive.gpuarray._kernels import device_code
 from cudrive.gpuarray._layout import ShapeLike
 from cudrive.gpuarray._map import require_writable
 from cudrive.gpuarray._transfer import as_stream, assign
+from cudrive.reduction._schedule import multiprocessor_count
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -32,9 +33,7 @@ _DTYPES = {"uniform": _NUMBERS, "normal": _FLOATS, "log_normal": _FLOATS, "poiss
 
 
 def generators_to_fill_device() -> int:
-    attribute = driver.device_attribute.MULTIPROCESSOR_COUNT
-    multiprocessors = driver.Context.get_device().get_attribute(attribute)
-    return multiprocessors * _BLOCKS_PER_MULTIPROCESSOR * _THREADS
+    return multiprocessor_count() * _BLOCKS_PER_MULTIPROCESSOR * _THREADS
 
 
 def _module(state_type: str) -> SourceModule:

@@ -13,7 +13,7 @@ import numpy as np
 from cudrive.gpuarray._kernels import device_code, number_type
 from cudrive.gpuarray._layout import DType, Layout, Shape, axes_by_stride, collapse, dense_layout
 
-from ._schedule import ACCESS_BYTES, Launcher, Schedule, launcher
+from ._schedule import ACCESS_BYTES, Launcher, Schedule, compiled
 from ._source import index_type_for, reduction_source
 
 if TYPE_CHECKING:
@@ -124,7 +124,6 @@ def _plan(
         raise ValueError(f"zero-size array to reduction operation {row.name} which has no identity")
     kept, reduced = walks[0]
     close = result.size == 1 or (length > 1 and abs(reduced.strides[-1]) <= abs(kept.strides[-1]))
-    schedule = Schedule(result.size, length, width, _total_dtype(result.dtype).itemsize, close)
     name = f"gpuarray_{row.name}" if subset is None else f"gpuarray_subset_{row.name}"
     operands = tuple(
         _Operand(letter, number_type(layout.dtype), walk.c_type())
@@ -133,7 +132,10 @@ def _plan(
     source = _source(name, row, operands, result.dtype, index_type_for(length), width, subset)
     x_walk, y_walk = (walk.pack() for walk in walks)
     codes = f"PP{len(x_walk)}s{len(y_walk)}s"
-    launch = launcher(source, name, codes if subset is None else f"{codes}PqP")
+    launch, wave = compiled(source, name, codes if subset is None else f"{codes}PqP")
+    schedule = Schedule(
+        result.size, length, width, _total_dtype(result.dtype).itemsize, wave, close
+    )
     return Plan(launch, x_walk, y_walk, schedule, result)
 
 
@@ -159,13 +161,13 @@ def _source(
 ) -> str:
     out_type = number_type(result)
     library = ["gpuarray/strided.cuh", "reduction/operands.cuh"]
-    parameters = [f"const {each.element_type}* __restrict__ {each.name}_data" for each in operands]
+    parameters = [f"const {each.element_type}* {each.name}_data" for each in operands]
     parameters += [f"const {each.walk_type} {each.name}_walk" for each in operands]
     setup = [
         f"const auto {x} = {x}_walk.terms<{width}>({x}_data, cudrive_job.output());"
         for x, _, _ in operands
     ]
-    reads = [f"{each.name}[i]" for each in operands]
+    reads = [f"{each.name}.read(cudrive_width, i)" for each in operands]
     if subset is not None:
         place_type = number_type(subset)
         library += ["gpuarray/gather.cuh", "reduction/subset.cuh"]
@@ -174,7 +176,9 @@ def _source(
         ]
         setup += [f"const cudrive::Places<{place_type}> subset{{indices, 0, size}};"]
         reads = [f"cudrive::pick({each.name}, subset, i, first_bad)" for each in operands]
-    values = {x: f"cudrive::widen(cudrive::convert<{out_type}>(item.{x}))" for x, _, _ in operands}
+    values = {
+        x: f"cudrive::widen(cudrive::convert<{out_type}>(run.{x}[k]))" for x, _, _ in operands
+    }
     return reduction_source(
         name=name,
         preamble=device_code(*library),
@@ -182,11 +186,10 @@ def _source(
         setup=setup,
         out_type=out_type,
         total_type=number_type(_total_dtype(result)),
-        read_type=f"cudrive::Operands<{', '.join(each.element_type for each in operands)}>",
         index_type=index_type,
         width=width,
         neutral=row.neutral,
-        read=f"{{{', '.join(reads)}}}",
+        read=f"cudrive::operands({', '.join(reads)})",
         term=row.term.format(**values),
         combine=row.combine,
     )

@@ -23,7 +23,7 @@ from cudrive.gpuarray._layout import dense_layout
 from cudrive.gpuarray._map import require_writable
 from cudrive.tools import VectorArg, dtype_to_ctype
 
-from ._schedule import ACCESS_BYTES, Launcher, Schedule, launcher
+from ._schedule import ACCESS_BYTES, Compiled, Schedule, compiled
 from ._source import index_type_for, reduction_source, without_old_standard
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ class ReductionKernel:
         self._width = (
             1 if any(ACCESS_BYTES % size for size in sizes) else ACCESS_BYTES // max(sizes)
         )
-        self._launcher(self._width, index_type_for(0), ())  # Compile errors belong to this call.
+        self._compiled(self._width, index_type_for(0), ())  # Compile errors belong to this call.
 
     def __call__(
         self,
@@ -131,8 +131,8 @@ class ReductionKernel:
         if not all(a._layout.c_contiguous or a._layout.f_contiguous for a in arrays.values()):
             ranks = pass_as_views(arrays, values)
         width = 1 if ranks or any(a.ptr % ACCESS_BYTES for a in arrays.values()) else self._width
-        launch = self._launcher(width, index_type_for(first.size), ranks)
-        schedule = _schedule(1, first.size, width, self.dtype_out.itemsize)
+        launch, wave = self._compiled(width, index_type_for(first.size), ranks)
+        schedule = _schedule(1, first.size, width, self.dtype_out.itemsize, wave)
         schedule.run(launch, values, out.gpudata, stream)
         return out
 
@@ -143,12 +143,12 @@ class ReductionKernel:
         if out.size == 0:
             raise ValueError("out has no element to hold the result")
 
-    def _launcher(self, width: int, index_type: str, ranks: tuple[int, ...]) -> Launcher:
+    def _compiled(self, width: int, index_type: str, ranks: tuple[int, ...]) -> Compiled:
         variant = (width, index_type, ranks)
         if variant not in self._sources:
             self._sources[variant] = self._source(*variant)
         source, codes = self._sources[variant]
-        return launcher(source, self._name, codes, self._options)
+        return compiled(source, self._name, codes, self._options)
 
     def _source(self, width: int, index_type: str, ranks: tuple[int, ...]) -> tuple[str, str]:
         """The source of one variant of the kernel, and the codes of its parameters."""
@@ -166,6 +166,7 @@ class ReductionKernel:
 
         texts = (self._out_type, self._neutral, self._reduce_expr, self._map_expr, self._preamble)
         headers = headers_for(self.arguments, *texts) + device_code("gpuarray/strided.cuh")
+        term = f"[&]({index_type} i) -> out_type {{ return {self._map_expr}; }}"
         source = reduction_source(
             name=self._name,
             preamble=self._preamble,
@@ -173,12 +174,11 @@ class ReductionKernel:
             setup=setup,
             out_type=self._out_type,
             total_type=self._out_type,
-            read_type="out_type",
             index_type=index_type,
             width=width,
             neutral=self._neutral,
-            read=self._map_expr,
-            term="item",
+            read=f"cudrive::evaluate(cudrive_width, i, {term})",
+            term="run.terms[k]",
             combine=self._reduce_expr,
         )
         return headers + source, codes

@@ -1,7 +1,4 @@
-"""How the threads share out a reduction; reduce.cuh does the work.
-
-Nothing here depends on the device, so every GPU combines the terms in the same order.
-"""
+"""How the threads share out a reduction; reduce.cuh does the work."""
 
 from __future__ import annotations
 
@@ -19,8 +16,8 @@ THREADS = 256
 ACCESS_BYTES = 16
 _WARP = 32
 _BLOCK = (THREADS, 1, 1)
-# About twice what the largest GPU holds at once, so that its last wave of blocks is short.
-_ENOUGH_BLOCKS = 2048
+# Whole waves of blocks end together. A second evens out the first; more only add partial results.
+_WAVES = 2
 _ENOUGH_THREADS = 1 << 18
 # Fewer tiles than this take a block less time than a second launch would.
 _TILES_WORTH_A_BLOCK = 4
@@ -33,15 +30,25 @@ def depth_for(width: int) -> int:
     return 8 if width == 1 else 4 if width <= 4 else 2
 
 
-def launcher(source: str, name: str, codes: str, options: Sequence[str] = ()) -> Launcher:
+class Compiled(NamedTuple):
+    launch: Launcher
+    wave: int  # How many of its blocks the device runs at once.
+
+
+def compiled(source: str, name: str, codes: str, options: Sequence[str] = ()) -> Compiled:
     """The kernel of `reduction_source`, whose own parameters have the `prepare` codes `codes`."""
-    launchers, key = context_cache(), (launcher, source, *options)
-    launch: Launcher | None = launchers.get(key)
-    if launch is None:
+    kernels, key = context_cache(), (compiled, source, *options)
+    found: Compiled | None = kernels.get(key)
+    if found is None:
         function = kernel(source, name, options)
         function.prepare(f"{codes}PP{_JOB.size}s")
-        launch = launchers[key] = function.prepared_async_call
-    return launch
+        wave = multiprocessor_count() * function.max_active_blocks_per_multiprocessor(THREADS)
+        found = kernels[key] = Compiled(function.prepared_async_call, wave)
+    return found
+
+
+def multiprocessor_count() -> int:
+    return driver.Context.get_device().get_attribute(driver.device_attribute.MULTIPROCESSOR_COUNT)
 
 
 class Launch(NamedTuple):
@@ -60,7 +67,13 @@ class Schedule:
     __slots__ = ("_launches", "_on_default_stream", "_scratch_bytes", "only_launch")
 
     def __init__(
-        self, outputs: int, length: int, width: int, total_bytes: int, terms_are_close: bool = True
+        self,
+        outputs: int,
+        length: int,
+        width: int,
+        total_bytes: int,
+        wave: int,
+        terms_are_close: bool = True,
     ) -> None:
         terms_per_member = width * depth_for(width)
         teams_side_by_side = 1 if terms_are_close else min(_power_of_two(outputs), _WARP)
@@ -70,7 +83,7 @@ class Schedule:
             team_size //= 2
         blocks = _blocks_for(outputs, team_size)
         worthwhile = -(-length // (team_size * terms_per_member * _TILES_WORTH_A_BLOCK))
-        splits = max(min(worthwhile, _ENOUGH_BLOCKS // max(blocks, 1)), 1)
+        splits = max(min(worthwhile, _WAVES * wave // max(blocks, 1)), 1)
 
         member_step = 1 if terms_are_close else THREADS // team_size
 

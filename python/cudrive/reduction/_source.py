@@ -18,8 +18,8 @@ extern "C" __global__ void __launch_bounds__({threads}) {name}(
   const out_type cudrive_neutral = {neutral};
   cudrive::reduce<{width}, {depth}, {index_type}>(
       cudrive_job, cudrive_out, cudrive_partials, cudrive_neutral,
-      [&]({index_type} i) -> {read_type} {{ return {read}; }},
-      [&](const {read_type}& item) -> out_type {{ return {term}; }},
+      [&](auto cudrive_width, {index_type} i) {{ return {read}; }},
+      [&](const auto& run, int k) -> out_type {{ return {term}; }},
       [&](out_type a, out_type b) -> out_type {{ return {combine}; }});
 }}
 """
@@ -43,7 +43,6 @@ def reduction_source(
     setup: Sequence[str],
     out_type: str,
     total_type: str,
-    read_type: str,
     index_type: str,
     width: int,
     neutral: str,
@@ -53,8 +52,8 @@ def reduction_source(
 ) -> str:
     """Write a kernel for `Schedule.run`.
 
-    `read` is an expression in `i`, `term` one in its result `item`, and `combine` one in two
-    totals `a` and `b`. They all see the `parameters`, and what the `setup` statements declare.
+    `read` fetches a run of `cudrive_width` terms from `i` on, `term` gives term `k` of that `run`,
+    and `combine` joins two totals `a` and `b`. All see the `parameters` and the `setup` statements.
     """
     library = device_code("gpuarray/numbers.cuh", "reduction/shuffle.cuh", "reduction/reduce.cuh")
     kernel = _KERNEL.format(
@@ -64,7 +63,6 @@ def reduction_source(
         setup="\n  ".join(setup),
         out_type=out_type,
         total_type=total_type,
-        read_type=read_type,
         index_type=index_type,
         width=width,
         depth=depth_for(width),

@@ -2,14 +2,38 @@
 
 namespace cudrive {
 
+// The terms of one output, as aligned neighbours.
+template <class T>
+struct Packed {
+  const T* first;
+
+  template <int Width, class Index>
+  __device__ Pack<T, Width> read(RunOf<Width>, Index i) const {
+    Pack<T, Width> run;
+    if constexpr (sizeof(run) == sizeof(uint4)) {
+      // Each is read once, so it should not stay in the caches. Unlike __ldcs, this is dropped
+      // when nothing uses it.
+      uint4 bits;
+      asm("ld.global.cs.v4.u32 {%0, %1, %2, %3}, [%4];"
+          : "=r"(bits.x), "=r"(bits.y), "=r"(bits.z), "=r"(bits.w)
+          : "l"(first + i));
+      memcpy(&run, &bits, sizeof(run));
+    } else {
+      run = *reinterpret_cast<const Pack<T, Width>*>(first + i);
+    }
+    return run;
+  }
+};
+
+// The terms of one output, in any other layout.
 template <class T, int Rank>
 struct Strided {
   const T* first;
   const Geometry<Rank, 1>& geometry;
 
   template <class Index>
-  __device__ T operator[](Index i) const {
-    return *Position<Index, Rank, 1>(geometry, i).template in<0>(first);
+  __device__ Pack<T, 1> read(RunOf<1>, Index i) const {
+    return {*Position<Index, Rank, 1>(geometry, i).template in<0>(first)};
   }
 };
 
@@ -19,12 +43,12 @@ struct Walk {
   Geometry<KeptRank, 1> kept;
   Geometry<ReducedRank, 1> reduced;
 
-  // The terms of one output, to be indexed. A Width above 1 promises aligned neighbours.
+  // A Width above 1 promises aligned neighbours.
   template <int Width, class T>
   __device__ auto terms(const T* array, long long output) const {
     const T* first = Position<long long, KeptRank, 1>(kept, output).template in<0>(array);
     if constexpr (Width > 1) {
-      return assume_aligned<Width>(first);
+      return Packed<T>{first};
     } else {
       return Strided<T, ReducedRank>{first, reduced};
     }
@@ -36,6 +60,11 @@ struct Operands {
   X x;
   Y y;
 };
+
+template <class X, class Y>
+__device__ Operands<X, Y> operands(X x, Y y) {
+  return {x, y};
+}
 
 // The neutral elements of `minimum` and `maximum`.
 template <class T>

@@ -41,20 +41,40 @@ struct Share {
   unsigned split, splits;
 };
 
-// Combines Count terms as a balanced tree, which rounds less than a chain.
-template <int Count, class Item, class Map, class Combine>
-__device__ auto combine_tree(const Item* items, Map map, Combine combine) {
-  if constexpr (Count == 1) {
-    return map(*items);
+// Tells a generic lambda how many neighbouring terms to read.
+template <int Width>
+struct RunOf {};
+
+template <class T, int Width>
+struct Terms {
+  T terms[Width];
+};
+
+// A run of terms that an expression in `i` gives. The compiler can merge its loads into one where
+// it knows that the pointers are aligned; NVRTC 12 does so for this recursion, but not for a loop.
+template <int Width, class Index, class Term, class... Earlier>
+__device__ auto evaluate(RunOf<Width> width, Index first, Term term, const Earlier&... earlier) {
+  constexpr int kDone = sizeof...(Earlier);
+  if constexpr (kDone == Width) {
+    return Terms<decltype(term(first)), Width>{{earlier...}};
   } else {
-    const auto left = combine_tree<Count / 2>(items, map, combine);
-    return combine(left, combine_tree<Count / 2>(items + Count / 2, map, combine));
+    return evaluate(width, first, term, earlier..., term(first + kDone));
   }
 }
 
-// One thread's share of one output, whose term i is map(read(i)). In each tile the thread reads
-// Depth runs of Width neighbours. The compiler merges a run's loads into one if it knows that the
-// pointers are aligned and no inline assembly comes between, which is why `map` is a later step.
+// Combines Count terms as a balanced tree, which rounds less than a chain.
+template <int Count, class Term, class Combine>
+__device__ auto combine_tree(int first, Term term, Combine combine) {
+  if constexpr (Count == 1) {
+    return term(first);
+  } else {
+    const auto left = combine_tree<Count / 2>(first, term, combine);
+    return combine(left, combine_tree<Count / 2>(first + Count / 2, term, combine));
+  }
+}
+
+// One thread's share of one output. read(RunOf<W>, i) fetches W neighbours from term i on, and
+// map(run, k) gives the kth of them. In each tile the thread has Depth runs in flight at once.
 template <int Width, int Depth, class Index, class Total, class Read, class Map, class Combine>
 __device__ Total accumulate(const Job& job, Share<Index> share, Total total, Read read, Map map,
                             Combine combine) {
@@ -63,15 +83,19 @@ __device__ Total accumulate(const Job& job, Share<Index> share, Total total, Rea
   Index start = share.split * tile;
 #pragma unroll 1
   for (; start + tile <= length; start += share.splits * tile) {
-    decltype(read(start)) items[Width * Depth];
+    decltype(read(RunOf<Width>{}, start)) runs[Depth];
 #pragma unroll
-    for (int k = 0; k < Width * Depth; ++k) {
-      items[k] = read(start + (k / Width * team_size + member) * Width + k % Width);
+    for (int k = 0; k < Depth; ++k) {
+      // Multiplying last shows the compiler that the run starts on a multiple of Width.
+      runs[k] = read(RunOf<Width>{}, (start / Width + k * team_size + member) * Width);
     }
-    total = combine(total, combine_tree<Width * Depth>(items, map, combine));
+    const auto term = [&](int k) { return map(runs[k / Width], k % Width); };
+    total = combine(total, combine_tree<Width * Depth>(0, term, combine));
   }
 #pragma unroll 4
-  for (Index i = start + member; i < length; i += team_size) total = combine(total, map(read(i)));
+  for (Index i = start + member; i < length; i += team_size) {
+    total = combine(total, map(read(RunOf<1>{}, i), 0));
+  }
   return total;
 }
 
@@ -135,8 +159,8 @@ __device__ void reduce(const Job& job, Out* out, Total* partials, const Total& n
   }
   if (job.stages & kPartials) {
     const Share<int> share{has_output ? static_cast<int>(job.splits) : 0, 0, 1};
-    const auto partial = [&](int split) { return partials[split]; };
-    const auto as_it_is = [](Total value) { return value; };
+    const auto partial = [&](RunOf<1>, int split) { return partials[split]; };
+    const auto as_it_is = [](Total value, int) { return value; };
     total = combine_team(job, accumulate<1, 8>(job, share, neutral, partial, as_it_is, combine),
                          combine);
   }
