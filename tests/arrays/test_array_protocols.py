@@ -132,3 +132,4 @@ def test_any_byte_but_zero_is_true():
     mask = to_gpu(host)
     assert_same(mask.astype("i4"), host.astype("i4"))
     assert_same(~mask, ~host)
+    assert_same(mask.sum(), np.int64(3))

@@ -226,6 +226,8 @@ def test_bad_input(small_generator):
             small_generator.call_skip_ahead(distance)
     with pytest.raises(ValueError, match="3 elements for 4 generators"):
         small_generator.call_skip_ahead_array(gpuarray.zeros(3, np.int32))
+    with pytest.raises(TypeError, match=r"lambda n: np.full\(n, 42\)"):
+        curandom.XORWOWRandomNumberGenerator(42)
     with pytest.raises(ValueError, match="but gave 3"):
         curandom.XORWOWRandomNumberGenerator(lambda n: curandom.seed_getter_unique(3))
     with pytest.raises(TypeError, match="64-bit integers"):

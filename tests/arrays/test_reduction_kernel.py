@@ -109,7 +109,7 @@ def test_bad_calls(scaled_dot):
         scaled_dot(1, a, a.get())
     with pytest.raises(TypeError, match="`int k` cannot take"):
         scaled_dot(1.5, a, a)
-    with pytest.raises(ValueError, match="`b` has 3 elements, but i counts 4"):
+    with pytest.raises(ValueError, match="`b` has 3 elements, but i reaches 3"):
         scaled_dot(1, a, a[:3])
     with pytest.raises(TypeError, match="out has dtype int32"):
         scaled_dot(1, a, a, out=a)
@@ -124,3 +124,11 @@ def test_bad_descriptions():
         ReductionKernel(np.int32, None, "a + b")
     with pytest.raises(cuda.CompileError, match=r"a \+ typo"):
         ReductionKernel(np.int32, "0", "a + typo")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "neutral", "combine"),
+    [("f4", -np.inf, "max(a, b)"), ("?", True, "a && b"), ("c8", 1 + 0j, "a * b  // Product.")],
+)
+def test_the_neutral_element_can_be_a_number(dtype, neutral, combine):
+    assert ReductionKernel(dtype, neutral, combine)(gpuarray.empty(0, dtype)).item() == neutral

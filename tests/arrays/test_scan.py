@@ -152,3 +152,9 @@ def test_more_than_2_to_the_32_elements():
     InclusiveScanKernel(np.uint8, "(a + b) % 251")(a)
     for reduce in (gpuarray.min, gpuarray.max):
         assert_array_equal(reduce(a.reshape(periods, 251), axis=0).get(), period)
+
+
+def test_a_misaligned_vector_array_is_refused():
+    scan = InclusiveScanKernel(gpuarray.vec.int2, "make_int2(a.x + b.x, a.y + b.y)")
+    with pytest.raises(ValueError, match="multiples of 8 bytes"):
+        scan(gpuarray.zeros(5, "i4")[1:].view(gpuarray.vec.int2))

@@ -12,11 +12,11 @@ import numpy as np
 from cudrive import driver
 from cudrive._core import context_cache, is_capturing
 from cudrive.gpuarray import GPUArray
-from cudrive.gpuarray._kernels import device_code
+from cudrive.gpuarray._export import DEFAULT_STREAM
+from cudrive.gpuarray._kernels import device_code, multiprocessor_count
 from cudrive.gpuarray._layout import ShapeLike
 from cudrive.gpuarray._map import require_writable
 from cudrive.gpuarray._transfer import as_stream, assign
-from cudrive.reduction._schedule import multiprocessor_count
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 _THREADS = 256
 _BLOCKS_PER_MULTIPROCESSOR = 4
-_LEGACY_STREAM = 1
 _LARGEST_POISSON_MEAN = 2e9  # Its draws still fit an int32.
 _FLOATS = ("float32", "float64")
 _NUMBERS = ("int32", "uint32", "int64", "uint64", *_FLOATS)
@@ -177,6 +176,6 @@ class RandomNumberGenerator:
         with self._lock:
             if stream is not self._stream and not is_capturing():
                 handle = 0 if self._stream is None else as_stream(self._stream).handle
-                driver.wait_for_stream(handle or _LEGACY_STREAM, stream)
+                driver.wait_for_stream(handle or DEFAULT_STREAM, stream)
                 self._stream = stream
             function(self.state, self._count, *arguments, block=block, grid=grid, stream=stream)

@@ -41,6 +41,10 @@ def _integers(name: str, array: object) -> NDArray[np.integer[Any]]:
 
 class _PseudoRandomNumberGenerator(RandomNumberGenerator):
     def __init__(self, seed_getter: Callable[[int], Any] | None = None, offset: int = 0) -> None:
+        if seed_getter is not None and not callable(seed_getter):
+            raise TypeError(
+                f"seed_getter must be a function, such as lambda n: np.full(n, {seed_getter!r})"
+            )
         count = generators_to_fill_device()
         seeds = _integers("seed_getter's result", (seed_getter or seed_getter_unique)(count))
         if seeds.size != count:

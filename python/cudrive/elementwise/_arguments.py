@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
@@ -15,9 +14,7 @@ from cudrive.gpuarray._borrow import asarray
 from cudrive.gpuarray._layout import (
     DType,
     alignment_of,
-    collapse,
     dense_layout,
-    pack_geometry,
     require_aligned,
 )
 from cudrive.gpuarray._promotion import scalar_maker
@@ -116,13 +113,3 @@ def _may_reinterpret(given: DType, declared: DType) -> bool:
     if "V" in (given.kind, declared.kind):
         return True
     return given.kind == "c" and declared == np.finfo(given).dtype
-
-
-def pass_as_views(arrays: dict[int, GPUArray], values: list[Any]) -> tuple[int, ...]:
-    """Replace each address not in C order by strided.cuh's `View`, and return all the ranks."""
-    ranks = [0] * len(values)
-    for place, array in arrays.items():
-        if not array._layout.c_contiguous:
-            ranks[place], geometry = pack_geometry(*collapse(array.shape, [array.strides]))
-            values[place] = array.ptr.to_bytes(8, sys.byteorder) + geometry
-    return tuple(ranks)

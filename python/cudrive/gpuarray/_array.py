@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, SupportsIndex, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from . import _operations as ops
 from ._kernels import splay
 from ._layout import (
     DType,
+    Flags,
     Layout,
     Shape,
     ShapeLike,
@@ -32,15 +33,6 @@ if TYPE_CHECKING:
 
 #: Takes a number of bytes and returns their owner, whose `int()` is the device address.
 Allocator: TypeAlias = Callable[[int], Any]
-
-
-class Flags(NamedTuple):
-    """What `GPUArray.flags` says about an array's memory."""
-
-    c_contiguous: bool
-    f_contiguous: bool
-    forc: bool
-    writeable: bool
 
 
 class _Count:

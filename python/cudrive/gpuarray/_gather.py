@@ -23,7 +23,7 @@ from ._map import overlaps, require_writable
 from ._transfer import assign, contiguous
 
 _THREADS = 256
-ALL_IN_BOUNDS = 2**64 - 1
+_ALL_IN_BOUNDS = 2**64 - 1
 
 _KERNEL = """\
 #line 1 "gpuarray_move.cu"
@@ -187,7 +187,7 @@ def first_bad_place(launch: Callable[[Any], None]) -> int | None:
     driver.memset_d8_async(first_bad.gpudata, 0xFF, first_bad.nbytes)
     launch(first_bad.gpudata)
     place: int = first_bad.item()
-    return None if place == ALL_IN_BOUNDS else place
+    return None if place == _ALL_IN_BOUNDS else place
 
 
 def check_index(indices: GPUArray | None, place: int, offset: int, size: int) -> None:

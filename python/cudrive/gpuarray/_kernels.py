@@ -86,13 +86,18 @@ def kernel(source: str, name: str, options: Sequence[str] = ()) -> driver.Functi
     return function
 
 
+def multiprocessor_count() -> int:
+    """The number of multiprocessors of the current context's device."""
+    known = context_cache()
+    count: int | None = known.get(multiprocessor_count)
+    if count is None:
+        count = known[multiprocessor_count] = driver.Context.get_device().multiprocessor_count
+    return count
+
+
 def splay(n: int, dev: driver.Device | None = None) -> tuple[tuple[int, int], tuple[int, int, int]]:
     """Return `(grid, block)` for a kernel that covers `n` elements in a grid-stride loop."""
-    if dev is not None:
-        multiprocessors = dev.multiprocessor_count
-    elif (multiprocessors := context_cache().get(splay, 0)) == 0:
-        multiprocessors = context_cache()[splay] = driver.Context.get_device().multiprocessor_count
-    return _splay(n, multiprocessors)
+    return _splay(n, multiprocessor_count() if dev is None else dev.multiprocessor_count)
 
 
 @lru_cache(maxsize=1024)

@@ -6,7 +6,7 @@ import math
 import operator
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, NamedTuple, SupportsIndex, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,15 @@ ShapeLike: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
 DType: TypeAlias = "np.dtype[Any]"
 
 _LAYOUTS_KEPT = 4096
+
+
+class Flags(NamedTuple):
+    """What `GPUArray.flags` says about an array's memory."""
+
+    c_contiguous: bool
+    f_contiguous: bool
+    forc: bool
+    writeable: bool
 
 
 class Layout:

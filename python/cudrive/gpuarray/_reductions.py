@@ -11,15 +11,14 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
 
 import numpy as np
 
-from cudrive import driver
 from cudrive._core import context_cache
 from cudrive.driver import DeviceAllocation
 
 from ._array import GPUArray, new_array
-from ._gather import ALL_IN_BOUNDS, check_index, index_array
-from ._kernels import number_type
-from ._layout import DType, Layout, Shape, as_axis, dense_layout
-from ._transfer import _warn_of_lost_imaginary_part
+from ._gather import check_index, first_bad_place, index_array
+from ._kernels import ACCESS_BYTES, number_type
+from ._layout import DType, Layout, Shape, as_axis
+from ._transfer import warn_of_lost_imaginary_part
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -32,7 +31,6 @@ Axis: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | None
 
 _PLANS = "reduction plans"
 _PLANS_KEPT = 4096
-_ALIGNMENT = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,7 +180,7 @@ def _reduce(
     if not (isinstance(a, GPUArray) and isinstance(b, GPUArray)):
         _layouts_of(row, a, b)  # Raises.
     x, y = a.gpudata, b.gpudata
-    aligned = type(x) is type(y) is DeviceAllocation or (int(x) | int(y)) % _ALIGNMENT == 0
+    aligned = type(x) is type(y) is DeviceAllocation or (int(x) | int(y)) % ACCESS_BYTES == 0
     axes = None if axis is None else _as_axes(axis, a.ndim)
     key = (row, a._layout, b._layout, aligned, dtype, axes, keepdims)
     plans: dict[object, Plan] = context_cache().setdefault(_PLANS, {})
@@ -246,11 +244,7 @@ def _reduce_subset(
 
     if stream is not None:
         launch(0)
-        return out
-    first_bad = new_array(dense_layout((), np.dtype(np.uint64)))
-    driver.memset_d8_async(first_bad.gpudata, 0xFF, first_bad.nbytes)
-    launch(first_bad.gpudata)
-    if (place := first_bad.item()) != ALL_IN_BOUNDS:
+    elif (place := first_bad_place(launch)) is not None:
         check_index(subset, place, 0, size)
     return out
 
@@ -276,5 +270,5 @@ def _result_dtype(row: Reduction, layouts: Sequence[Layout], asked: DTypeLike | 
     common = np.result_type(*dtypes)
     if asked is None:
         return row.result_dtype(common)
-    _warn_of_lost_imaginary_part(common, np.dtype(asked))
+    warn_of_lost_imaginary_part(common, np.dtype(asked))
     return np.dtype(asked)

@@ -69,7 +69,7 @@ def assign(target: GPUArray, source: Any, stream: Any = None) -> None:
         source = source._view(layout_of(source.shape[spare:], source.strides[spare:], source.dtype))
     layout = source._layout
     if layout.dtype != target.dtype:
-        _warn_of_lost_imaginary_part(layout.dtype, target.dtype)
+        warn_of_lost_imaginary_part(layout.dtype, target.dtype)
     elif layout.shape == target.shape and same_order(layout, target._layout):
         # `a[i] += b` ends by assigning a view to itself.
         if layout.nbytes == 0 or source.ptr == target.ptr:
@@ -80,7 +80,8 @@ def assign(target: GPUArray, source: Any, stream: Any = None) -> None:
     _map.apply(COPY, source, out=target, stream=stream)
 
 
-def _warn_of_lost_imaginary_part(source: DType, target: DType) -> None:
+def warn_of_lost_imaginary_part(source: DType, target: DType) -> None:
+    """Warn as NumPy does of a conversion from complex to real."""
     if source.kind == "c" and target.kind in "iuf":
         message = "Casting complex values to real discards the imaginary part"
         warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=4)

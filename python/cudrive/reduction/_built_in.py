@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from cudrive.gpuarray._kernels import device_code, number_type
+from cudrive.gpuarray._kernels import device_code, input_type, number_type, pack_width
 from cudrive.gpuarray._layout import DType, Layout, Shape, axes_by_stride, collapse, dense_layout
 
-from ._schedule import ACCESS_BYTES, Launcher, Schedule, compiled
+from ._schedule import Launcher, Schedule, compiled
 from ._source import index_type_for, reduction_source
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ def plan_along_axes(
         shape = tuple(first.shape[axis] for axis in remaining)
         result = dense_layout(shape, dtype, tuple(map(remaining.index, kept)))
 
-    width = ACCESS_BYTES // max(layout.dtype.itemsize for layout in layouts)
+    width = pack_width([layout.dtype.itemsize for layout in layouts])
     for walk, layout in zip(walks, layouts, strict=True):
         if not (aligned and walk.has_aligned_runs(layout.dtype.itemsize, width)):
             width = 1
@@ -126,7 +126,7 @@ def _plan(
     close = result.size == 1 or (length > 1 and abs(reduced.strides[-1]) <= abs(kept.strides[-1]))
     name = f"gpuarray_{row.name}" if subset is None else f"gpuarray_subset_{row.name}"
     operands = tuple(
-        _Operand(letter, number_type(layout.dtype), walk.c_type())
+        _Operand(letter, input_type(layout.dtype), walk.c_type())
         for letter, layout, walk in zip("xy", layouts, walks, strict=True)
     )
     source = _source(name, row, operands, result.dtype, index_type_for(length), width, subset)

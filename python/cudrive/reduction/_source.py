@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
+
+import numpy as np
 
 from cudrive.gpuarray._kernels import device_code
 
@@ -20,7 +23,8 @@ extern "C" __global__ void __launch_bounds__({threads}) {name}(
       cudrive_job, cudrive_out, cudrive_partials, cudrive_neutral,
       [&](auto cudrive_width, {index_type} i) {{ return {read}; }},
       [&](const auto& run, int k) -> out_type {{ return {term}; }},
-      [&](out_type a, out_type b) -> out_type {{ return {combine}; }});
+      [&](out_type a, out_type b) -> out_type {{ return {combine}
+; }});
 }}
 """
 
@@ -28,6 +32,17 @@ extern "C" __global__ void __launch_bounds__({threads}) {name}(
 def without_old_standard(options: Sequence[str] | None) -> tuple[str, ...]:
     """Programs ask for C++11 or 14 to get at least that, and the device code here needs 17."""
     return tuple(re.sub(r"(?<=c\+\+)(03|11|14)$", "17", option) for option in options or ())
+
+
+def as_expression(neutral: str | complex) -> str:
+    """C++ for a neutral element, given as C++ or as a number."""
+    if isinstance(neutral, bool | np.bool_):
+        return str(int(neutral))
+    if isinstance(neutral, complex | np.complexfloating):
+        return f"{{{as_expression(neutral.real)}, {as_expression(neutral.imag)}}}"
+    if isinstance(neutral, float | np.floating) and not math.isfinite(neutral):
+        return str(neutral).replace("inf", "INFINITY").replace("nan", "NAN")
+    return str(neutral)
 
 
 def index_type_for(size: int) -> str:

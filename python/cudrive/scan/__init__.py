@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from cudrive import driver
-from cudrive.elementwise._arguments import headers_for
+from cudrive.elementwise._arguments import headers_for, require_readable_as
 from cudrive.gpuarray._array import GPUArray, new_array
-from cudrive.gpuarray._kernels import device_code, kernel
+from cudrive.gpuarray._kernels import device_code, kernel, pack_width
 from cudrive.gpuarray._layout import dense_layout
-from cudrive.gpuarray._map import overlaps, require_writable
-from cudrive.gpuarray._transfer import assign
-from cudrive.reduction._source import without_old_standard
+from cudrive.gpuarray._map import kept_from, require_writable
+from cudrive.reduction._source import as_expression, without_old_standard
 from cudrive.tools import dtype_to_ctype
 
 if TYPE_CHECKING:
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
 __all__ = ["ExclusiveScanKernel", "InclusiveScanKernel"]
 
 _THREADS = 256
-_ACCESS_BYTES = 16
 # What a thread holds in registers, at most.
 _BYTES_PER_THREAD, _ITEMS_PER_THREAD, _MOST_ROWS = 192, 48, 12
 _SLOTS_PER_GROUP = 32
@@ -41,7 +39,8 @@ extern "C" __global__ void __launch_bounds__({threads}) {name}(
   const scan_type neutral = {neutral};
   cudrive::scan<{exclusive}, {width}, {rows}>(
       in, in_stride, out, out_stride, size, slots, neutral,
-      [](scan_type a, scan_type b) -> scan_type {{ return {scan_expr}; }});
+      [](scan_type a, scan_type b) -> scan_type {{ return {scan_expr}
+; }});
 }}
 """
 
@@ -59,7 +58,7 @@ class _ScanKernel:
         c_type = dtype_to_ctype(dtype)
         self.dtype: np.dtype[Any] = np.dtype(dtype)
         itemsize = self.dtype.itemsize
-        width = 1 if _ACCESS_BYTES % itemsize else _ACCESS_BYTES // itemsize
+        width = pack_width([itemsize])
         rows = min(_BYTES_PER_THREAD // (width * itemsize), _ITEMS_PER_THREAD // width, _MOST_ROWS)
         rows = max(rows, 1)
         self._tile_items = _THREADS * width * rows
@@ -112,11 +111,7 @@ class _ScanKernel:
             self._check("output_ary", output_ary)
             if output_ary.size != size:
                 raise ValueError(f"input_ary has {size} elements, but output_ary {output_ary.size}")
-            in_place = input_ary.ptr == output_ary.ptr and input_ary.strides == output_ary.strides
-            if not in_place and overlaps(input_ary, output_ary):
-                copy = new_array(dense_layout((size,), self.dtype))
-                assign(copy, input_ary, stream)
-                input_ary = copy
+            input_ary = kept_from(output_ary, input_ary, stream)
         require_writable(output_ary)
         if size:
             self._launch(input_ary, output_ary, stream)
@@ -129,6 +124,7 @@ class _ScanKernel:
             raise TypeError(f"{name} has dtype {array.dtype}, but this scan is for {self.dtype}")
         if array.ndim != 1:
             raise ValueError(f"{name} has shape {array.shape}, but a scan needs one dimension")
+        require_readable_as(self.dtype, array)
 
     def _launch(self, source: GPUArray, out: GPUArray, stream: Any) -> None:
         tiles = -(-source.size // self._tile_items)
@@ -162,7 +158,7 @@ class InclusiveScanKernel(_ScanKernel):
         self,
         dtype: DTypeLike,
         scan_expr: str,
-        neutral: str | float | None = None,
+        neutral: str | complex | None = None,
         name_prefix: str = "scan",
         options: Sequence[str] | None = None,
         preamble: str = "",
@@ -181,7 +177,7 @@ class ExclusiveScanKernel(_ScanKernel):
         self,
         dtype: DTypeLike,
         scan_expr: str,
-        neutral: str | float | None = None,
+        neutral: str | complex | None = None,
         name_prefix: str = "scan",
         options: Sequence[str] | None = None,
         preamble: str = "",
@@ -189,4 +185,4 @@ class ExclusiveScanKernel(_ScanKernel):
     ) -> None:
         if neutral is None or neutral == "":
             raise ValueError("an exclusive scan needs `neutral`, such as '0' for 'a + b'")
-        super().__init__(dtype, scan_expr, str(neutral), name_prefix, options, preamble)
+        super().__init__(dtype, scan_expr, as_expression(neutral), name_prefix, options, preamble)
