@@ -99,6 +99,21 @@ def test_textures_and_surfaces_of_wide_types(dtype, element):
     np.testing.assert_array_equal(out, 2 * values)
 
 
+def test_complex_numbers_in_volatile_shared_memory():
+    inside = """
+        __shared__ volatile pycuda::complex<float> parts[2];
+        pycuda::complex<float> plain;
+        plain = 2;
+        parts[0] = plain;
+        parts[1] = pycuda::complex<float>(1, 3);
+        parts[0] = parts[0] + parts[1];
+        plain = parts[0] * parts[1];
+    """
+    before = "#include <pycuda-complex.hpp>"
+    parts = values_of("plain.real()", "plain.imag()", before=before, inside=inside)
+    assert complex(*parts) == (2 + (1 + 3j)) * (1 + 3j)
+
+
 def test_programs_can_find_the_headers_for_a_compiler_of_their_own():
     assert Path(_find_pycuda_include_path(), "pycuda-complex.hpp").is_file()
 

@@ -37,6 +37,13 @@ struct complex {
   __PYCUDA_ASSIGNMENT(*=, *)
   __PYCUDA_ASSIGNMENT(/=, /)
 #undef __PYCUDA_ASSIGNMENT
+
+  // For reductions in volatile shared memory. A template, so that the type stays trivial to copy.
+  template <class _Up = _Tp>
+  __PYCUDA_INLINE void operator=(const complex<typename complex<_Up>::value_type>& __z) volatile {
+    _M_re = __z._M_re;
+    _M_im = __z._M_im;
+  }
 };
 
 // Declaring sqrt and the rest here would otherwise hide the real ones from this namespace.
@@ -113,6 +120,17 @@ __PYCUDA_FUNCTION complex<_Tp> operator*(__PYCUDA_REAL __x, __PYCUDA_COMPLEX __z
 __PYCUDA_FUNCTION complex<_Tp> operator/(__PYCUDA_REAL __x, __PYCUDA_COMPLEX __z) {
   return complex<_Tp>(__x) / __z;
 }
+
+#define __PYCUDA_VOLATILE(__op)                                                        \
+  __PYCUDA_FUNCTION complex<_Tp> operator __op(const volatile complex<_Tp>& __a,       \
+                                               const volatile complex<_Tp>& __b) {     \
+    return complex<_Tp>(__a._M_re, __a._M_im) __op complex<_Tp>(__b._M_re, __b._M_im); \
+  }
+__PYCUDA_VOLATILE(+)
+__PYCUDA_VOLATILE(-)
+__PYCUDA_VOLATILE(*)
+__PYCUDA_VOLATILE(/)
+#undef __PYCUDA_VOLATILE
 
 __PYCUDA_FUNCTION bool operator==(__PYCUDA_COMPLEX __a, __PYCUDA_COMPLEX __b) {
   return __a._M_re == __b._M_re && __a._M_im == __b._M_im;
