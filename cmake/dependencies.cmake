@@ -38,6 +38,10 @@ target_include_directories(cudrive_common SYSTEM INTERFACE "${PROJECT_BINARY_DIR
 target_include_directories(cudrive_common INTERFACE "${PROJECT_SOURCE_DIR}/src")
 if(MSVC)
   target_compile_options(cudrive_common INTERFACE /W4 /utf-8 /permissive- /Zc:preprocessor /bigobj)
+  # These fire on correct templates, in one instantiation of several: a name that only a discarded
+  # `if constexpr` branch uses (4100, 4189), a constant condition (4127), unreachable code (4702).
+  # 4554 doubts correct operator precedence. GCC's warnings catch the real cases of most of them.
+  target_compile_options(cudrive_common INTERFACE /wd4100 /wd4127 /wd4189 /wd4554 /wd4702)
 else()
   target_compile_options(cudrive_common INTERFACE -Wall -Wextra -Wpedantic)
 endif()

@@ -28,7 +28,6 @@ CUDRIVE_ENTRY(deviceCanAccessPeer, "cuDeviceCanAccessPeer", cuDeviceCanAccessPee
 // Contexts
 CUDRIVE_ENTRY(devicePrimaryCtxRetain, "cuDevicePrimaryCtxRetain", cuDevicePrimaryCtxRetain, 7000, required, starts_up)
 CUDRIVE_ENTRY(devicePrimaryCtxRelease, "cuDevicePrimaryCtxRelease_v2", cuDevicePrimaryCtxRelease, 11000, required, blocks)
-CUDRIVE_ENTRY(devicePrimaryCtxSetFlags, "cuDevicePrimaryCtxSetFlags_v2", cuDevicePrimaryCtxSetFlags, 11000, required, blocks)
 CUDRIVE_ENTRY(ctxCreate, "cuCtxCreate_v2", cuCtxCreate, 3020, required, starts_up)
 CUDRIVE_ENTRY(ctxDestroy, "cuCtxDestroy_v2", cuCtxDestroy, 4000, required, blocks)
 CUDRIVE_ENTRY(ctxPushCurrent, "cuCtxPushCurrent_v2", cuCtxPushCurrent, 4000, required, quick)

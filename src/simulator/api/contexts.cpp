@@ -157,12 +157,6 @@ void api::devicePrimaryCtxRelease(CUdevice device) {
   if (--primary.references == 0) destroy_context(primary.handle);
 }
 
-void api::devicePrimaryCtxSetFlags(CUdevice device, unsigned flags) {
-  check_device(device);
-  check_context_flags(flags);
-  require(!(flags & CU_CTX_MAP_HOST), "a primary context always maps host memory: omit MAP_HOST");
-}
-
 void api::ctxCreate(CUcontext* handle, unsigned flags, CUdevice device) {
   check_device(device);
   check_context_flags(flags);

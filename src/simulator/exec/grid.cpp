@@ -53,11 +53,11 @@ Grid::Grid(const Program& code, std::span<const Row> addresses, AddressSpace& sp
 // Blocks run one at a time, in index order. When those in flight seem to be waiting for later
 // ones, more join them, up to about as many as a GPU would hold.
 void Grid::run() {
-  const auto [width, height, depth] = launch.grid;
-  const u64 total = u64{width} * height * depth;
+  const u64 width = launch.grid[0], height = launch.grid[1];
+  const u64 total = width * height * launch.grid[2];
   const u64 most = std::min(kMostResidentBlocks, kMostResidentThreads / threads_per_block());
   u64 started = 0;
-  const auto start_next = [&, width = width, height = height](Block& block) {
+  const auto start_next = [&](Block& block) {
     block.start({static_cast<u32>(started % width), static_cast<u32>(started / width % height),
                  static_cast<u32>(started / width / height)});
     ++started;

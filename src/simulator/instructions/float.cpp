@@ -1,4 +1,5 @@
 // Half, single and double arithmetic that is rounded exactly.
+#include <algorithm>
 #include <cmath>
 
 #include "simulator/instructions/lanewise.hpp"

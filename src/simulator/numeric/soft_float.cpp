@@ -48,7 +48,7 @@ Exact unpack(double finite) {
 // Bit 0 of the result records whether anything was lost, which is all that rounding needs.
 Wide shift_right_sticky(Wide value, int count) {
   Wide kept = count < 128 ? value >> count : Wide{};
-  kept.low |= (count < 128 ? kept << count : Wide{}) != value;
+  if ((count < 128 ? kept << count : Wide{}) != value) kept.low |= 1;
   return kept;
 }
 

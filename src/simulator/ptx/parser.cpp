@@ -24,7 +24,7 @@ class Parser {
  private:
   using Position = std::array<u32, 3>;  // File, line and column.
 
-  u32 parse_u32() { return static_cast<u32>(parse_count(lexer_, 0, ~u32{0})); }
+  u32 parse_u32() { return static_cast<u32>(parse_count(lexer_, 0, UINT32_MAX)); }
   std::string_view parse_identifier() { return lexer_.expect(Token::identifier, "a name"); }
   Position parse_position() { return {parse_u32(), parse_u32(), parse_u32()}; }
 

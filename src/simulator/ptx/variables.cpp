@@ -111,7 +111,7 @@ Variable parse_variable(Lexer& lexer, const Variable& kind) {
   variable.name = lexer.expect(Token::identifier, "a name");
   if (kind.space == Space::reg) {
     if (lexer.accept("<")) {
-      variable.family = std::max<u64>(1, parse_count(lexer, 0, ~u32{0}));
+      variable.family = std::max<u64>(1, parse_count(lexer, 0, UINT32_MAX));
       lexer.expect(">");
     }
     return variable;
