@@ -124,4 +124,11 @@ void keep_if_capturing(py::handle object) {
   core::Graph::keep(hold(py::reinterpret_borrow<py::object>(object)));
 }
 
+void keep_buffer_if_capturing(py::handle object) {
+  if (!core::Graph::any_capturing()) return;
+  // A reference stops NumPy from resizing. A bytearray or an mmap needs an open view.
+  if (numpy::is_array(object.ptr())) return keep_if_capturing(object);
+  keep_if_capturing(own(PyMemoryView_FromObject(object.ptr())));
+}
+
 }  // namespace cudrive::bindings

@@ -104,6 +104,8 @@ class StreamArgument {
 
 // A graph that is being captured keeps `object` alive.
 void keep_if_capturing(py::handle object);
+// The same for a host buffer, whose memory must also stay where it is.
+void keep_buffer_if_capturing(py::handle object);
 
 // The bytes of an IPC handle.
 template <class Handle>

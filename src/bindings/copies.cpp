@@ -24,13 +24,13 @@ class QueueArgument {
 void host_to_device(py::handle target, py::handle source, const QueueArgument& queue) {
   const CUdeviceptr address = queue.address(target, "dest");
   const HostBuffer host(source, "src", HostBuffer::Access::read);
-  keep_if_capturing(source);
+  keep_buffer_if_capturing(source);
   core::copy_to_device(address, host.data(), host.size(), queue.get());
 }
 
 void device_to_host(py::handle target, py::handle source, const QueueArgument& queue) {
   const HostBuffer host(target, "dest", HostBuffer::Access::write);
-  keep_if_capturing(target);
+  keep_buffer_if_capturing(target);
   core::copy_to_host(host.data(), queue.address(source, "src"), host.size(), queue.get());
 }
 
@@ -69,7 +69,7 @@ struct BoxSideArgument {
     } else if (side.type == CU_MEMORYTYPE_HOST ||
                (side.type == CU_MEMORYTYPE_UNIFIED && PyObject_CheckBuffer(place.ptr()))) {
       buffer.emplace(place, name, access);
-      keep_if_capturing(place);
+      keep_buffer_if_capturing(place);
       side.address = reinterpret_cast<CUdeviceptr>(buffer->data());
       side.buffer_size = buffer->size();
     } else {

@@ -52,7 +52,7 @@ void register_allocation_classes(py::module_& module) {
   const auto size = [](const DeviceAllocation& self) { return self.size(); };
   const auto release = [](DeviceAllocation& self) { self.free(); };
   auto allocation = public_class(py::class_<DeviceAllocation>(
-      module, "DeviceAllocation",
+      module, "DeviceAllocation", py::dynamic_attr(),
       "Device memory, freed with its last reference. ``int()`` gives its address.",
       py::custom_type_setup([](PyHeapTypeObject* type) {
         type->as_number.nb_int = type->as_number.nb_index = allocation_as_int;
@@ -168,7 +168,7 @@ void register_memory_queries(py::module_& module) {
       [](py::handle pointer) {
         const core::Current context("cuIpcGetMemHandle");
         const auto handle = driver::query(cu::ipcGetMemHandle, as_address(pointer, "devptr"));
-        return py::bytes(handle.reserved, sizeof handle.reserved);
+        return py::bytearray(handle.reserved, sizeof handle.reserved);
       },
       py::arg("devptr"), "Bytes that another process can give to `IPCMemoryHandle`.");
   module.def(

@@ -22,6 +22,7 @@ void register_host_memory(py::module_& module) {
   constexpr const char* free_doc =
       "End its use with the device. The pages last until the last array over them has gone.";
   public_class(py::class_<HostPointer>(module, "HostPointer", py::buffer_protocol(),
+                                       py::dynamic_attr(),
                                        "The ``base`` of an array in special host memory."))
       .def_buffer([](HostPointer& self) { return bytes_at(self.data, self.size); })
       .def(

@@ -48,7 +48,7 @@ void register_event(py::module_& module) {
           "ipc_handle",
           [](const Event& self) {
             const CUipcEventHandle handle = self.ipc_handle();
-            return py::bytes(handle.reserved, sizeof handle.reserved);
+            return py::bytearray(handle.reserved, sizeof handle.reserved);
           },
           "Bytes that another process can give to `from_ipc_handle`.")
       .def_static(

@@ -45,13 +45,15 @@ std::string driver_text(driver::Entry<PFN_cuGetErrorName_v6000> entry, CUresult 
   return concat("status ", static_cast<int>(status));
 }
 
-std::string sticky_cause() {
+std::string sticky_cause(const driver::Table* table) {
   if (sticky_reported.exchange(true)) {
     return "A kernel faulted earlier, and its context is unusable.";
   }
-  return "A kernel faulted. Launches are asynchronous, so it may have been launched well before "
-         "this call. Every later call in this context fails the same way: fix the kernel and "
-         "restart the process. CUDRIVE_DRIVER=sim names the faulting thread and source line.";
+  return concat(
+      "A kernel faulted. Launches are asynchronous, so it may have been launched well before "
+      "this call. Every later call in this context fails the same way: fix the kernel and "
+      "restart the process.",
+      table->simulator ? "" : " CUDRIVE_DRIVER=sim names the faulting thread and source line.");
 }
 
 std::string no_device_cause() {
@@ -64,8 +66,8 @@ std::string no_device_cause() {
 }
 
 std::string usual_cause(std::string_view call, CUresult status) {
-  if (is_sticky(status)) return sticky_cause();
   const driver::Table* table = driver::loaded_table.load();
+  if (is_sticky(status)) return sticky_cause(table);
   switch (status) {
     case CUDA_ERROR_NOT_INITIALIZED:
       if (call == "cuInit") {

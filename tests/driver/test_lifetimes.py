@@ -1,5 +1,6 @@
 """Resources that end at an awkward moment: in a capture, in another thread, or in a shortage."""
 
+import gc
 import os
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -70,3 +71,34 @@ def test_a_child_forked_in_a_capture_can_leave_it():
         print(_core.is_capturing())
     """
     assert output_of(code, env={"CUDRIVE_DRIVER": "sim"}).split() == ["False", "False"]
+
+
+def test_a_buffer_that_a_graph_copies_cannot_move(context):
+    source, memory, stream = bytearray(b"abcd"), cuda.mem_alloc(4), cuda.Stream()
+    with stream.capture() as graph:
+        cuda.memcpy_htod_async(memory, source, stream)
+    with pytest.raises(BufferError):
+        source.extend(bytes(1 << 20))
+    graph.launch()
+    assert cuda.from_device(memory, 4, np.uint8).tobytes() == b"abcd"
+    del graph
+    source.clear()
+
+
+@pytest.mark.parametrize(
+    "allocate",
+    [
+        cuda.mem_alloc,
+        cuda.cached_alloc,
+        lambda size: cuda.DeviceMemoryPool().allocate(size),
+        lambda size: cuda.pagelocked_empty(size, np.uint8).base,
+        lambda size: cuda.managed_empty(size, np.uint8).base,
+    ],
+)
+def test_allocations_take_attributes_and_cycles_through_them_are_collected(context, allocate):
+    allocation = allocate(4)
+    allocation.owner = [allocation]
+    alive = weakref.ref(allocation)
+    del allocation
+    gc.collect()
+    assert alive() is None

@@ -5,6 +5,8 @@ import json
 import pytest
 from failures.programs import SIMULATED, printed, run, with_fault
 
+from cudrive.driver import is_simulator
+
 _RECORD = """
     import json, pickle
     errors = {}
@@ -95,6 +97,21 @@ def test_a_sticky_fault_is_explained_once():
     codes = [line.split()[0] for line in child.stdout.splitlines() if line[:1].isdigit()]
     assert codes == ["700", "700"]
     assert child.stdout.count("asynchronous") == 1
+    assert ("CUDRIVE_DRIVER=sim" in child.stdout) != is_simulator()
+
+
+def test_a_fault_that_a_large_copy_meets_is_explained_in_full():
+    output = printed("""
+        import cudrive.autoinit
+        host, memory, store = np.empty(32 << 20, "B"), cuda.mem_alloc(32 << 20), load_store()
+        cuda.memcpy_dtoh(host, memory)
+        store(0x1000, 1, block=ONE, stream=(stream := cuda.Stream()))
+        try:
+            cuda.memcpy_dtoh(host, memory)
+        except cuda.LogicError as error:
+            print(error.call, "asynchronous" in str(error))
+    """)
+    assert output == "cuMemcpyDtoH True"
 
 
 @pytest.mark.parametrize(("version", "has_log"), [(13000, True), (12000, False)])
