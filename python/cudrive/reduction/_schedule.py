@@ -8,12 +8,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 from cudrive import driver
 from cudrive._core import context_cache
-from cudrive.gpuarray._kernels import kernel
+from cudrive.gpuarray._kernels import kernel, multiprocessor_count
 
 Launcher: TypeAlias = Callable[..., object]
 
 THREADS = 256
-ACCESS_BYTES = 16
 _WARP = 32
 _BLOCK = (THREADS, 1, 1)
 # Whole waves of blocks end together. A second evens out the first; more only add partial results.
@@ -45,10 +44,6 @@ def compiled(source: str, name: str, codes: str, options: Sequence[str] = ()) ->
         wave = multiprocessor_count() * function.max_active_blocks_per_multiprocessor(THREADS)
         found = kernels[key] = Compiled(function.prepared_async_call, wave)
     return found
-
-
-def multiprocessor_count() -> int:
-    return driver.Context.get_device().get_attribute(driver.device_attribute.MULTIPROCESSOR_COUNT)
 
 
 class Launch(NamedTuple):
