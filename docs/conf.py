@@ -1,6 +1,11 @@
 """Sphinx settings for the manual, which `nox -s docs` builds from the installed package."""
 
+import os
+
 import cudrive
+
+# Importing autoinit, for its docstrings, makes a context.
+os.environ["CUDRIVE_DRIVER"] = "sim"
 
 project = "cudrive"
 release = cudrive.__version__
