@@ -35,12 +35,11 @@ class InstalledWheel:
     # Holds a copy of the tests, so that nothing can be imported from the checkout.
     folder: Path
 
-    def run(self, *arguments: str | Path, cwd: Path = ROOT) -> None:
+    def run(self, *arguments: str | Path, env: dict[str, str] | None = None) -> None:
         if self.under_wine:
-            wine.run(self.session, self.python, *arguments, cwd=cwd)
+            wine.run(self.session, self.python, *arguments, env=env)
         else:
-            with self.session.chdir(cwd):
-                self.session.run(self.python, *arguments, external=True)
+            self.session.run(self.python, *arguments, env=env, external=True)
 
     def install(self, *requirements: str) -> None:
         # Compiling every module ahead would take longer than the tests do.
@@ -49,7 +48,8 @@ class InstalledWheel:
 
     def smoke_test(self) -> None:
         """Run cibuildwheel's test command."""
-        self.run("-m", *shlex.split(CIBUILDWHEEL["test-command"]), cwd=self.folder)
+        with self.session.chdir(self.folder):
+            self.run("-m", *shlex.split(CIBUILDWHEEL["test-command"]))
 
     def run_suite(self) -> None:
         curand = [f"curand-{extra}" for extra in CIBUILDWHEEL["test-extras"]]

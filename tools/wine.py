@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import nox
@@ -72,13 +72,12 @@ def running(session: nox.Session) -> Iterator[None]:
         _run_detached("wineserver", "--kill", check=False)
 
 
-def run(session: nox.Session, *command: str | Path, cwd: Path = ROOT) -> None:
+def run(session: nox.Session, *command: str | Path, env: Mapping[str, str] | None = None) -> None:
     """Run a Windows program. Its output is piped, as Python cannot start on a plain file."""
     session.log(" ".join(["wine", *map(str, command)]))
     with subprocess.Popen(
         ["wine", *command],
-        env=_variables(),
-        cwd=cwd,
+        env={**_variables(), **(env or {})},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -138,7 +137,7 @@ def numpy_headers(session: nox.Session) -> Path:
     return headers
 
 
-def build_wheel(session: nox.Session, version: str, output: Path) -> Path:
+def build_wheel(session: nox.Session, version: str, *, trace: bool = False) -> Path:
     """Cross-compile and repair the win_amd64 wheel for Python `version`."""
     session.install("delvewheel", *BUILD_REQUIREMENTS)
     cuda_headers = package_folder(session) / "nvidia" / "cuda_runtime" / "include"
@@ -153,12 +152,13 @@ def build_wheel(session: nox.Session, version: str, output: Path) -> Path:
     settings = [
         f"cmake.toolchain-file={ROOT / 'cmake' / 'mingw.cmake'}",
         "cmake.python-hints=false",
+        f"cudrive.trace={trace}",
         f"wheel.tags={tag.removesuffix('t')}-{tag}-win_amd64",
         *(f"cmake.define.{name}={value}" for name, value in defines.items()),
     ]
+    name = f"wine-{version}-trace" if trace else f"wine-{version}"
     env = {"SETUPTOOLS_EXT_SUFFIX": f".{tag}-win_amd64.pyd"}
-    wheel = local_build.build_wheel(session, f"wine-{version}", settings, env)
-    repaired = empty_folder(BUILD / f"wine-{version}" / "repaired")
+    wheel = local_build.build_wheel(session, name, settings, env)
+    repaired = empty_folder(BUILD / name / "repaired")
     session.run("delvewheel", "repair", "--wheel-dir", repaired, wheel, silent=True)
-    output.mkdir(exist_ok=True)
-    return Path(shutil.copy(repaired / wheel.name, output))
+    return repaired / wheel.name
