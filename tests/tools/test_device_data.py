@@ -47,6 +47,7 @@ def test_occupancy_is_the_drivers(context, count):
 def test_each_limit_on_occupancy(context, request_, blocks, limit, occupancy):
     record = tools.OccupancyRecord(tools.DeviceData(), *request_)
     assert (record.tb_per_mp, record.limited_by, record.occupancy) == (blocks, limit, occupancy)
+    assert (blocks, limit) in record.tb_per_mp_limits
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,10 @@ class DeviceData:
         shared_memory_per_mp: bytes of shared memory in a multiprocessor.
         smem_granularity: threads that access shared memory together.
         smem_alloc_granularity: bytes in which shared memory is handed out.
+        register_allocation_unit: what registers are handed out to: "warp".
     """
+
+    register_allocation_unit = "warp"
 
     def __init__(self, dev: driver.Device | None = None) -> None:
         device = driver.Context.get_device() if dev is None else dev
@@ -84,6 +87,7 @@ class OccupancyRecord:
 
     Attributes:
         tb_per_mp: blocks on a multiprocessor.
+        tb_per_mp_limits: pairs of the blocks that a limit allows, and that limit's name.
         limited_by: what stops one more: "device", "warps", "regs" or "smem".
         warps_per_mp: warps on a multiprocessor.
         occupancy: that number as a fraction of what the device holds.
@@ -111,6 +115,7 @@ class OccupancyRecord:
             per_block = _round_up(shared, devdata.smem_alloc_granularity)
             blocks["smem"] = devdata.shared_memory_per_mp // per_block
 
+        self.tb_per_mp_limits = [(count, limit) for limit, count in blocks.items()]
         self.limited_by = min(blocks, key=blocks.__getitem__)
         self.tb_per_mp = blocks[self.limited_by]
         if self.tb_per_mp == 0:
