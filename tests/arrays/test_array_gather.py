@@ -125,3 +125,11 @@ def test_several_arrays_are_all_checked_and_read_before_any_is_written():
         gpuarray.multi_take([x, y[:1]], indices, out=[y, x])
     gpuarray.multi_take([x, y], indices, out=[y, x])
     assert (x.get().tolist(), y.get().tolist()) == ([6, 5], [2, 1])
+
+
+def test_taking_into_a_fortran_array_that_is_also_read():
+    host = np.asfortranarray(np.arange(6, dtype="f4").reshape(2, 3))
+    indices = np.array([[5, 0, 3], [1, 1, 2]], "i4")
+    array = to_gpu(host)
+    gpuarray.take(array.T, to_gpu(indices), out=array)
+    assert_same(array, host.T.take(indices))

@@ -60,7 +60,7 @@ def test_results_keep_their_operands_order(order):
     array = to_gpu(host)
     for result in (array, array + array, array.astype("f4"), gpuarray.zeros_like(array)):
         assert result.strides == result.get().strides == host.strides
-    assert array.copy().flags.c_contiguous
+    assert array.copy("C").flags.c_contiguous
 
 
 OVERLAPS = [

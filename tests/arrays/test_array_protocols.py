@@ -133,3 +133,15 @@ def test_any_byte_but_zero_is_true():
     assert_same(mask.astype("i4"), host.astype("i4"))
     assert_same(~mask, ~host)
     assert_same(mask.sum(), np.int64(3))
+
+
+def test_a_copy_keeps_fortran_order_and_otherwise_has_c_order():
+    array = gpuarray.zeros((4, 3), "f4").T
+    assert array.copy().strides == (4, 12)
+    assert array.copy("C").strides == (16, 4)
+    assert array[:, ::2].copy().strides == (8, 4)
+
+
+def test_the_factors_of_mul_add_do_not_widen_it():
+    array = to_gpu(np.ones(2, "f4"))
+    assert_same(array.mul_add(np.float64(2), array, np.int64(1)), np.full(2, 3, "f4"))

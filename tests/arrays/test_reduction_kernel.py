@@ -132,3 +132,8 @@ def test_bad_descriptions():
 )
 def test_the_neutral_element_can_be_a_number(dtype, neutral, combine):
     assert ReductionKernel(dtype, neutral, combine)(gpuarray.empty(0, dtype)).item() == neutral
+
+
+def test_arithmetic_on_the_index_has_64_bits():
+    kernel = ReductionKernel("u8", "0", "a + b", "i * 2000000000 + n * 2000000000", "char *x")
+    assert kernel(gpuarray.empty(3, "i1")).item() == (3 + 9) * 2_000_000_000

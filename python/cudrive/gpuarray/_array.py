@@ -218,8 +218,8 @@ class GPUArray:
         """Start `get` on `stream`. The result is complete once the stream has finished."""
         return self.get(ary, async_=True, stream=stream)
 
-    def copy(self, order: str = "C", stream: Any = None) -> GPUArray:
-        """Return a contiguous copy."""
+    def copy(self, order: str = "A", stream: Any = None) -> GPUArray:
+        """Return a contiguous copy: by default in C order, unless this is a Fortran array."""
         result = new_array(layout_like(self._layout, self.dtype, order), self.allocator)
         _transfer.assign(result, self, stream)
         return result

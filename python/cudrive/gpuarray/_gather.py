@@ -169,7 +169,7 @@ def _move(
                 check_index(source_indices, place, offset, source.size)
 
     landings = [
-        target.copy(stream=stream)
+        target.copy("C", stream)
         if any(overlaps(target, read) for read in (*sources, *given))
         else contiguous(target, stream)
         for target in targets

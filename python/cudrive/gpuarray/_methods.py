@@ -28,10 +28,12 @@ def mul_add(
 ) -> GPUArray:
     """Return `selffac * self + otherfac * other`, computed in one pass.
 
+    Both factors take the arrays' precision, even if they are NumPy scalars.
     `add_timer` is called with the number of operations and a function that waits for the
     kernel and returns its duration in seconds.
     """
-    operands = (self, selffac, other, otherfac)
+    first, second = (f.item() if isinstance(f, np.generic) else f for f in (selffac, otherfac))
+    operands = (self, first, other, second)
     if add_timer is None:
         return _map.apply(ops.MULTIPLY_ADD, *operands, out=out, stream=stream)
     start, end = driver.Event(), driver.Event()

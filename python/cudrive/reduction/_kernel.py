@@ -111,11 +111,11 @@ class ReductionKernel:
             if width > 1 and isinstance(each, VectorArg):
                 setup.append(f"{each.name} = cudrive::assume_aligned<{width}>({each.name});")
         if all(each.name != "n" for each in self.arguments):
-            setup.append(f"[[maybe_unused]] const {index_type} n = cudrive_job.length;")
+            setup.append("[[maybe_unused]] const size_t n = cudrive_job.length;")
 
         texts = (self._out_type, self._neutral, self._reduce_expr, self._map_expr, self._preamble)
         headers = headers_for(self.arguments, *texts) + device_code("gpuarray/strided.cuh")
-        term = f"[&]({index_type} i) -> out_type {{ return {self._map_expr}\n; }}"
+        term = f"[&](size_t i) -> out_type {{ return {self._map_expr}\n; }}"
         source = reduction_source(
             name=self._name,
             preamble=self._preamble,
@@ -126,7 +126,7 @@ class ReductionKernel:
             index_type=index_type,
             width=width,
             neutral=self._neutral,
-            read=f"cudrive::evaluate(cudrive_width, i, {term})",
+            read=f"cudrive::evaluate(cudrive_width, size_t(i), {term})",
             term="run.terms[k]",
             combine=self._reduce_expr,
         )
