@@ -291,7 +291,7 @@ void Packer::refuse_count(const core::Signature& signature, std::size_t given) c
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     message += concat("\n  ", i + 1, ": ", parameters[i].describe());
   }
-  throw py::type_error(message);
+  throw py::type_error(message + signature.advice_on_count(given));
 }
 
 }  // namespace cudrive::bindings

@@ -146,11 +146,20 @@ Signature Signature::placing(const Signature& format) const {
   return placed;
 }
 
+std::string Signature::advice_on_count(std::size_t given) const {
+  const auto may_have_fields = [](const Parameter& parameter) {
+    return parameter.type == ParameterType::structure || parameter.type == ParameterType::unknown;
+  };
+  if (given <= parameters_.size() || std::ranges::none_of(parameters_, may_have_fields)) return {};
+  return "\nA struct or vector is one argument: a structured NumPy scalar, or its bytes. To pass "
+         "it field by field, set CUDRIVE_CHECK_ARGS=0.";
+}
+
 Signature Signature::refined_by(const Signature& format, const std::string& kernel) const {
   if (format.parameters_.size() != parameters_.size()) {
-    throw std::invalid_argument(concat("prepare() was given ", format.parameters_.size(),
-                                       " argument types, but kernel '", kernel, "' takes ",
-                                       parameters_.size(), " arguments."));
+    throw std::invalid_argument(concat(
+        "prepare() was given ", format.parameters_.size(), " argument types, but kernel '", kernel,
+        "' takes ", parameters_.size(), " arguments.", advice_on_count(format.parameters_.size())));
   }
   Signature refined = *this;
   for (std::size_t i = 0; i < parameters_.size(); ++i) {

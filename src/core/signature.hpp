@@ -54,6 +54,9 @@ class Signature {
   // `format` at this signature's offsets if the two have the same sizes, and otherwise as it is.
   Signature placing(const Signature& format) const;
 
+  // A line for the error about `given` arguments, if they may be a struct's fields. Else empty.
+  std::string advice_on_count(std::size_t given) const;
+
   const std::vector<Parameter>& parameters() const { return parameters_; }
   // With no padding at the end, which the driver refuses.
   std::size_t size() const {

@@ -409,3 +409,14 @@ FLAT = """
 )
 def test_the_checks_can_be_switched_off_and_need_no_new_driver(env, words):
     assert words in output_of(FLAT, env=env)
+
+
+def test_a_struct_given_field_by_field_is_told_of_the_switch(context):
+    module = compiler.SourceModule("__global__ void vector(int3 v) {} __global__ void one(int) {}")
+    vector, one = module.get_function("vector"), module.get_function("one")
+    with pytest.raises(TypeError, match="CUDRIVE_CHECK_ARGS=0"):
+        vector(*np.int32([1, 2, 3]), block=(1, 1, 1))
+    with pytest.raises(ValueError, match="CUDRIVE_CHECK_ARGS=0"):
+        vector.prepare("3i")
+    with pytest.raises(TypeError, match=r"32-bit integer$"):
+        one(1, 2, block=(1, 1, 1))
