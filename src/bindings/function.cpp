@@ -39,6 +39,16 @@ struct FunctionState {
     prepared = &formats.try_emplace(format, std::move(given)).first->second;
   }
 
+  // Even with the checks off, a Python number needs its parameter's type. PyCUDA refuses those, so
+  // no program that relies on its packing passes one.
+  const core::Signature* direct_signature(Arguments arguments) const {
+    if (signature || !kernel.signature()) return signature;
+    const auto is_number = [](PyObject* value) {
+      return PyLong_Check(value) || PyFloat_CheckExact(value);
+    };
+    return std::ranges::any_of(arguments, is_number) ? &*kernel.signature() : nullptr;
+  }
+
   const core::Signature* prepared_signature() const {
     if (const core::Signature* found = prepared.load(std::memory_order_acquire)) return found;
     throw Error(ErrorKind::logic,
@@ -112,7 +122,7 @@ PyObject* call_directly(PyObject* self, PyObject* const* arguments, std::size_t 
       state.kernel);
   if (texrefs) refuse_texture_references(texrefs);
   request.timed = timed && py::bool_(py::reinterpret_borrow<py::object>(timed));
-  const double seconds = launch(state.kernel, state.signature, request);
+  const double seconds = launch(state.kernel, state.direct_signature(request.arguments), request);
   if (request.timed) return PyFloat_FromDouble(seconds);
   Py_RETURN_NONE;
 } catch (const std::exception&) {

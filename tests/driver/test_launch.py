@@ -420,3 +420,13 @@ def test_a_struct_given_field_by_field_is_told_of_the_switch(context):
         vector.prepare("3i")
     with pytest.raises(TypeError, match=r"32-bit integer$"):
         one(1, 2, block=(1, 1, 1))
+
+
+def test_python_numbers_and_the_array_layer_work_with_the_checks_off():
+    code = """
+        import numpy as np, cudrive.autoinit
+        from cudrive import curandom, gpuarray, scan
+        ones = gpuarray.to_gpu(np.ones(3, np.int32))
+        print(scan.InclusiveScanKernel(np.int32, "a + b")(ones).get(), curandom.rand(2).get() <= 1)
+    """
+    assert output_of(code, env={"CUDRIVE_CHECK_ARGS": "0"}) == "[1 2 3] [ True  True]"
