@@ -55,7 +55,8 @@ target_compile_definitions(_core PRIVATE [[PYBIND11_COMPILER_TYPE="cudrive"]]
 # pybind11's headers cost more to compile than these files do, so they are compiled once.
 set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 if(MINGW)
-  target_compile_options(_core PRIVATE -Wa,-mbig-obj)
+  # GCC takes MinGW's read of the thread block, in free-threaded Python.h, for a null access.
+  target_compile_options(_core PRIVATE -Wa,-mbig-obj -Wno-array-bounds)
 elseif(NOT MSVC)
   # A launch makes a dozen calls into Python and the C library.
   target_compile_options(cudrive_core PUBLIC -fno-plt)
