@@ -138,7 +138,7 @@ def cuda13(session: nox.Session) -> None:
 
 @nox.session
 def installs(session: nox.Session) -> None:
-    """Check that pip installs cudrive from an sdist, from a git URL and in editable mode."""
+    """Check that pip installs cudrive from source, each way: -- [sdist] [git] [editable]"""
     install_routes.check_all(session)
 
 

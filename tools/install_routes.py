@@ -6,7 +6,7 @@ from pathlib import Path
 import nox
 
 from tools import local_build
-from tools.project import BUILD, ROOT, empty_folder, require_program
+from tools.project import BUILD, EXTRAS, ROOT, empty_folder, require_program
 
 
 def check_all(session: nox.Session) -> None:
@@ -16,14 +16,16 @@ def check_all(session: nox.Session) -> None:
     sdist = local_build.build_sdist(session, folder / "sdist")
     routes = {
         "sdist": [f"{sdist}[cu13]"],
-        "git": [f"cudrive[cu13] @ git+{ROOT.as_uri()}"],
+        "git": [f"git+{ROOT.as_uri()}", *EXTRAS["cu13"]],
         "editable": ["--editable", f"{ROOT}[cu13]"],
     }
-    for name, arguments in routes.items():
+    if unknown := set(session.posargs) - set(routes):
+        session.error(f"There is no route {min(unknown)}. Choose from {', '.join(routes)}")
+    for name in session.posargs or routes:
         session.run("python", "-m", "venv", folder / name)
         python = folder / name / Path(sysconfig.get_path("scripts")).name / "python"
         install = ("-m", "pip", "install", f"--config-settings={local_build.UNOPTIMISED}")
-        session.run(python, *install, *arguments, external=True, silent=True)
+        session.run(python, *install, *routes[name], external=True, silent=True)
         with session.chdir(folder):
             example = ROOT / "examples" / "hello.py"
             session.run(python, example, env={"CUDRIVE_DRIVER": "sim"}, external=True)
