@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -75,13 +76,17 @@ def running(session: nox.Session) -> Iterator[None]:
 def run(session: nox.Session, *command: str | Path, env: Mapping[str, str] | None = None) -> None:
     """Run a Windows program. Its output is piped, as Python cannot start on a plain file."""
     session.log(" ".join(["wine", *map(str, command)]))
-    with subprocess.Popen(
-        ["wine", *command],
-        env={**_variables(), **(env or {})},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-    ) as child:
+    with (
+        # pytest tidies up after earlier runs, and under Wine it trips over a Linux run's links.
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary,
+        subprocess.Popen(
+            ["wine", *command],
+            env={**_variables(), "TMPDIR": temporary, **(env or {})},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        ) as child,
+    ):
         assert child.stdout
         for line in child.stdout:
             sys.stdout.buffer.write(line.replace(b"\r\n", b"\n"))

@@ -66,7 +66,7 @@ class Control:
         return run(
             *(*self.command("target_python"), "-m", "pytest", "tests/smoke/test_loading.py"),
             *("--confcutdir=tests/smoke", "-o", f"pythonpath=tests {shlex.quote(str(site))}"),
-            *("-p", "no:cacheprovider"),
+            *("-p", "no:cacheprovider", f"--basetemp={self.folder / 'temporary'}"),
         )
 
 
