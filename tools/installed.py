@@ -79,7 +79,7 @@ class InstalledWheel:
             f"--target-python={shlex.join(python)}",
             f"--compiler={shlex.join(compiler)}",
             f"--libraries={shlex.join(libraries)}",
-            env=wine.SETTINGS if self.under_wine else {},
+            env=wine.OVERRIDES if self.under_wine else {},
         )
 
 

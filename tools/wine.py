@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -41,12 +40,18 @@ SETTINGS = {
     # Wine translates file names by the locale.
     "LC_ALL": "C.UTF-8",
 }
-LINUX_ONLY_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "PYTHONHOME", "PYTHONPATH", "VIRTUAL_ENV")
+LINUX_ONLY_VARIABLES = (
+    *("CUDA_HOME", "CUDA_PATH", "PYTHONHOME", "PYTHONPATH", "VIRTUAL_ENV"),
+    # With it, pytest under Wine trips over the links that a Linux run left there. Every command
+    # must lose it: Debian's Wine looks there for its server, and would start a second one.
+    "TMPDIR",
+)
+# In nox's form, where None removes a variable.
+OVERRIDES: dict[str, str | None] = {**dict.fromkeys(LINUX_ONLY_VARIABLES), **SETTINGS}
 
 
 def _variables() -> dict[str, str]:
-    inherited = {k: v for k, v in os.environ.items() if k not in LINUX_ONLY_VARIABLES}
-    return inherited | SETTINGS
+    return {name: value for name, value in {**os.environ, **OVERRIDES}.items() if value is not None}
 
 
 def _run_detached(*command: str, check: bool = True) -> None:
@@ -76,17 +81,13 @@ def running(session: nox.Session) -> Iterator[None]:
 def run(session: nox.Session, *command: str | Path, env: Mapping[str, str] | None = None) -> None:
     """Run a Windows program. Its output is piped, as Python cannot start on a plain file."""
     session.log(" ".join(["wine", *map(str, command)]))
-    with (
-        # pytest tidies up after earlier runs, and under Wine it trips over a Linux run's links.
-        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary,
-        subprocess.Popen(
-            ["wine", *command],
-            env={**_variables(), "TMPDIR": temporary, **(env or {})},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-        ) as child,
-    ):
+    with subprocess.Popen(
+        ["wine", *command],
+        env={**_variables(), **(env or {})},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    ) as child:
         assert child.stdout
         for line in child.stdout:
             sys.stdout.buffer.write(line.replace(b"\r\n", b"\n"))
