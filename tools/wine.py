@@ -26,7 +26,6 @@ PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.14t")
 
 HOME = TOOLCHAINS / "wine"
 DISABLED_LIBRARIES = (
-    "wbemprox",  # Its WMI aborts Python's `platform`.
     "winedbg.exe",  # It writes into a crashed child's output.
     "winedevice.exe",  # With its drivers running, Python takes twice as long to start.
     *("mscoree", "mshtml", "winemenubuilder.exe"),  # They offer downloads, and edit the desktop.
@@ -105,6 +104,9 @@ def python_home(session: nox.Session, version: str) -> Path:
         session, HOME / f"python{version}", packages, ["--platform=win-64"]
     )
     shutil.rmtree(home / "lib", ignore_errors=True)  # micromamba's folder shadows Lib.
+    # `platform` can do without WMI, whose queries under Wine abort or time out.
+    for module in home.glob("DLLs/_wmi*.pyd"):
+        module.unlink()
     # Wine 8 lacks CopyFile2, which shutil uses if it is there.
     (home / "Lib" / "sitecustomize.py").write_text(
         'import _winapi; vars(_winapi).pop("CopyFile2", None)\n'
