@@ -131,13 +131,17 @@ def test_after_detach_every_use_raises_and_host_arrays_stay(device, context):
 
 
 def test_detach_returns_device_memory_while_a_pinned_array_lives(device, context):
-    size = 256 << 20
     private = device.make_context()
-    kept = cuda.mem_alloc(size), cuda.pagelocked_empty(1, "B")
-    before = cuda.mem_get_info()[0]
+    allocation, pinned = cuda.mem_alloc(16 << 20), cuda.pagelocked_empty(1, "B")
+    addresses = int(allocation), pinned.ctypes.data
+
+    # Not mem_get_info, which other processes on the GPU also move.
+    def kinds():
+        return [cuda.pointer_info(address)[0] for address in addresses]
+
+    assert kinds() == [cuda.memory_type.DEVICE, cuda.memory_type.HOST]
     private.detach()
-    assert cuda.mem_get_info()[0] - before > size // 2
-    assert kept[1].size == 1
+    assert kinds() == [0, cuda.memory_type.HOST]
 
 
 def test_a_new_primary_context_is_not_harmed_by_the_old_ones_resources():
