@@ -25,28 +25,27 @@ from tools.project import (
 PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.14t")
 
 HOME = TOOLCHAINS / "wine"
+PREFIX = HOME / "prefix"
 DISABLED_LIBRARIES = (
     "winedbg.exe",  # It writes into a crashed child's output.
     "winedevice.exe",  # With its drivers running, Python takes twice as long to start.
     *("mscoree", "mshtml", "winemenubuilder.exe"),  # They offer downloads, and edit the desktop.
 )
-SETTINGS = {
-    "WINEPREFIX": str(HOME / "prefix"),
+# The environment of every command, in nox's form: None removes a variable.
+OVERRIDES: dict[str, str | None] = {
+    "WINEPREFIX": str(PREFIX),
     "WINEARCH": "win64",
     "WINEDEBUG": "-all",
     # NumPy needs Microsoft's C runtime, which conda-forge puts beside python.exe.
     "WINEDLLOVERRIDES": f"ucrtbase=n,b;{','.join(DISABLED_LIBRARIES)}=",
     # Wine translates file names by the locale.
     "LC_ALL": "C.UTF-8",
-}
-LINUX_ONLY_VARIABLES = (
-    *("CUDA_HOME", "CUDA_PATH", "PYTHONHOME", "PYTHONPATH", "VIRTUAL_ENV"),
+    # These describe the Linux side.
+    **dict.fromkeys(("CUDA_HOME", "CUDA_PATH", "PYTHONHOME", "PYTHONPATH", "VIRTUAL_ENV")),
     # With it, pytest under Wine trips over the links that a Linux run left there. Every command
     # must lose it: Debian's Wine looks there for its server, and would start a second one.
-    "TMPDIR",
-)
-# In nox's form, where None removes a variable.
-OVERRIDES: dict[str, str | None] = {**dict.fromkeys(LINUX_ONLY_VARIABLES), **SETTINGS}
+    "TMPDIR": None,
+}
 
 
 def _variables() -> dict[str, str]:
@@ -67,7 +66,7 @@ def require(session: nox.Session) -> None:
 def running(session: nox.Session) -> Iterator[None]:
     """Keep the project's own Wine prefix up, so that each command starts quickly."""
     require(session)
-    Path(SETTINGS["WINEPREFIX"]).mkdir(parents=True, exist_ok=True)
+    PREFIX.mkdir(parents=True, exist_ok=True)
     _run_detached("wineserver", "--persistent", check=False)  # It fails if one is up already.
     try:
         _run_detached("wine", "wineboot")
