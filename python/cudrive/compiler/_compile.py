@@ -3,12 +3,12 @@
 import os
 import re
 import sys
-import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from cudrive import driver
+from cudrive.warnings import CompilerWarning, warn
 
 from . import _cache
 from ._cache import CacheDir
@@ -141,7 +141,7 @@ class Request(NamedTuple):
         entry.write_image(image)
         if log:
             message = f"{outcome.compiler.name} compiled the source, and said:\n{log}"
-            warnings.warn(message, stacklevel=_depth_of_caller())
+            warn(message, CompilerWarning)
         return image
 
     def needs_linker(self, source: str, given: Iterable[StrPath] | None) -> bool:
@@ -250,11 +250,3 @@ def _keep(outcome: Outcome, folder: Path) -> None:
         (folder / "kernel.ptx").write_bytes(outcome.ptx)
         if outcome.code != outcome.ptx:
             (folder / "kernel.cubin").write_bytes(outcome.code)
-
-
-def _depth_of_caller() -> int:
-    """Return the `stacklevel` that blames the first frame outside cudrive."""
-    frame, depth = sys._getframe(1), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("cudrive."):
-        frame, depth = frame.f_back, depth + 1
-    return depth
