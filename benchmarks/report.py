@@ -53,9 +53,9 @@ def verdict(row: Row, samples: Samples) -> list[str]:
         measured, target = f"{_figure(value)} {row.unit}", f"{limit:g} {row.unit}"
     else:
         rivals = [
-            name for name in (PEERS if against == "best peer" else ["floor"]) if name in samples
+            name for name in (PEERS if against == "best peer" else [against]) if name in samples
         ]
-        target = f"{limit:g} of {against}"
+        target = f"{limit:g} of {LIBRARIES.get(against, against)}"
         if not rivals:
             return ["", target, "not compared"]
         best = min(rivals, key=lambda name: median(samples[name]))
@@ -124,7 +124,8 @@ def markdown(results: Results) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-_COLOURS = dict(zip(LIBRARIES, ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#888"], strict=True))
+_PALETTE = ["#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#888"]
+_COLOURS = dict(zip(LIBRARIES, _PALETTE, strict=True))
 _BAR_LEFT, _BAR_SPAN, _BAR_PITCH, _WIDTH = 290, 380, 14, 820
 
 

@@ -1,8 +1,8 @@
-"""Measure cudrive beside PyCUDA, CuPy, cuda.core and a C loop, each in its own process.
+"""Measure cudrive beside PyCUDA, CuPy, PyTorch, cuda.core and a C loop, each in its own process.
 
 Every result is checked against NumPy's. The exit status is 1 if a check or a process fails;
 a missed speed target is only reported. The libraries are loaded at the same time, and each that
-has arrays needs about 4 GiB of device memory.
+has arrays needs about 8 GiB of device memory.
 """
 
 import argparse
@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from importlib import metadata
@@ -31,6 +32,7 @@ STARTED = perf_counter()
 DISTRIBUTIONS = {
     "pycuda": ["pycuda"],
     "cupy": ["cupy", "cupy-cuda12x", "cupy-cuda13x"],
+    "torch": ["torch"],
     "cuda.core": ["cuda-core"],
 }
 
@@ -125,8 +127,10 @@ def run_row(
     """A host's speed drifts by tens of percent, so the libraries take many short turns."""
     seconds: Samples = {library: [] for library in workers}
     for verb in ["start", *["time"] * (1 if quick else ROWS[row].turns), "check"]:
-        for library in list(seconds):
-            reply = ask(workers[library], f"{verb} {row}")
+        with ThreadPoolExecutor(1 if verb == "time" else None) as threads:
+            asked = {name: threads.submit(ask, workers[name], f"{verb} {row}") for name in seconds}
+        for library, future in asked.items():
+            reply = future.result()
             seconds[library] += reply.get("seconds", [])
             if "error" in reply:
                 results.fail(library, row, reply["error"])

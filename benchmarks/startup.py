@@ -56,7 +56,7 @@ def _run(program: str, env: dict[str, str]) -> tuple[float, str]:
 
 def sample(library: str, rows: Collection[str], env: dict[str, str]) -> Iterator[tuple[str, float]]:
     """Yield one (row, seconds) for each of `rows` that `library` has, and for its twin row."""
-    if "import" in rows or "import_added" in rows:
+    if library in _IMPORTS and ("import" in rows or "import_added" in rows):
         seconds, output = _run(_TIMED_IMPORT.format(statement=_IMPORTS[library]), env)
         yield "import", seconds
         if _IMPORTS[library]:

@@ -12,13 +12,14 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-from rows import ROWS, large_exponent
+from rows import ROWS, large_exponent, matrix_side
 from workload import Case, Workload
 
 CLASSES = {
     "cudrive": "libraries.pycuda_api:Cudrive",
     "pycuda": "libraries.pycuda_api:PyCuda",
     "cupy": "libraries.cupy_api:CuPy",
+    "torch": "libraries.pytorch:PyTorch",
     "cuda.core": "libraries.cuda_core:CudaCore",
     "floor": "libraries.floor:Floor",
 }
@@ -38,6 +39,12 @@ def on_one_core() -> Iterator[None]:
         os.sched_setaffinity(0, cores)
 
 
+def agree(result: Any, answer: Any, tolerance: float) -> bool:
+    if not tolerance or np.shape(result) != np.shape(answer):
+        return np.array_equal(result, answer)
+    return np.allclose(result, answer, rtol=tolerance, atol=0)
+
+
 class Worker:
     """Its public methods are the requests."""
 
@@ -45,7 +52,7 @@ class Worker:
 
     def __init__(self, library: str, quick: bool) -> None:
         self.quick = quick
-        self.workload = Workload(1 << large_exponent(quick))
+        self.workload = Workload(1 << large_exponent(quick), matrix_side(quick))
         self.library = pkgutil.resolve_name(CLASSES[library])(self.workload)
         self.result: object = None
 
@@ -72,7 +79,7 @@ class Worker:
     def check(self, name: str) -> dict[str, Any]:
         result, self.result = self.case.fetch(self.result), None
         del self.case
-        if not np.array_equal(result, self.workload.answer(name)):
+        if not agree(result, self.workload.answer(name), ROWS[name].tolerance):
             return {"error": "the result differs from NumPy's"}
         return {}
 

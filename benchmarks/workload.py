@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import matrix_work
 import numpy as np
+from matrix_work import whole_numbers
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
@@ -37,24 +39,19 @@ def repeated(work: Callable[[], object], fetch: Callable[[Any], Any] = lambda x:
     return Case(run, fetch)
 
 
-def _whole_numbers(seed: int, size: int) -> Floats:
-    """Small whole numbers around zero: their float32 sums are exact in any order."""
-    period = np.random.default_rng(seed).integers(-4, 5, 65_537).astype(np.float32)
-    return np.resize(period, size)
-
-
 class Workload:
-    def __init__(self, large_size: int) -> None:
-        self.large_size = large_size
-        self.x, self.y = _whole_numbers(1, THREADS), _whole_numbers(2, THREADS)
-        self.small = _whole_numbers(3, 1000)
+    def __init__(self, large_size: int, side: int) -> None:
+        self.large_size, self.side = large_size, side
+        self.matrices = matrix_work.Inputs(side, upload=np.asarray)
+        self.x, self.y = whole_numbers(1, THREADS), whole_numbers(2, THREADS)
+        self.small = whole_numbers(3, 1000)
 
     @cached_property
     def large(self) -> list[Floats]:
-        return [_whole_numbers(seed, self.large_size) for seed in (4, 5, 6)]
+        return [whole_numbers(seed, self.large_size) for seed in (4, 5, 6)]
 
     def answer(self, row: str) -> Any:
-        if row in ("launch", "prepared", "in_out", "direct_100", "graph_100"):
+        if row in ("launch", "launch_arrays", "prepared", "in_out", "direct_100", "graph_100"):
             return self.x * self.y
         answers: dict[str, Callable[[], Any]] = {
             "small_add": lambda: self.small + self.small,
@@ -67,4 +64,4 @@ class Workload:
             "to_gpu": lambda: self.large[0],
             "get": lambda: self.large[0],
         }
-        return answers[row]()
+        return answers[row]() if row in answers else matrix_work.answer(row, self.matrices)

@@ -6,15 +6,16 @@ import cupy
 import numpy as np
 from workload import GRAPH_LAUNCHES, KERNEL, THREADS, Case, Workload, repeated
 
-from libraries.arrays import ArrayCases
+from libraries.arrays import MatrixCases
 
 
-class CuPy(ArrayCases):
+class CuPy(MatrixCases):
     def __init__(self, workload: Workload) -> None:
         self.workload = workload
         self.version = cupy.__version__
         self.device = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
-        self.arrays = cupy
+        self.arrays = self.functions = cupy
+        self.fuse = cupy.fuse
         self.upload = cupy.asarray
         self.synchronize = cupy.cuda.runtime.deviceSynchronize
         self.kernel = cupy.RawKernel(KERNEL, "multiply")
@@ -35,6 +36,8 @@ class CuPy(ArrayCases):
             return arguments[0]
 
         return Case(run, cupy.asnumpy)
+
+    case_launch_arrays = case_launch
 
     def case_in_out(self) -> Case:
         x, y, n = self.workload.x, self.workload.y, np.int32(THREADS)

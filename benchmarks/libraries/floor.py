@@ -46,4 +46,4 @@ class Floor:
 
         return Case(run, lambda out: cuda.from_device_like(out, x))
 
-    case_prepared = case_launch
+    case_prepared = case_launch_arrays = case_launch

@@ -1,13 +1,15 @@
 """PyCUDA and cudrive, which run the same code."""
 
 import sys
+from collections.abc import Callable
 from importlib import import_module
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from workload import GRAPH_LAUNCHES, KERNEL, THREADS, Case, Workload, repeated
 
-from libraries.arrays import ArrayCases
+from libraries.arrays import ArrayCases, MatrixCases
 
 
 class PyCudaApi(ArrayCases):
@@ -37,15 +39,21 @@ class PyCudaApi(ArrayCases):
         return self.cuda.from_device_like(buffer, self.workload.x)
 
     def case_launch(self) -> Case:
-        kernel, (out, x, y), n = self.kernel, self._buffers(), np.int32(THREADS)
-        block = (THREADS, 1, 1)
+        return self._launch_case(*self._buffers(), self._download)
+
+    def case_launch_arrays(self) -> Case:
+        x, y = self.workload.x, self.workload.y
+        return self._launch_case(*map(self.upload, (np.zeros_like(x), x, y)), self.download)
+
+    def _launch_case(self, out: Any, x: Any, y: Any, fetch: Callable[[Any], Any]) -> Case:
+        kernel, n, block = self.kernel, np.int32(THREADS), (THREADS, 1, 1)
 
         def run(count: int) -> object:
             for _ in range(count):
                 kernel(out, x, y, n, block=block, grid=(1, 1))
             return out
 
-        return Case(run, self._download)
+        return Case(run, fetch)
 
     def case_prepared(self) -> Case:
         kernel, (out, x, y), block = self.kernel, self._buffers(), (THREADS, 1, 1)
@@ -94,8 +102,19 @@ class PyCuda(PyCudaApi):
             raise RuntimeError("`import pycuda` gave cudrive's alias, not PyCUDA")
 
 
-class Cudrive(PyCudaApi):
+class Cudrive(PyCudaApi, MatrixCases):
     package = "cudrive"
+
+    def __init__(self, workload: Workload) -> None:
+        super().__init__(workload)
+        self.functions = SimpleNamespace(
+            **vars(self.arrays),
+            exp=self._module("cumath").exp,
+            ascontiguousarray=lambda array: array.copy(order="C"),
+        )
+
+    def fuse(self, function: Callable[..., Any]) -> Any:
+        return self.arrays.fuse(function)
 
     def case_graph_100(self) -> Case:
         buffers, stream = self._buffers(), self.cuda.Stream()
