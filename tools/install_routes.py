@@ -8,6 +8,9 @@ import nox
 from tools import local_build
 from tools.project import BUILD, EXTRAS, ROOT, empty_folder, require_program
 
+# pip's partial clone of a shallow repository starts git fetches without end.
+PLAIN_CLONE = {"PIP_NO_PARTIAL_CLONE_FOR_BROKEN_GIT_SERVER": "1"}
+
 
 def check_all(session: nox.Session) -> None:
     """Install with pip into a new environment each time, and run a PyCUDA program there."""
@@ -25,7 +28,7 @@ def check_all(session: nox.Session) -> None:
         session.run("python", "-m", "venv", folder / name)
         python = folder / name / Path(sysconfig.get_path("scripts")).name / "python"
         install = ("-m", "pip", "install", f"--config-settings={local_build.UNOPTIMISED}")
-        session.run(python, *install, *routes[name], external=True, silent=True)
+        session.run(python, *install, *routes[name], env=PLAIN_CLONE, external=True, silent=True)
         with session.chdir(folder):
             example = ROOT / "examples" / "hello.py"
             session.run(python, example, env={"CUDRIVE_DRIVER": "sim"}, external=True)

@@ -87,3 +87,6 @@ jobs:
       - uses: ./.github/actions/setup-nox
       - run: nox -s reproducible -- cp313-manylinux_x86_64
       - run: nox -s installs
+        env:
+          # pip's partial clone of this shallow checkout would start git fetches without end.
+          PIP_NO_PARTIAL_CLONE_FOR_BROKEN_GIT_SERVER: "1"
