@@ -19,6 +19,7 @@ add_library(cudrive_simulator MODULE
   api/log.cpp
   api/memory.cpp
   api/modules.cpp
+  api/occupancy.cpp
   api/settings.cpp
   api/streams.cpp
   api/textures.cpp

@@ -32,11 +32,12 @@ struct PtxError : std::runtime_error {
   CUresult status;
 };
 
-// Checks one input alone, leaving its external symbols open. Throws PtxError.
-void check_ptx(std::string_view text);
+// Checks one input alone, leaving its external symbols open. `architecture` is the card's, such as
+// 75. Throws PtxError.
+void check_ptx(std::string_view text, int architecture);
 
 // Parses, links and decodes the inputs. Throws PtxError.
-std::shared_ptr<const Program> link_ptx(std::span<const std::string> inputs);
+std::shared_ptr<const Program> link_ptx(std::span<const std::string> inputs, int architecture);
 
 using Dim3 = std::array<std::uint32_t, 3>;
 

@@ -102,12 +102,6 @@ def test_a_gpu_that_no_cuda_12_knows():
         compiler.compile(SOURCE, arch="sm_35")
 
 
-@pytest.mark.simulator_only("a GPU gets the architecture that was asked for")
-@pytest.mark.usefixtures("context")
-def test_the_simulator_gets_its_own_architecture():
-    assert stored_by(SourceModule(SOURCE, arch="compute_90", code="sm_90")) == [750]
-
-
 def test_compiling_for_a_named_architecture_needs_no_driver(tmp_path):
     code = "import cudrive.compiler as c; print(c.compile('', arch='sm_80')[1:4])"
     assert output_of(code, env={"CUDRIVE_DRIVER": tmp_path / "absent"}) == "b'ELF'"

@@ -60,7 +60,7 @@ REFUSALS = {
     kernel("", before=".const .b8 big[65537];"): "too much constant memory",
     kernel("call f, ();", before=".func f(.param .b32 a) { ret; }"): "parameters of 'f'",
     kernel("call cudaLaunchDeviceV2;", before=".extern .func cudaLaunchDeviceV2();"): "dynamic par",
-    kernel("").replace("sm_75", "sm_90"): "compile for compute_75",
+    kernel("").replace("sm_75", "sm_100"): "another card with CUDRIVE_SIM_GPU",
     IMPORTER: "undefined reference to 'answer'",
 }
 

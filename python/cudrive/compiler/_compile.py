@@ -18,8 +18,9 @@ from ._installations import choose_nvrtc
 from ._nvcc import Nvcc
 from ._nvrtc import Nvrtc
 from ._options import Options, Use
+from ._simulated import for_simulator
 from ._source import MAIN_FILE, Unit, as_bytes, as_text, spell_path
-from ._target import SIMULATOR, Target, choose_target
+from ._target import Target, choose_target, simulated_target
 
 StrPath = str | os.PathLike[str]
 
@@ -41,11 +42,11 @@ def compile(
     """Compile CUDA C++ and return the code as bytes, without loading it.
 
     The arguments are those of :class:`SourceModule`. `target` is ``"cubin"``, ``"ptx"`` or
-    ``"fatbin"``, the last of which needs nvcc. The simulator, and a GPU newer than the compiler,
-    always get PTX. With `arch`, no GPU or driver is needed.
+    ``"fatbin"``, the last of which needs nvcc. A GPU newer than the compiler gets PTX, and so does
+    the simulator unless an architecture is named. With `arch`, no GPU or driver is needed.
     """
     request = Request(nvcc, keep, no_extern_c, arch, code, cache_dir, folder_list(include_dirs))
-    return request.compile(source, options, target)
+    return request.compile(source, options, target, will_load=False)
 
 
 def compile_plain(
@@ -77,7 +78,7 @@ def describe_compiler(
     major, minor = compute_capability
     target = Target(major * 10 + minor, driver_version=driver_version)
     if driver.is_simulator():
-        target = SIMULATOR
+        target = simulated_target()._replace(format="ptx")
     return _choose_back_end("nvcc", Options([]), target).describe(target)
 
 
@@ -105,15 +106,16 @@ class Request(NamedTuple):
         format: str = "cubin",
         *,
         relocatable: bool = False,
+        will_load: bool = True,
     ) -> Image:
         source = as_text(source)
         options = _effective_options(given, relocatable)
-        target = choose_target(self.arch, self.code, format, options)
+        target = choose_target(self.arch, self.code, format, options, will_load=will_load)
         back_end = _choose_back_end(self.nvcc, options, target)
         keep_in = _new_kept_folder(source) if self.keep or options.keep else None
         unit = self._unit(source, options, back_end, keep_in)
 
-        key: list[object] = [sys.platform, target[:3], unit.text, unit.headers]
+        key: list[object] = [sys.platform, target[:4], unit.text, unit.headers]
         key += back_end.cache_key(unit, options)
         cacheable = unit.is_complete and not keep_in and not options.has("-optf")
         entry = _cache.Entry(self.cache_dir if cacheable else False, key)
@@ -125,12 +127,12 @@ class Request(NamedTuple):
         outcome = back_end.run(unit, options, target, keep_in)
         if outcome.code is None and _diagnostics.nvcc_might_succeed(outcome):
             outcome = self._second_opinion(source, options, target, keep_in) or outcome
-        if driver.is_simulator() and _diagnostics.assembler_might_refuse(outcome):
-            assembled = back_end.run(unit, options, target._replace(format="cubin"), None)
-            outcome = assembled if assembled.code is None else outcome
-        if outcome.code == outcome.ptx:
+        if driver.is_simulator() or outcome.code == outcome.ptx:
             ptx = with_plain_file_names(outcome.ptx, unit.originals)
-            outcome = outcome._replace(code=ptx, ptx=ptx)
+            code = ptx if outcome.code == outcome.ptx else outcome.code
+            outcome = outcome._replace(code=code, ptx=ptx)
+        if driver.is_simulator():
+            outcome = for_simulator(outcome, keep_machine_code=target.as_asked)
         if keep_in:
             _keep(outcome, keep_in)
         log = _diagnostics.tidy(outcome.log)

@@ -12,11 +12,6 @@ from ._source import Unit
 
 _MOST_ERRORS_QUOTED = 5
 _WIDEST_QUOTE = 120
-_MOST_STATIC_SHARED = 48 * 1024
-_SHARED_ARRAY = re.compile(rb"\.shared\s[^;\[]*\.b8\s[^;\[]*\[(\d+)\]")
-_UNDEFINED_FUNCTION = re.compile(
-    rb"\.extern\s+\.func\s+(?:\([^)]*\)\s*)?(?!vprintf|malloc|free|__assertfail)\w"
-)
 _ERROR = re.compile(
     r"^(?P<file>.+?)(?:\((?P<line>\d+)\)|:(?P<gcc_line>\d+):\d+): "
     r"(?:catastrophic |fatal )?error(?: #[\w-]+| C\d+)?: (?P<text>.*)\n?"
@@ -132,14 +127,6 @@ def nvcc_might_succeed(outcome: Outcome) -> bool:
     log = outcome.log
     lacking = _MISSING_HEADER.search(log) or _HOST_NAME.search(log) or "unrecognized option" in log
     return outcome.compiler.name == "nvrtc" and bool(lacking)
-
-
-def assembler_might_refuse(outcome: Outcome) -> bool:
-    """Say whether PTX is worth assembling just to see the errors that a GPU's user would see."""
-    if outcome.code is None:
-        return False
-    shared = sum(map(int, _SHARED_ARRAY.findall(outcome.ptx)))
-    return shared > _MOST_STATIC_SHARED or bool(_UNDEFINED_FUNCTION.search(outcome.ptx))
 
 
 def explain(outcome: Outcome, unit: Unit, source: str, options: list[str]) -> CompileError:

@@ -237,5 +237,5 @@ class DynamicSourceModule(DynamicModule):
 
 def _is_newer_than_the_driver(compiler: CompilerInfo) -> bool:
     major, minor = compiler.release
-    is_machine_code = compiler.target.startswith("sm")
+    is_machine_code = compiler.target.startswith("sm") and not driver.is_simulator()
     return is_machine_code and 1000 * major + 10 * minor > driver.get_driver_version()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from cudrive import driver
+from cudrive import _simulated_card, driver
 
 from ._errors import CompileError, UnsuitableCompilerError, install_advice
 from ._options import Options
@@ -20,12 +20,20 @@ class Target(NamedTuple):
     format: str = "cubin"
     suffix: str = ""
     """The letter of an architecture with features of its own, as in sm_90a."""
+    as_asked: bool = True
+    """False if the simulator needs machine code only to count its registers, and gets the PTX."""
     driver_version: int | None = None
     """The driver that will load the code, if one will."""
 
     @property
     def name(self) -> str:
         return f"{'compute' if self.format == 'ptx' else 'sm'}_{self.number}{self.suffix}"
+
+    def runs_on(self, capability: int) -> bool:
+        if self.suffix == "a":
+            return self.number == capability
+        same_family = self.number // 10 == capability // 10
+        return self.number <= capability and (same_family or self.format == "ptx")
 
     def within(self, supported: Collection[int], compiler: str) -> "Target":
         """Fit the target to a compiler: a GPU that it does not know gets PTX for an older one."""
@@ -46,10 +54,9 @@ class Target(NamedTuple):
         )
 
 
-SIMULATOR = Target(75, "ptx")
-
-
-def choose_target(arch: str | None, code: str | None, format: str, options: Options) -> Target:
+def choose_target(
+    arch: str | None, code: str | None, format: str, options: Options, *, will_load: bool
+) -> Target:
     """Take the target from the arguments, the options or the current context, in that order."""
     if format not in FORMATS:
         raise ValueError(f"target is {format!r}; it takes {', '.join(map(repr, FORMATS))}")
@@ -60,8 +67,8 @@ def choose_target(arch: str | None, code: str | None, format: str, options: Opti
         *in_options.get("-gencode", []),
     ]
     targets = [_parse(name, format) for name in names if name not in _THIS_DEVICE]
-    if driver.is_simulator():
-        return SIMULATOR
+    if driver.is_simulator() and (will_load or not targets):
+        return simulated_target(targets)
     # `arch="compute_70", code="sm_90"` asks for sm_90's machine code.
     targets = [target for target in targets if target.format != "ptx"] or targets
     if len(set(targets)) != 1:
@@ -69,6 +76,20 @@ def choose_target(arch: str | None, code: str | None, format: str, options: Opti
         matching = [target for target in targets if target.number == number]
         targets = matching or [Target(number, format)]
     return targets[0]._replace(driver_version=_driver_version())
+
+
+def simulated_target(asked: Collection[Target] = ()) -> Target:
+    """Compile for the simulated card, or for the latest of `asked` that such a card can run."""
+    card = Target(_simulated_card.capability())
+    runnable = [target for target in asked if target.runs_on(card.number)]
+    if asked and not runnable:
+        names = " or ".join(dict.fromkeys(target.name for target in asked))
+        _simulated_card.warn_of_architecture(
+            names, f"the source is compiled for {card.name} instead"
+        )
+    # CUDA 13's compiler knows nothing before sm_75, the oldest of the simulated cards.
+    best = max((target for target in runnable if target.number >= 75), default=card)
+    return best._replace(format="cubin", as_asked=False)
 
 
 def _parse(name: str, format: str) -> Target:
@@ -83,11 +104,15 @@ def _parse(name: str, format: str) -> Target:
 
 
 def _current_capability() -> int:
+    if driver.is_simulator():
+        return _simulated_card.capability()
     major, minor = driver.Context.get_device().compute_capability()
     return major * 10 + minor
 
 
 def _driver_version() -> int | None:
+    if driver.is_simulator():
+        return None  # It takes code from any compiler.
     try:
         return driver.get_driver_version()
     except driver.Error:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from cudrive import _core
+from cudrive import _core, _simulated_card
 from cudrive.driver import _images, _removed
 from cudrive.driver._constants import jit_input_type
 
@@ -21,7 +21,7 @@ _FILE_NOT_FOUND = 301
 def _as_image(buffer: HostBuffer) -> bytes:
     image = buffer.encode() if isinstance(buffer, str) else bytes(memoryview(buffer))
     _images.check_complete(image)
-    return image
+    return _simulated_card.loadable(image)
 
 
 def _read(filename: str | os.PathLike[str], call: str) -> bytes:
@@ -138,7 +138,10 @@ class Linker:
     def add_data(self, data: HostBuffer, input_type: int, name: str = "unknown") -> None:
         """Add an image of a `jit_input_type`. Messages call it `name`."""
         image = _as_image(data)
-        self._inputs.append((jit_input_type.checked(input_type), image, name))
+        input_type = jit_input_type.checked(input_type)
+        if _simulated_card.PTX_MARK in image and not _images.is_binary(image):
+            input_type = jit_input_type.PTX
+        self._inputs.append((input_type, image, name))
         self._declarations.append(_declarations_of(data) or _text_of(image))
 
     def add_file(self, filename: str | os.PathLike[str], input_type: int) -> None:

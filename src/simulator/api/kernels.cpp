@@ -3,16 +3,13 @@
 #include <cstring>
 
 #include "simulator/api/devices.hpp"
-#include "simulator/api/modules.hpp"
+#include "simulator/api/occupancy.hpp"
 #include "simulator/api/streams.hpp"
 #include "simulator/host/interrupt.hpp"
 #include "simulator/host/process.hpp"
 
 namespace cudrive::sim::driver {
 namespace {
-
-// Nothing allocates registers here. This number is plausible, and never limits a launch.
-constexpr int kNominalRegisters = 32;
 
 int max_threads(const Kernel& kernel) {
   const bool bounded = kernel.max_threads > 0 && kernel.max_threads < kMaxThreadsPerBlock;
@@ -23,7 +20,7 @@ int attribute_of(const Function& function, CUfunction_attribute name) {
   const Kernel& kernel = *function.kernel;
   switch (name) {
     case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
-      return max_threads(kernel);
+      return std::min(max_threads(kernel), threads_that_fit(function));
     case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES:
       return static_cast<int>(kernel.static_shared_bytes);
     case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES:
@@ -31,11 +28,11 @@ int attribute_of(const Function& function, CUfunction_attribute name) {
     case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES:
       return static_cast<int>(kernel.local_bytes);
     case CU_FUNC_ATTRIBUTE_NUM_REGS:
-      return kNominalRegisters;
+      return function.registers;
     case CU_FUNC_ATTRIBUTE_PTX_VERSION:
       return kernel.target;
     case CU_FUNC_ATTRIBUTE_BINARY_VERSION:
-      return kArchitecture;
+      return card().architecture;
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
       return function.max_dynamic_shared_bytes;
     case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
@@ -67,6 +64,11 @@ void check_limits(const Function& function, const Launch& launch) {
   const auto threads = static_cast<int>(launch.block[0] * launch.block[1] * launch.block[2]);
   require(threads <= max_threads(kernel), "a block of ", threads, " threads is more than the ",
           max_threads(kernel), " that ", kernel.name, " allows");
+  if (threads > threads_that_fit(function)) {
+    refuse(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, kernel.name, " uses ", function.registers,
+           " registers a thread on ", card().name, ", so a block can have ",
+           threads_that_fit(function), " threads, not ", threads);
+  }
   if (kernel.required_block != Dim3{} && kernel.required_block != launch.block) {
     refuse(CUDA_ERROR_INVALID_VALUE, kernel.name, " requires the block ",
            shape_text(kernel.required_block));
@@ -139,7 +141,7 @@ void api::funcSetAttribute(CUfunction handle, CUfunction_attribute name, int val
   Function& function = resource<Function>(handle);
   if (name == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) {
     const int most =
-        kSharedPerMultiprocessor - static_cast<int>(function.kernel->static_shared_bytes);
+        card().most_shared_per_block() - static_cast<int>(function.kernel->static_shared_bytes);
     require(value >= 0 && value <= most, function.kernel->name, " can have from 0 to ", most,
             " bytes of dynamic shared memory");
     function.max_dynamic_shared_bytes = value;
@@ -154,23 +156,6 @@ void api::funcSetAttribute(CUfunction handle, CUfunction_attribute name, int val
 void api::funcSetCacheConfig(CUfunction handle, CUfunc_cache config) {
   resource<Function>(handle);
   require(static_cast<unsigned>(config) <= CU_FUNC_CACHE_PREFER_EQUAL, "no such cache setting");
-}
-
-void api::occupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction handle, int threads,
-                                                    std::size_t dynamic_shared_bytes) {
-  const Function& function = resource<Function>(handle);
-  require(threads > 0, "a block needs at least one thread");
-  pointee(blocks) = 0;
-  if (threads > kMaxThreadsPerBlock ||
-      dynamic_shared_bytes > static_cast<unsigned>(function.max_dynamic_shared_bytes)) {
-    return;
-  }
-  // Threads are handed out by the warp, and shared memory in units of 256 bytes.
-  const int warps = (threads + 31) / 32;
-  const int units =
-      static_cast<int>(function.kernel->static_shared_bytes + dynamic_shared_bytes + 255) / 256;
-  *blocks = std::min({kBlocksPerMultiprocessor, kThreadsPerMultiprocessor / 32 / warps,
-                      kSharedPerMultiprocessor / 256 / std::max(units, 1)});
 }
 
 void api::launchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, unsigned grid_z,

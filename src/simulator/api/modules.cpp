@@ -1,5 +1,7 @@
 #include "simulator/api/modules.hpp"
 
+#include <charconv>
+
 #include "simulator/api/devices.hpp"
 #include "simulator/api/images.hpp"
 
@@ -16,12 +18,22 @@ struct Link : Resource {
   std::string image;
 };
 
-void check_fits_device(const Kernel& kernel) {
-  if (kernel.static_shared_bytes > kSharedPerBlock) {
-    throw PtxError(
-        CUDA_ERROR_INVALID_PTX,
-        message("Entry function '", kernel.name, "' uses too much shared data (",
-                Hex{kernel.static_shared_bytes}, " bytes, ", Hex{kSharedPerBlock}, " max)"));
+// For PTX from elsewhere, whose registers nobody has counted. It never limits a launch.
+constexpr int kNominalRegisters = 32;
+
+// cudrive's compiler assembles the PTX for the card, and notes the count before each kernel.
+void read_register_counts(std::string_view ptx, std::map<std::string, int>& counts) {
+  const auto skip_past = [&](std::string_view text) {
+    const std::size_t at = ptx.find(text);
+    if (at != std::string_view::npos) ptx.remove_prefix(at + text.size());
+    return at != std::string_view::npos;
+  };
+  while (skip_past("// cudrive: registers ")) {
+    int count = 0;
+    std::from_chars(ptx.data(), ptx.data() + ptx.size(), count);
+    if (count > 0 && count < 256 && skip_past(".entry ")) {
+      counts[std::string(ptx.substr(0, ptx.find_first_of("( \r\n")))] = count;
+    }
   }
 }
 
@@ -33,11 +45,11 @@ void api::moduleLoadDataEx(CUmodule* handle, const void* image, unsigned option_
   const JitOptions options(option_count, option_names, option_values);
   const auto inputs = ptx_in_image(&pointee(static_cast<const char*>(image)), options);
   try {
-    loaded->code.emplace(link_ptx(inputs), loaded->context->memory);
-    for (const Kernel& kernel : loaded->code->kernels()) check_fits_device(kernel);
+    loaded->code.emplace(link_ptx(inputs, card().architecture), loaded->context->memory);
   } catch (const PtxError& error) {
     options.fail(error.status, error.what());
   }
+  for (const std::string& ptx : inputs) read_register_counts(ptx, loaded->registers);
   publish(handle, loaded);
 }
 
@@ -57,6 +69,7 @@ void api::moduleGetFunction(CUfunction* handle, CUmodule module_handle, const ch
     const auto function = std::make_shared<Function>(*loaded.context);
     function->code = &*loaded.code;
     function->kernel = kernel;
+    function->registers = loaded.registers.try_emplace(name, kNominalRegisters).first->second;
     function->max_dynamic_shared_bytes =
         kSharedPerBlock - static_cast<int>(kernel->static_shared_bytes);
     publish(&known, function);
@@ -97,7 +110,7 @@ void api::linkAddData(CUlinkState handle, CUjitInputType type, void* data, std::
     link.options.fail(CUDA_ERROR_INVALID_IMAGE,
                       name + " is PTX, but was added as another type of input");
   try {
-    check_ptx(text);
+    check_ptx(text, card().architecture);
   } catch (const PtxError& error) {
     link.options.fail(error.status, message(name, ": ", error.what()));
   }
@@ -108,7 +121,7 @@ void api::linkComplete(CUlinkState handle, void** image, std::size_t* size) {
   Link& link = resource<Link>(handle);
   if (link.inputs.empty()) link.inputs.emplace_back(".version 7.0 .target sm_75 .address_size 64");
   try {
-    link_ptx(link.inputs);
+    link_ptx(link.inputs, card().architecture);
   } catch (const PtxError& error) {
     link.options.fail(CUDA_ERROR_INVALID_SOURCE, error.what() + link.libraries);
   }

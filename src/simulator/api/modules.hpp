@@ -12,6 +12,7 @@ struct LoadedModule : Resource {
   static constexpr const char* kKind = "module";
 
   std::optional<Module> code;
+  std::map<std::string, int> registers;  // By kernel, where the compiler counted them.
   std::map<const Kernel*, CUfunction> functions;
 };
 
@@ -22,6 +23,7 @@ struct Function : Resource {
 
   const Module* code = nullptr;
   const Kernel* kernel = nullptr;
+  int registers = 0;
   int max_dynamic_shared_bytes = 0;
   int shared_carveout = -1;
 };

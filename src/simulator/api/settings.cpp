@@ -51,6 +51,16 @@ std::vector<int> visible_devices(int count) {
   return visible;
 }
 
+Card chosen_card() {
+  const std::string name = environment_variable("CUDRIVE_SIM_GPU").value_or("");
+  std::string names;
+  for (const Card& card : kCards) {
+    if (name.empty() || name == card.name) return card;
+    names += message(names.empty() ? "" : ", ", card.name);
+  }
+  refuse(CUDA_ERROR_INVALID_VALUE, "CUDRIVE_SIM_GPU=", name, " is not valid: give one of ", names);
+}
+
 Fault parse_fault(const std::string_view text) {
   const auto expect = [&](bool condition, const char* advice) {
     require(condition, "CUDRIVE_SIM_FAULT=", text, " is not valid: in CALL:ACTION[@NTH], ", advice);
@@ -91,6 +101,7 @@ Settings read_settings() {
   try {
     read.version = number_switch("CUDRIVE_SIM_VERSION", read.version, 10000, 99990,
                                  "a driver version such as 12040 for 12.4");
+    read.card = chosen_card();
     read.devices =
         visible_devices(number_switch("CUDRIVE_SIM_DEVICES", 1, 0, 64, "a number of devices"));
     const int mebibytes =

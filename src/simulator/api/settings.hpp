@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "simulator/api/cards.hpp"
+
 namespace cudrive::sim::driver {
 
 struct Fault {
@@ -20,6 +22,7 @@ struct Fault {
 
 struct Settings {
   int version = 13000;
+  Card card = kCards[0];
   std::vector<int> devices;  // For each visible ordinal, the card's position on the bus.
   std::uint64_t memory_bytes = 0;
   std::vector<Fault> faults;

@@ -249,14 +249,14 @@ std::shared_ptr<const Program> Linker::link() {
 
 namespace cudrive::sim {
 
-void check_ptx(std::string_view text) {
-  const engine::syntax::Unit unit = engine::syntax::parse(text);
+void check_ptx(std::string_view text, int architecture) {
+  const engine::syntax::Unit unit = engine::syntax::parse(text, architecture);
   engine::Linker({&unit, 1}, true).link();
 }
 
-std::shared_ptr<const Program> link_ptx(std::span<const std::string> inputs) {
+std::shared_ptr<const Program> link_ptx(std::span<const std::string> inputs, int architecture) {
   std::vector<engine::syntax::Unit> units;
-  for (const std::string& text : inputs) units.push_back(engine::syntax::parse(text));
+  for (const std::string& text : inputs) units.push_back(engine::syntax::parse(text, architecture));
   return engine::Linker(units, false).link();
 }
 

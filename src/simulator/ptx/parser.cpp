@@ -8,15 +8,14 @@
 namespace cudrive::sim::engine::syntax {
 namespace {
 
-constexpr int kSimulatedTarget = 75;
 constexpr u32 kDeepestScope = 200;
 
 class Parser {
  public:
   explicit Parser(std::string_view text) : lexer_(text) {}
 
-  Unit parse_unit() {
-    parse_header();
+  Unit parse_unit(int architecture) {
+    parse_header(architecture);
     while (!lexer_.at(Token::end)) parse_top_level();
     return std::move(unit_);
   }
@@ -33,7 +32,7 @@ class Parser {
     lexer_.expect(text);
   }
 
-  void parse_header() {
+  void parse_header(int architecture) {
     lexer_.expect(".version");
     lexer_.expect(Token::number, "a version");
     lexer_.expect(".target");
@@ -45,9 +44,10 @@ class Parser {
         lexer_.refuse({"the simulator does not support the target '", word, "'"});
       }
     } while (lexer_.accept(","));
-    if (unit_.target <= 0 || unit_.target > kSimulatedTarget) {
+    if (unit_.target <= 0 || unit_.target > architecture) {
       refuse_ptx(0, {"this PTX is for sm_", unit_.target, ", but the simulator is an sm_",
-                     kSimulatedTarget, " device: compile for compute_", kSimulatedTarget});
+                     architecture, " device: compile for compute_", architecture,
+                     ", or choose another card with CUDRIVE_SIM_GPU"});
     }
     lexer_.expect(".address_size");
     lexer_.expect("64");
@@ -226,6 +226,8 @@ class Parser {
 
 }  // namespace
 
-Unit parse(std::string_view text) { return Parser(text).parse_unit(); }
+Unit parse(std::string_view text, int architecture) {
+  return Parser(text).parse_unit(architecture);
+}
 
 }  // namespace cudrive::sim::engine::syntax

@@ -113,7 +113,7 @@ struct Unit {
   std::map<u32, std::string_view> files;
 };
 
-// Throws PtxError.
-Unit parse(std::string_view text);
+// Throws PtxError, also if the text's target is later than the card's `architecture`.
+Unit parse(std::string_view text, int architecture);
 
 }  // namespace cudrive::sim::engine::syntax

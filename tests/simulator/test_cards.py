@@ -1,0 +1,99 @@
+"""The card that CUDRIVE_SIM_GPU chooses: its limits, and what is compiled for it."""
+
+import numpy as np
+import pytest
+from support import output_of
+
+import cudrive.driver as cuda
+from cudrive import compiler
+from cudrive.compiler import SourceModule
+from cudrive.warnings import CompilerWarning
+
+ARCHITECTURE = "__global__ void store(int *y) { *y = __CUDA_ARCH__; }"
+
+# Every value is read before any is written, so the kernel needs a register for each.
+HUNGRY = """
+__global__ void hungry(volatile float *x) {
+  float held[100];
+  _Pragma("unroll") for (int i = 0; i < 100; ++i) held[i] = x[i];
+  __syncthreads();
+  _Pragma("unroll") for (int i = 0; i < 100; ++i) if (threadIdx.x == 0) x[99 - i] = held[i];
+}
+__global__ void modest(float *x) { *x = 0; }
+"""
+
+
+def stored_by(module):
+    y = np.zeros(1, np.int32)
+    module.get_function("store")(cuda.Out(y), block=(1, 1, 1))
+    return y[0]
+
+
+def capability():
+    major, minor = cuda.Context.get_device().compute_capability()
+    return major * 10 + minor
+
+
+# From the table of technical specifications in NVIDIA's programming guide.
+@pytest.mark.parametrize(
+    ("card", "expected"),
+    [
+        (None, "750 1024 16 64 64"),
+        ("sm_80", "800 2048 32 164 163"),
+        ("sm_86", "860 1536 16 100 99"),
+        ("sm_89", "890 1536 24 100 99"),
+        ("sm_90", "900 2048 32 228 227"),
+    ],
+)
+def test_each_card_has_its_limits_and_gets_code_for_its_architecture(card, expected):
+    code = """
+        import sys, numpy as np, cudrive.driver as cuda, cudrive.compiler
+        image = cudrive.compiler.compile(sys.argv[1])  # Before there is a context.
+        from cudrive.autoinit import device
+        kernel, y = cuda.module_from_buffer(image).get_function("store"), np.zeros(1, np.int32)
+        most = device.max_shared_memory_per_block_optin
+        kernel.set_attribute(cuda.function_attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES, most)
+        kernel(cuda.Out(y), block=(1, 1, 1), shared=most)
+        print(y[0], device.max_threads_per_multiprocessor, device.max_blocks_per_multiprocessor,
+              device.max_shared_memory_per_multiprocessor >> 10, most >> 10)
+    """
+    env = {"CUDRIVE_DRIVER": "sim", "CUDRIVE_SIM_GPU": card}
+    assert output_of(code, ARCHITECTURE, env=env) == expected
+
+
+@pytest.mark.simulator_only("a GPU refuses such code")
+@pytest.mark.usefixtures("context")
+def test_an_architecture_that_the_card_could_not_run_is_a_warning():
+    with pytest.warns(CompilerWarning, match="could not run code for sm_100.*CUDRIVE_SIM_GPU"):
+        assert stored_by(SourceModule(ARCHITECTURE, arch="sm_100")) == capability() * 10
+    image = compiler.compile(ARCHITECTURE, arch="sm_100")
+    with pytest.warns(CompilerWarning, match="could not run code for sm_100.*CUDRIVE_SIM_GPU"):
+        assert stored_by(cuda.module_from_buffer(image)) == 1000
+
+
+@pytest.mark.usefixtures("context")
+def test_an_architecture_that_the_card_can_run_is_used():
+    assert stored_by(SourceModule(ARCHITECTURE, arch="compute_75")) == 750
+
+
+@pytest.mark.usefixtures("context")
+def test_compile_returns_the_machine_code_that_was_asked_for_and_it_loads(tmp_path):
+    name = f"sm_{capability()}"
+    image = compiler.compile(ARCHITECTURE, arch=name)
+    assert (image[:4], image.compiler.target) == (b"\x7fELF", name)
+    (tmp_path / "store.cubin").write_bytes(image)
+    assert stored_by(cuda.module_from_file(tmp_path / "store.cubin")) == capability() * 10
+
+
+@pytest.mark.usefixtures("context")
+def test_registers_limit_a_launch():
+    module = SourceModule(HUNGRY)
+    hungry, x = module.get_function("hungry"), np.arange(100, dtype=np.float32)
+    assert module.get_function("modest").num_regs < 20
+    assert 100 < hungry.num_regs <= 128
+    assert hungry.max_threads_per_block == 512
+    hungry(cuda.InOut(x), block=(512, 1, 1))
+    assert x.tolist() == list(range(100))[::-1]
+    with pytest.raises(cuda.Error, match="registers") as refusal:
+        hungry(cuda.InOut(x), block=(513, 1, 1))
+    assert refusal.value.code == 701
