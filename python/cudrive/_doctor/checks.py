@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from cudrive import _pycuda_name
+from cudrive import _pycuda_name, _stand_in
 from cudrive._doctor import remedies
 from cudrive._doctor.report import Finding
 
@@ -64,14 +64,27 @@ def pycuda(patient: Patient) -> Finding:
         summary = "nothing provides `import pycuda`, as Python did not read cudrive.pth"
         return Finding("warning", summary, remedies.CHOOSE_CUDRIVE, {"provider": None})
     if _pycuda_name.is_alias(spec):
-        facts = {"provider": "cudrive", "path": spec.origin}
-        return Finding("ok", "`import pycuda` gives cudrive", facts=facts)
+        return _what_installers_see({"provider": "cudrive", "path": spec.origin})
     return Finding(
         "warning",
         f"`import pycuda` gives another package, not cudrive\n{spec.origin}",
-        f"{remedies.CHOOSE_CUDRIVE} Or remove the other: `pip uninstall pycuda`.",
+        f"{remedies.CHOOSE_CUDRIVE} Or remove the other: `pip uninstall pycuda`. "
+        f"{remedies.INSTALL_STAND_IN}",
         {"provider": "other", "path": spec.origin},
     )
+
+
+def _what_installers_see(facts: dict[str, object]) -> Finding:
+    summary = "`import pycuda` gives cudrive"
+    facts["stand_in"] = _stand_in.is_installed()
+    if facts["stand_in"]:
+        return Finding("ok", f"{summary}\nthe stand-in satisfies requirements for it", facts=facts)
+    if waiting := _stand_in.packages_that_require_pycuda():
+        summary += f"\nbut installers think it is missing; it is required by {', '.join(waiting)}"
+        facts["required_by"] = waiting
+        return Finding("warning", summary, remedies.INSTALL_STAND_IN, facts)
+    hint = "before installing a package that requires it, run `cudrive stand-in`"
+    return Finding("ok", f"{summary}\n{hint}", facts=facts)
 
 
 def driver(patient: Patient) -> Finding:

@@ -14,6 +14,7 @@ _SIMULATE = "To work without a GPU, set CUDRIVE_DRIVER=sim."
 CHOOSE_CUDRIVE = (
     "Start programs with `cudrive run script.py`, or call cudrive.install_as_pycuda() first."
 )
+INSTALL_STAND_IN = "Run `cudrive stand-in`, so that pip and uv do not build PyCUDA."
 NO_COMPILER = (
     "None is needed to move memory or to load built kernels. To compile source or use gpuarray, "
     "install cudrive's extra cu12 or cu13."
