@@ -2,6 +2,7 @@
 add_library(cudrive_core STATIC
   driver/binary_format.cpp
   driver/crash_note.cpp
+  driver/device_timer.cpp
   driver/error.cpp
   driver/gate.cpp
   driver/loader.cpp

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "driver/crash_note.hpp"
+#include "driver/device_timer.hpp"
 #include "driver/error.hpp"
 #include "driver/process.hpp"
 #include "driver/table.hpp"
@@ -53,7 +54,9 @@ CUresult attempt(EntryTaking<Parameters...> entry, std::type_identity_t<Paramete
   std::string decoded;
   if constexpr (trace::detailed) decoded = trace::join({trace::decode(arguments)...});
   const trace::Call traced(info.call, decoded);
+  trace::DeviceTimer timer(info.call, arguments...);
   const CUresult status = invoke();
+  timer.finish(status);
   if constexpr (trace::detailed) {
     decoded = status == CUDA_SUCCESS ? trace::join({trace::decode_output(arguments)...}) : "";
   }

@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "driver/device_timer.hpp"
 #include "driver/error.hpp"
 #include "driver/platform.hpp"
 #include "driver/process.hpp"
@@ -16,6 +17,8 @@ struct Output {
   std::FILE* file = nullptr;
   Clock::time_point start = Clock::now();
 };
+
+}  // namespace
 
 std::string fixed(double value, int decimals) {
   char text[48];
@@ -33,11 +36,14 @@ void write_line(const char* mark, const std::string& text) {
   std::fflush(output.file);
 }
 
-}  // namespace
-
 void configure() {
   const std::string target = platform::environment("CUDRIVE_TRACE").value_or(detailed ? "1" : "0");
   if (target == "0" || enabled()) return;
+  const std::string device = platform::environment("CUDRIVE_TRACE_DEVICE").value_or("0");
+  if (device != "0" && device != "1") {
+    throw Error(ErrorKind::runtime, concat("CUDRIVE_TRACE_DEVICE is \"", device,
+                                           "\". Valid values are 0 (off) and 1 (on)."));
+  }
   std::FILE* file = target == "1" ? stderr : platform::open_file(target, "ab");
   if (!file) {
     throw Error(
@@ -45,8 +51,14 @@ void configure() {
         concat("CUDRIVE_TRACE names ", target, ", which cannot be written: ", std::strerror(errno),
                ". Valid values are 0 (off), 1 (stderr) and the path of a file."));
   }
-  process::leaked<Output>().file = file;
+  Output& output = process::leaked<Output>();
+  output.file = file;
   switched_on = true;
+  if (device == "0") return;
+  times_device = true;
+  // With this, the times of several processes and of NVTX ranges fit on one axis.
+  const std::chrono::duration<double> origin = output.start.time_since_epoch();
+  write_line("@", concat("origin=", fixed(origin.count(), 6)));
 }
 
 void note(const std::string& text) {

@@ -20,10 +20,12 @@ inline constinit std::atomic<bool> switched_on{false};
 
 inline bool enabled() { return switched_on.load(std::memory_order_relaxed); }
 
-// Reads CUDRIVE_TRACE. Throws an Error if its file cannot be opened.
+// Reads CUDRIVE_TRACE and CUDRIVE_TRACE_DEVICE. Throws an Error for a value that cannot be used.
 void configure();
 
 void note(const std::string& text);
+void write_line(const char* mark, const std::string& text);
+std::string fixed(double value, int decimals);
 
 // Writes the line before a call when it is made, and the line after it in finish().
 class Call {

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 import cudrive
-from cudrive._cli import _cache, _doctor, _run, _stand_in
+from cudrive._cli import _cache, _doctor, _profile, _run, _stand_in
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -16,7 +16,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="cudrive", description="Run and check CUDA programs.")
     parser.add_argument("--version", action="version", version=f"cudrive {cudrive.__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
-    for module in (_doctor, _run, _cache, _stand_in):
+    for module in (_doctor, _run, _profile, _cache, _stand_in):
         module.add_command(commands)
 
     arguments = parser.parse_args(argv)

@@ -14,9 +14,9 @@ import time
 from pathlib import Path
 
 from cudrive._doctor import probe, remedies
-from cudrive._doctor.exit_codes import describe_exit
 from cudrive._doctor.report import Finding, Report
-from cudrive._doctor.trace_log import read_trace
+from cudrive._trace.exit_codes import describe_exit
+from cudrive._trace.log import read_trace
 
 _VARIABLE_PREFIXES = ("CUDRIVE_", "PYCUDA_")
 _VARIABLES = (

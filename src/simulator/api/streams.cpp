@@ -99,6 +99,7 @@ void check_may_synchronize(const Context& context) {
 }
 
 void check_unsafe_during_capture() {
+  if (capture_mode_of_this_thread() == CU_STREAM_CAPTURE_MODE_RELAXED) return;
   for (const Stream* stream : capturing_streams()) {
     Capture& capture = *stream->capture;
     if (capture.mode == CU_STREAM_CAPTURE_MODE_GLOBAL ||

@@ -57,5 +57,6 @@ void check_legacy_use(const Stream& stream);
 void check_not_capturing(const Stream& stream, const char* mistake);
 void check_may_synchronize(const Context& context);
 void check_unsafe_during_capture();
+CUstreamCaptureMode& capture_mode_of_this_thread();
 
 }  // namespace cudrive::sim::driver

@@ -6,8 +6,9 @@ import dataclasses
 import re
 from pathlib import Path
 
-_LINE = re.compile(r"cudrive (\d+):(\d+) +(\d+\.\d+) ([<>#]) (.*)")
+_LINE = re.compile(r"cudrive (\d+):(\d+) +(\d+\.\d+) ([<>#+=@]) (.*)")
 _CALL = re.compile(r"(?P<name>\w+)(?:\((?P<arguments>.*?)\))?(?: at (?P<caller>.*))?")
+_VALUE = re.compile(r"(\w+)=(\S+)")
 _RESULT = re.compile(r"\w+ (?P<status>.*?)(?: -> (?P<result>.*?))?(?: in [\d.]+ us)?")
 
 
@@ -33,6 +34,8 @@ class Call:
     end: float | None = None
     status: str | None = None
     result: str | None = None
+    # What the `+` and `=` lines say of the kernel or copy that it submitted.
+    work: dict[str, str] = dataclasses.field(default_factory=dict)
 
     @property
     def failed(self) -> bool:
@@ -47,6 +50,12 @@ class Call:
 class Trace:
     calls: list[Call]
     notes: list[Note]
+    # When each process's log began, on the system's steady clock.
+    origins: dict[int, float] = dataclasses.field(default_factory=dict)
+
+    @property
+    def simulated(self) -> bool:
+        return any(re.fullmatch("driver .*, simulated", note.text) for note in self.notes)
 
     @property
     def unfinished(self) -> list[Call]:
@@ -58,9 +67,10 @@ def read_trace(path: Path) -> Trace:
     trace = Trace([], [])
     open_calls: dict[tuple[int, int], list[Call]] = {}
     pending_notes: dict[tuple[int, int], str] = {}
+    submitters: dict[tuple[int, str], Call] = {}
     with path.open(encoding="utf-8", errors="replace") as log:
         for line in log:
-            fields = _LINE.search(line)
+            fields = _LINE.search(line) if line.endswith("\n") else None
             if fields is None:
                 continue
             thread = int(fields[1]), int(fields[2])
@@ -71,11 +81,21 @@ def read_trace(path: Path) -> Trace:
                 pending_notes[thread] = text
             elif kind == ">" and (began := _CALL.fullmatch(text)):
                 call = Call(*thread, began["name"], time, began["arguments"], began["caller"])
-                if call.name == "cuLaunchKernel":
+                if call.name.startswith("cuLaunch"):
                     call.note = pending_notes.pop(thread, None)
                 trace.calls.append(call)
                 stack.append(call)
             elif kind == "<" and stack and (ended := _RESULT.fullmatch(text)):
                 call = stack.pop()
                 call.end, call.status, call.result = time, ended["status"], ended["result"]
+            elif kind in "+=@":
+                values = dict(_VALUE.findall(text))
+                work = thread[0], values.get("work", "")
+                if "origin" in values:
+                    trace.origins[thread[0]] = float(values["origin"])
+                elif kind == "+" and stack:
+                    submitters[work] = stack[-1]
+                    stack[-1].work = values
+                elif work in submitters:
+                    submitters.pop(work).work.update(values)
     return trace

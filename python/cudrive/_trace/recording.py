@@ -1,0 +1,58 @@
+"""One run of a program in a process of its own, and all that it logged."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from cudrive._trace.device_work import Work, finished_work
+from cudrive._trace.log import Trace, read_trace
+from cudrive._trace.ranges import Range, read_ranges
+
+_NVTX_LIBRARY = "cudrive_nvtx.dll" if sys.platform == "win32" else "libcudrive_nvtx.so"
+
+
+@dataclasses.dataclass
+class Recording:
+    folder: Path
+    exit_code: int | None  # None if the program had to be stopped.
+    trace: Trace
+    work: list[Work]
+    ranges: list[Range]
+
+    @property
+    def status(self) -> int:
+        """The exit code to pass on. A signal or a Windows status does not fit one."""
+        return self.exit_code if self.exit_code is not None and 0 <= self.exit_code < 256 else 1
+
+
+def _nvtx_library() -> str:
+    # In an editable install the binaries and the Python files are in different folders.
+    candidates = (Path(folder, _NVTX_LIBRARY) for folder in sys.modules["cudrive"].__path__)
+    return str(next(filter(Path.exists, candidates), ""))
+
+
+def record(program: Sequence[str], folder: Path, timeout: float | None) -> Recording:
+    """Run `cudrive run` with these arguments, and keep its logs in `folder`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    log, ranges = folder / "trace.log", folder / "ranges.log"
+    log.write_bytes(b"")
+    ranges.write_bytes(b"")
+    variables = {
+        "CUDRIVE_TRACE": str(log.resolve()),
+        "CUDRIVE_TRACE_DEVICE": "1",
+        "CUDRIVE_TRACE_RANGES": str(ranges.resolve()),
+        "NVTX_INJECTION64_PATH": _nvtx_library(),
+    }
+    command = [sys.executable, "-m", "cudrive", "run", *program]
+    try:
+        child = subprocess.run(command, env=os.environ | variables, timeout=timeout, check=False)
+        exit_code: int | None = child.returncode
+    except (subprocess.TimeoutExpired, KeyboardInterrupt):
+        exit_code = None
+    trace = read_trace(log)
+    return Recording(folder, exit_code, trace, list(finished_work(trace)), read_ranges(ranges))

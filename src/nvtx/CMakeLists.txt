@@ -1,0 +1,6 @@
+add_library(cudrive_nvtx MODULE ranges.cpp)
+target_link_libraries(cudrive_nvtx PRIVATE cudrive_common)
+if(WIN32)
+  set_target_properties(cudrive_nvtx PROPERTIES PREFIX "")
+endif()
+cudrive_ship_binary(cudrive_nvtx InitializeInjectionNvtx2)
