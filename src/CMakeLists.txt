@@ -17,6 +17,7 @@ add_library(cudrive_core STATIC
   core/copy.cpp
   core/cuda_array.cpp
   core/graph.cpp
+  core/graphics.cpp
   core/kernel.cpp
   core/memory.cpp
   core/module.cpp
@@ -38,6 +39,7 @@ pybind11_add_module(_core NO_EXTRAS
   bindings/dlpack.cpp
   bindings/errors.cpp
   bindings/function.cpp
+  bindings/graphics.cpp
   bindings/guards.cpp
   bindings/host_memory.cpp
   bindings/interpreter.cpp

@@ -43,6 +43,11 @@ def test_torch_and_cupy():
     assert "matches NumPy" in run_example("torch_and_cupy.py")
 
 
+@needs("nvtx")
+def test_overlapping_streams():
+    assert "match NumPy" in run_example("overlap_streams.py")
+
+
 @needs("distributed")
 def test_dask_workers_use_every_device_and_share_one_cache_entry(tmp_path):
     environment = {"CUDRIVE_SIM_DEVICES": 2, "CUDRIVE_CACHE_DIR": tmp_path}

@@ -1,6 +1,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from types import TracebackType
-from typing import Any, NoReturn, SupportsIndex, TypeAlias, final, type_check_only
+from typing import Any, NoReturn, SupportsIndex, TypeAlias, final, overload, type_check_only
 
 from typing_extensions import Never, Self
 
@@ -191,12 +191,29 @@ def pointer_info(address: DevicePointer) -> tuple[int, int, bool]: ...
 # CUDA arrays, textures and surfaces
 
 class Array(_Bound):
+    @overload
     def __init__(
         self, width: int, height: int, depth: int, format: int, channels: int, flags: int, /
+    ) -> None: ...
+    @overload
+    def __init__(
+        self, mapping: GraphicsMapping, index: SupportsIndex, level: SupportsIndex, /
     ) -> None: ...
     @property
     def handle(self) -> int: ...
     def free(self) -> None: ...
+
+def describe_array(array: Array, /) -> tuple[int, int, int, int, int, int]: ...
+
+class GraphicsResource(_Bound):
+    def __init__(
+        self, name: SupportsIndex, target: SupportsIndex | None, flags: SupportsIndex, /
+    ) -> None: ...
+
+class GraphicsMapping(_Bound):
+    def __init__(self, resource: GraphicsResource, stream: StreamLike) -> None: ...
+    def unmap(self, stream: StreamLike, /) -> None: ...
+    def range(self) -> tuple[int, int]: ...
 
 class Sampler(_Bound):
     @property

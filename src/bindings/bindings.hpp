@@ -19,6 +19,7 @@ void register_device_memory(py::module_& module);
 void register_host_memory(py::module_& module);
 void register_pools(py::module_& module);
 void register_cuda_arrays(py::module_& module);
+void register_graphics(py::module_& module);
 void register_copies(py::module_& module);
 void register_function(py::module_& module);
 void register_modules(py::module_& module);

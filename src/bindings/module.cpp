@@ -13,6 +13,7 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   register_host_memory(module);
   register_pools(module);
   register_cuda_arrays(module);
+  register_graphics(module);
   register_copies(module);
   register_function(module);
   register_modules(module);

@@ -16,6 +16,7 @@ class CudaArray {
     CUarray handle;
     Ownership ownership;
   };
+  explicit CudaArray(std::shared_ptr<Storage> borrowed) : storage_(std::move(borrowed)) {}
   std::shared_ptr<Storage> storage() const;
   void free();
 

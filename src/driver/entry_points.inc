@@ -110,6 +110,16 @@ CUDRIVE_ENTRY(texObjectDestroy, "cuTexObjectDestroy", cuTexObjectDestroy, 5000, 
 CUDRIVE_ENTRY(surfObjectCreate, "cuSurfObjectCreate", cuSurfObjectCreate, 5000, required, blocks)
 CUDRIVE_ENTRY(surfObjectDestroy, "cuSurfObjectDestroy", cuSurfObjectDestroy, 5000, required, blocks)
 
+// OpenGL
+CUDRIVE_ENTRY(graphicsGLRegisterBuffer, "cuGraphicsGLRegisterBuffer", cuGraphicsGLRegisterBuffer, 3000, optional, blocks)
+CUDRIVE_ENTRY(graphicsGLRegisterImage, "cuGraphicsGLRegisterImage", cuGraphicsGLRegisterImage, 3000, optional, blocks)
+CUDRIVE_ENTRY(graphicsUnregisterResource, "cuGraphicsUnregisterResource", cuGraphicsUnregisterResource, 3000, optional, blocks)
+CUDRIVE_ENTRY(graphicsMapResources, "cuGraphicsMapResources", cuGraphicsMapResources, 3000, optional, blocks)
+CUDRIVE_ENTRY(graphicsUnmapResources, "cuGraphicsUnmapResources", cuGraphicsUnmapResources, 3000, optional, blocks)
+CUDRIVE_ENTRY(graphicsResourceGetMappedPointer, "cuGraphicsResourceGetMappedPointer_v2", cuGraphicsResourceGetMappedPointer, 3020, optional, blocks)
+CUDRIVE_ENTRY(graphicsSubResourceGetMappedArray, "cuGraphicsSubResourceGetMappedArray", cuGraphicsSubResourceGetMappedArray, 3000, optional, blocks)
+CUDRIVE_ENTRY(array3DGetDescriptor, "cuArray3DGetDescriptor_v2", cuArray3DGetDescriptor, 3020, optional, blocks)
+
 // Streams and events
 CUDRIVE_ENTRY(streamCreate, "cuStreamCreate", cuStreamCreate, 2000, required, blocks)
 CUDRIVE_ENTRY(streamDestroy, "cuStreamDestroy_v2", cuStreamDestroy, 4000, required, blocks)

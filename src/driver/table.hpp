@@ -9,6 +9,12 @@
 #include <cstddef>
 #include <string>
 
+// cudaGLTypedefs.h needs OpenGL's headers.
+using PFN_cuGraphicsGLRegisterBuffer_v3000 = CUresult(CUDAAPI*)(CUgraphicsResource*, unsigned,
+                                                                unsigned);
+using PFN_cuGraphicsGLRegisterImage_v3000 = CUresult(CUDAAPI*)(CUgraphicsResource*, unsigned,
+                                                               unsigned, unsigned);
+
 // cudaProfilerTypedefs.h needs a header that NVIDIA's runtime wheel leaves out.
 using PFN_cuProfilerStart_v4000 = CUresult(CUDAAPI*)();
 using PFN_cuProfilerStop_v4000 = CUresult(CUDAAPI*)();

@@ -4,9 +4,11 @@ block()
   set(table "${PROJECT_SOURCE_DIR}/src/driver/entry_points.inc")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${table}")
   file(STRINGS "${table}" rows REGEX "^CUDRIVE_ENTRY")
-  file(READ "${CUDRIVE_CUDA_INCLUDE_DIR}/cudaTypedefs.h" typedefs)
-  file(READ "${CUDRIVE_CUDA_INCLUDE_DIR}/cudaProfilerTypedefs.h" profiler_typedefs)
-  string(APPEND typedefs "${profiler_typedefs}")
+  set(typedefs "")
+  foreach(header cudaTypedefs.h cudaGLTypedefs.h cudaProfilerTypedefs.h)
+    file(READ "${CUDRIVE_CUDA_INCLUDE_DIR}/${header}" text)
+    string(APPEND typedefs "${text}")
+  endforeach()
 
   set(source [[
 #define CUDA_ENABLE_DEPRECATED

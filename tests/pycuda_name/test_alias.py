@@ -47,7 +47,7 @@ def test_submodules_are_attributes_but_none_makes_a_context_unasked():
     assert output.split() == ["True", "cudrive.tools", "False", "False", "True"]
 
 
-@pytest.mark.parametrize("statement", ["import pycuda.gl.autoinit", "from pycuda import sparse"])
+@pytest.mark.parametrize("statement", ["import pycuda.sparse.cg", "from pycuda import sparse"])
 def test_what_is_not_provided_says_so(statement):
     last_line = run_python(statement).stderr.splitlines()[-1]
     assert last_line.startswith("ImportError: pycuda.")

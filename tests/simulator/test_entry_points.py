@@ -8,13 +8,24 @@ import pytest
 from support import output_of
 
 TABLE = Path(__file__).parents[2] / "src" / "driver" / "entry_points.inc"
-UNSUPPORTED = {
+IPC = {
     "cuIpcGetMemHandle",
     "cuIpcOpenMemHandle",
     "cuIpcCloseMemHandle",
     "cuIpcGetEventHandle",
     "cuIpcOpenEventHandle",
 }
+OPENGL = {
+    "cuGraphicsGLRegisterBuffer",
+    "cuGraphicsGLRegisterImage",
+    "cuGraphicsUnregisterResource",
+    "cuGraphicsMapResources",
+    "cuGraphicsUnmapResources",
+    "cuGraphicsResourceGetMappedPointer",
+    "cuGraphicsSubResourceGetMappedArray",
+    "cuArray3DGetDescriptor",
+}
+UNSUPPORTED = IPC | OPENGL
 NOT_SUPPORTED = 801
 
 # Zeros for all arguments are harmless, and reach whatever refuses a call outright.
@@ -55,7 +66,8 @@ def test_each_row_is_implemented_or_listed_as_unsupported(rows):
     answers = answers_for(rows)
     assert {call for call, (status, _) in answers.items() if status == NOT_SUPPORTED} == UNSUPPORTED
     for call in UNSUPPORTED:
-        assert answers[call][1].startswith(f"{call}: the simulator has no IPC")
+        missing = "IPC" if call in IPC else "OpenGL"
+        assert answers[call][1].startswith(f"{call}: the simulator has no {missing}")
 
 
 def test_an_older_driver_refuses_the_later_rows(rows):

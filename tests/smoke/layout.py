@@ -20,6 +20,6 @@ MODULES = [
     if not name.startswith("cudrive._alias") and not name.endswith("__main__")
 ]
 PUBLIC_MODULES = [name for name in MODULES if "._" not in name]
-# These two are there only to say that they are not provided.
-REFUSED = ("pycuda.gl", "pycuda.sparse")
+# It is there only to say that it is not provided.
+REFUSED = ("pycuda.sparse",)
 ALIASES = [name for name in modules_under(PACKAGE / "_alias" / "pycuda") if name not in REFUSED]

@@ -136,6 +136,7 @@ from cudrive.driver._host_memory import (
     register_host_memory,
 )
 from cudrive.driver._modules import Linker, Module, module_from_buffer, module_from_file
+from cudrive.driver._named_integer import NamedInteger as NamedInteger
 from cudrive.driver._pools import (
     DeviceMemoryPool,
     PageLockedAllocator,

@@ -9,6 +9,10 @@ void refuse_sharing() {
          "the simulator has no IPC: each process has a simulated device of its own");
 }
 
+void refuse_graphics() {
+  refuse(CUDA_ERROR_NOT_SUPPORTED, "the simulator has no OpenGL: pycuda.gl needs a GPU");
+}
+
 }  // namespace
 
 void api::ipcGetMemHandle(CUipcMemHandle*, CUdeviceptr) { refuse_sharing(); }
@@ -16,5 +20,21 @@ void api::ipcOpenMemHandle(CUdeviceptr*, CUipcMemHandle, unsigned) { refuse_shar
 void api::ipcCloseMemHandle(CUdeviceptr) { refuse_sharing(); }
 void api::ipcGetEventHandle(CUipcEventHandle*, CUevent) { refuse_sharing(); }
 void api::ipcOpenEventHandle(CUevent*, CUipcEventHandle) { refuse_sharing(); }
+
+void api::graphicsGLRegisterBuffer(CUgraphicsResource*, unsigned, unsigned) { refuse_graphics(); }
+void api::graphicsGLRegisterImage(CUgraphicsResource*, unsigned, unsigned, unsigned) {
+  refuse_graphics();
+}
+void api::graphicsUnregisterResource(CUgraphicsResource) { refuse_graphics(); }
+void api::graphicsMapResources(unsigned, CUgraphicsResource*, CUstream) { refuse_graphics(); }
+void api::graphicsUnmapResources(unsigned, CUgraphicsResource*, CUstream) { refuse_graphics(); }
+void api::graphicsResourceGetMappedPointer(CUdeviceptr*, std::size_t*, CUgraphicsResource) {
+  refuse_graphics();
+}
+void api::graphicsSubResourceGetMappedArray(CUarray*, CUgraphicsResource, unsigned, unsigned) {
+  refuse_graphics();
+}
+// Only an image's array has to be asked for its descriptor.
+void api::array3DGetDescriptor(CUDA_ARRAY3D_DESCRIPTOR*, CUarray) { refuse_graphics(); }
 
 }  // namespace cudrive::sim::driver

@@ -1,5 +1,6 @@
-raise ImportError(
-    "pycuda.gl is not provided: this `pycuda` is cudrive, which has no OpenGL interoperation. "
-    "Copy through host memory, or install PyCUDA itself.",
-    name=__name__,
-)
+import sys
+
+import cudrive.gl
+from cudrive.gl import *  # for editors and type checkers
+
+sys.modules[__name__] = cudrive.gl
