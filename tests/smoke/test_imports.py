@@ -49,7 +49,7 @@ def test_every_module_imports_and_arrays_reach_the_device(output, numpy_folder):
 
 
 def test_importing_needs_no_driver(output):
-    modules = [name for name in PUBLIC_MODULES if not name.startswith("cudrive.auto")]
+    modules = [name for name in PUBLIC_MODULES if ".auto" not in name]
     assert output(IMPORT_IN_ORDER, *modules, CUDRIVE_DRIVER="absent") == ""
 
 
