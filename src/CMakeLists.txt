@@ -1,6 +1,7 @@
 # The two lower layers know nothing of Python, so one build of them serves every version.
 add_library(cudrive_core STATIC
   driver/binary_format.cpp
+  $<$<NOT:$<PLATFORM_ID:Windows>>:driver/cpu_quota.cpp>
   driver/crash_note.cpp
   driver/device_timer.cpp
   driver/error.cpp
@@ -16,6 +17,7 @@ add_library(cudrive_core STATIC
   core/context_stack.cpp
   core/copy.cpp
   core/cuda_array.cpp
+  core/fences.cpp
   core/graph.cpp
   core/graphics.cpp
   core/kernel.cpp
@@ -25,7 +27,8 @@ add_library(cudrive_core STATIC
   core/shutdown.cpp
   core/signature.cpp
   core/staging.cpp
-  core/stream.cpp)
+  core/stream.cpp
+  core/stream_memory.cpp)
 find_package(Threads REQUIRED)
 target_link_libraries(cudrive_core PUBLIC cudrive_common Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(cudrive_core PUBLIC CUDRIVE_TRACE_BUILD=$<BOOL:${CUDRIVE_TRACE_BUILD}>)

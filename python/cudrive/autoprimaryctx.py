@@ -3,7 +3,7 @@
 PyTorch, CuPy and TensorRT use the primary context too, so memory and streams pass between them.
 """
 
-from cudrive import driver
+from cudrive import _core, driver
 from cudrive.tools import make_default_context
 
 
@@ -13,7 +13,14 @@ def _push_primary_context(device: driver.Device) -> driver.Context:
     return primary
 
 
-driver.init()
+try:
+    driver.init()
+except driver.RuntimeError as error:
+    if _core.driver_is_loaded():
+        raise
+    _missing = driver.DriverImportError(*error.args)
+    _missing.code = error.code
+    raise _missing from None
 
 #: The context, which is current in the thread that imported this module.
 context: driver.Context = make_default_context(_push_primary_context)

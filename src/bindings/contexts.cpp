@@ -51,6 +51,8 @@ void register_driver(py::module_& module) {
   module.def(
       "driver_path", [] { return own(PyUnicode_DecodeFSDefault(driver::table().path.c_str())); },
       "The path of the driver library in use.");
+  module.def("driver_is_loaded", [] { return driver::loaded_table.load() != nullptr; });
+  module.def("faults_raised", &faults_raised);
   module.def("is_simulator", &driver::is_simulator,
              "Whether the CPU simulator is, or will be, the driver. Loads nothing.");
   module.def(
@@ -86,6 +88,12 @@ void register_context_class(py::module_& module) {
           "handle",
           [](const Context& self) { return reinterpret_cast<std::uintptr_t>(self.handle()); })
       .def("describe", &Context::describe, NoArguments())
+      .def("hold",
+           [](Context& self) {
+             using Held = std::shared_ptr<void>;
+             return py::capsule(new Held(self.hold()),
+                                [](void* held) { delete static_cast<Held*>(held); });
+           })
       .def("push", &core::push_context)
       .def("leave", &core::leave_context)
       .def("detach", &core::detach_context)
@@ -100,6 +108,7 @@ void register_context_class(py::module_& module) {
            [](Context& self, unsigned flags) {
              const Context::Use use(self, "The peer context");
              call_in_context(cu::ctxEnablePeerAccess, self.handle(), flags);
+             self.has_peers = true;
            })
       .def("disable_as_peer", [](Context& self) {
         const Context::Use use(self, "The peer context");

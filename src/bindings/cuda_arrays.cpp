@@ -71,6 +71,7 @@ void register_array_copies(py::module_& module) {
         const CUdeviceptr address = as_address(source, "src");
         const std::size_t size = as_size(length, "len");
         const auto held = core::claim_range("cuMemcpyDtoA", "source", address, size);
+        core::take_turn(core::default_stream_id);
         driver::call(cu::memcpyDtoA, array.storage()->handle, as_size(index, "index"), address,
                      size);
       },
@@ -83,6 +84,7 @@ void register_array_copies(py::module_& module) {
         const CUdeviceptr address = as_address(target, "dest");
         const std::size_t size = as_size(length, "len");
         const auto held = core::claim_range("cuMemcpyAtoD", "target", address, size);
+        core::take_turn(core::default_stream_id);
         driver::call(cu::memcpyAtoD, address, array.storage()->handle, as_size(index, "index"),
                      size);
       },

@@ -1,7 +1,9 @@
 // Device memory: its classes, its allocators, and questions about it.
 #include "bindings/allocations.hpp"
 #include "bindings/errors.hpp"
+#include "bindings/interpreter.hpp"
 #include "core/array_cache.hpp"
+#include "core/stream_memory.hpp"
 
 namespace cudrive::bindings {
 namespace {
@@ -16,6 +18,23 @@ struct IpcMemory : DeviceAllocation {
   using DeviceAllocation::DeviceAllocation;
 };
 
+struct StreamOrderedAllocation : DeviceAllocation {
+  StreamOrderedAllocation(std::shared_ptr<Memory> memory, std::shared_ptr<core::FreeingStream> on)
+      : DeviceAllocation(std::move(memory)), freeing_stream(std::move(on)) {}
+
+  const std::shared_ptr<core::FreeingStream> freeing_stream;
+};
+
+core::FreeingStream freeing_stream(py::handle object) {
+  const StreamArgument argument(object);
+  const core::Stream* stream = argument.get();
+  if (!stream) return {};
+  const std::string cause = explain_wrong_context(stream->context(), "The stream");
+  if (!cause.empty()) throw Error(ErrorKind::logic, cause);
+  return {stream->handle(), stream->weak_from_this().lock(),
+          hold(py::reinterpret_borrow<py::object>(object))};
+}
+
 // Exports a range of device addresses as a buffer, for libraries such as CUDA-aware MPI.
 struct DeviceBuffer {
   py::object owner;
@@ -27,7 +46,16 @@ struct DeviceBuffer {
 PyObject* allocation_as_int(PyObject* self) try {
   const auto* allocation = instance_of<DeviceAllocation>(self, device_allocation_type);
   if (!allocation) refuse_unfinished_object();
-  return PyLong_FromUnsignedLongLong(allocation->address());
+  return PyLong_FromUnsignedLongLong(allocation->exposed_address());
+} catch (const std::exception&) {
+  raise_current_exception();
+  return nullptr;
+}
+
+// Plain C API, for the same reason.
+PyObject* peek_address(PyObject*, PyObject* pointer) try {
+  const auto* allocation = instance_of<DeviceAllocation>(pointer, device_allocation_type);
+  return allocation ? PyLong_FromUnsignedLongLong(allocation->address()) : PyNumber_Long(pointer);
 } catch (const std::exception&) {
   raise_current_exception();
   return nullptr;
@@ -38,6 +66,7 @@ py::memoryview device_buffer(py::object owner, py::handle size, py::handle offse
   const std::size_t length = as_unsigned(size, "size", INT64_MAX);
   const std::size_t skipped = as_unsigned(offset, "offset", INT64_MAX);
   const auto held = core::claim_range("as_buffer", "allocation", start, skipped + length);
+  core::ArrayCache::expect_borrower(start);
   return py::memoryview(py::cast(DeviceBuffer{std::move(owner), start + skipped, length}));
 }
 
@@ -66,6 +95,20 @@ void register_allocation_classes(py::module_& module) {
   public_class(py::class_<PooledDeviceAllocation, DeviceAllocation>(
                    module, "PooledDeviceAllocation", "Device memory that returns to its pool."))
       .def("__len__", size);
+
+  public_class(py::class_<StreamOrderedAllocation, DeviceAllocation>(
+                   module, "StreamOrderedAllocation",
+                   "Device memory from `mem_alloc_async`, which is freed in its stream's order."))
+      .def(
+          "free_async",
+          [](StreamOrderedAllocation& self, py::handle stream) {
+            core::FreeingStream on = freeing_stream(stream);
+            const auto freed_on_return = Memory::containing(self.address());
+            self.free();
+            *self.freeing_stream = std::move(on);
+          },
+          py::arg("stream") = py::none(),
+          "Free it after the work now on `stream`, in place of the stream that allocated it.");
 
   public_class(py::class_<ManagedAllocation, DeviceAllocation>(
                    module, "ManagedAllocation", py::buffer_protocol(),
@@ -114,6 +157,19 @@ void register_allocators(py::module_& module) {
       },
       py::arg("bytes"), "Allocate device memory.");
   module.def(
+      "mem_alloc_async",
+      [](py::handle bytes, py::handle stream) {
+        const std::size_t size = as_size(bytes, "bytes");
+        const core::Current context("cuMemAllocAsync");
+        const auto on = std::make_shared<core::FreeingStream>(freeing_stream(stream));
+        return std::make_unique<StreamOrderedAllocation>(
+            Memory::make(MemoryKind::device, allocate_on_stream(context, size, on)), on);
+      },
+      py::arg("bytes"), py::arg("stream") = py::none(),
+      "Allocate device memory for the work that follows on `stream`, from the driver's pool.\n\n"
+      "It is freed in that stream's order too, and neither step waits. Order any other stream's "
+      "use of it between the two, with events.");
+  module.def(
       "mem_alloc_pitch",
       [](py::handle width, py::handle height, py::handle access_size) {
         const core::Current context("cuMemAllocPitch");
@@ -136,6 +192,20 @@ void register_allocators(py::module_& module) {
       py::arg("bytes"),
       "Allocate device memory from the context's cache: the default for GPU arrays.\n\nFreed "
       "memory is reused, safely across streams, and is given back when memory runs short.");
+  module.def(
+      "ordered_alloc",
+      [](py::handle bytes, py::handle stream) {
+        return std::make_unique<DeviceAllocation>(
+            core::ArrayCache::allocate_for(as_size(bytes, "bytes"), StreamArgument(stream).get()));
+      },
+      "`cached_alloc`, for memory whose first use is queued on a given stream.");
+  static PyMethodDef plain_functions[] = {
+      {"peek_address", peek_address, METH_O,
+       "peek_address(pointer, /)\n--\n\n`int(pointer)`, for an address that stays in cudrive."},
+      {}};
+  if (PyModule_AddFunctions(module.ptr(), plain_functions) < 0) throw py::error_already_set();
+  module.def("expect_borrower", &core::ArrayCache::expect_borrower,
+             "Tell the cache that another library is given this address.");
   module.def(
       "free_cached", [] { core::ArrayCache::empty(*core::Current("cuMemFree").shared()); },
       "Give the idle memory of `cached_alloc` back to the driver.");
@@ -160,6 +230,9 @@ void register_memory_queries(py::module_& module) {
         std::pair<CUdeviceptr, std::size_t> range;
         driver::call(cu::memGetAddressRange, &range.first, &range.second,
                      as_address(pointer, "devptr"));
+        if (const auto memory = Memory::containing(range.first)) {
+          memory->expose(core::Exposure::own_context);
+        }
         return range;
       },
       py::arg("devptr"), "The start and size of the allocation that holds an address.");
@@ -167,10 +240,22 @@ void register_memory_queries(py::module_& module) {
       "mem_get_ipc_handle",
       [](py::handle pointer) {
         const core::Current context("cuIpcGetMemHandle");
-        const auto handle = driver::query(cu::ipcGetMemHandle, as_address(pointer, "devptr"));
+        const CUdeviceptr address = as_address(pointer, "devptr");
+        const auto handle = driver::query(cu::ipcGetMemHandle, address);
+        core::ArrayCache::expect_borrower(address);
+        if (const auto memory = Memory::containing(address)) {
+          memory->expose(core::Exposure::other_contexts);
+        }
         return py::bytearray(handle.reserved, sizeof handle.reserved);
       },
       py::arg("devptr"), "Bytes that another process can give to `IPCMemoryHandle`.");
+  module.def(
+      "context_of_memory",
+      [](CUdeviceptr address) {
+        const auto memory = Memory::containing(address);
+        return memory ? memory->context() : nullptr;
+      },
+      "The context in which cudrive allocated an address, or None.");
   module.def(
       "pointer_info",
       [](py::handle pointer) {

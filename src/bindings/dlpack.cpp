@@ -1,57 +1,26 @@
-// DLPack capsules. What they mean (dtypes, devices, streams) is decided in cudrive.gpuarray.
+// DLPack capsules. What they mean (dtypes, devices, streams) is decided in the array layer.
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "bindings/convert.hpp"
 #include "bindings/interpreter.hpp"
+#include "third_party/dlpack/dlpack.h"
 
 namespace cudrive::bindings {
 namespace {
 
-// These three structs have the layouts that the DLPack specification gives.
-struct Tensor {
-  void* data;
-  std::int32_t device_type;
-  std::int32_t device_id;
-  std::int32_t ndim;
-  std::uint8_t type_code;
-  std::uint8_t type_bits;
-  std::uint16_t type_lanes;
-  std::int64_t* shape;
-  std::int64_t* strides;
-  std::uint64_t byte_offset;
+// The capsule's name, before and after a consumer has taken it.
+template <class Managed>
+struct CapsuleNames {
+  static constexpr bool versioned = std::is_same_v<Managed, DLManagedTensorVersioned>;
+  static constexpr const char* fresh = versioned ? "dltensor_versioned" : "dltensor";
+  static constexpr const char* used = versioned ? "used_dltensor_versioned" : "used_dltensor";
 };
-
-struct LegacyTensor {
-  static constexpr const char* name = "dltensor";
-  static constexpr const char* used_name = "used_dltensor";
-  static constexpr bool versioned = false;
-
-  Tensor tensor;
-  void* context;
-  void (*deleter)(LegacyTensor*);
-};
-
-struct VersionedTensor {
-  static constexpr const char* name = "dltensor_versioned";
-  static constexpr const char* used_name = "used_dltensor_versioned";
-  static constexpr bool versioned = true;
-
-  std::uint32_t major_version;
-  std::uint32_t minor_version;
-  void* context;
-  void (*deleter)(VersionedTensor*);
-  std::uint64_t flags;
-  Tensor tensor;
-};
-
-constexpr std::uint32_t dlpack_major_version = 1;
-constexpr std::uint64_t read_only_flag = 1;
-constexpr std::uint64_t copied_flag = 2;
 
 using Extents = std::vector<std::int64_t>;
 
@@ -67,7 +36,7 @@ struct Loan {
 // A consumer may call this from any thread, and even after Python has ended.
 template <class Managed>
 void end_loan(Managed* managed) {
-  delete static_cast<Loan<Managed>*>(managed->context);
+  delete static_cast<Loan<Managed>*>(managed->manager_ctx);
 }
 
 template <class Managed>
@@ -80,30 +49,30 @@ void call_deleter(void* pointer) {
 // A consumer renames the capsule when it takes over the duty to call the deleter.
 template <class Managed>
 void drop_if_unused(PyObject* capsule) {
-  if (PyCapsule_IsValid(capsule, Managed::name)) {
-    call_deleter<Managed>(PyCapsule_GetPointer(capsule, Managed::name));
+  if (PyCapsule_IsValid(capsule, CapsuleNames<Managed>::fresh)) {
+    call_deleter<Managed>(PyCapsule_GetPointer(capsule, CapsuleNames<Managed>::fresh));
   }
 }
 
 template <class Managed>
-py::capsule lend(py::object owner, Tensor tensor, Extents shape, Extents strides,
+py::capsule lend(py::object owner, DLTensor tensor, Extents shape, Extents strides,
                  [[maybe_unused]] std::uint64_t flags) {
   auto loan = std::make_unique<Loan<Managed>>();
   loan->owner = hold(std::move(owner));
   loan->shape = std::move(shape);
   loan->strides = std::move(strides);
   Managed& managed = loan->managed;
-  managed.tensor = tensor;
-  managed.tensor.ndim = static_cast<std::int32_t>(loan->shape.size());
-  managed.tensor.shape = loan->shape.data();
-  managed.tensor.strides = loan->strides.data();
-  managed.context = loan.get();
+  managed.dl_tensor = tensor;
+  managed.dl_tensor.ndim = static_cast<std::int32_t>(loan->shape.size());
+  managed.dl_tensor.shape = loan->shape.data();
+  managed.dl_tensor.strides = loan->strides.data();
+  managed.manager_ctx = loan.get();
   managed.deleter = end_loan<Managed>;
-  if constexpr (Managed::versioned) {
-    managed.major_version = dlpack_major_version;
+  if constexpr (CapsuleNames<Managed>::versioned) {
+    managed.version = {DLPACK_MAJOR_VERSION, 0};
     managed.flags = flags;
   }
-  py::capsule capsule(&managed, Managed::name, drop_if_unused<Managed>);
+  py::capsule capsule(&managed, CapsuleNames<Managed>::fresh, drop_if_unused<Managed>);
   static_cast<void>(loan.release());
   return capsule;
 }
@@ -113,33 +82,33 @@ py::capsule to_dlpack(py::object owner, std::uintptr_t address,
                       std::pair<std::uint8_t, std::uint8_t> dtype, Extents shape, Extents strides,
                       bool versioned, bool read_only, bool copied) {
   if (shape.size() != strides.size()) throw py::value_error("shape and strides differ in length");
-  Tensor tensor{};
+  DLTensor tensor{};
   tensor.data = reinterpret_cast<void*>(address);
-  tensor.device_type = device.first;
-  tensor.device_id = device.second;
-  tensor.type_code = dtype.first;
-  tensor.type_bits = dtype.second;
-  tensor.type_lanes = 1;
-  const std::uint64_t flags = (read_only ? read_only_flag : 0) | (copied ? copied_flag : 0);
+  tensor.device = {static_cast<DLDeviceType>(device.first), device.second};
+  tensor.dtype = {dtype.first, dtype.second, 1};
+  const std::uint64_t flags = (read_only ? DLPACK_FLAG_BITMASK_READ_ONLY : 0) |
+                              (copied ? DLPACK_FLAG_BITMASK_IS_COPIED : 0);
   if (versioned)
-    return lend<VersionedTensor>(std::move(owner), tensor, std::move(shape), std::move(strides),
-                                 flags);
-  return lend<LegacyTensor>(std::move(owner), tensor, std::move(shape), std::move(strides), flags);
+    return lend<DLManagedTensorVersioned>(std::move(owner), tensor, std::move(shape),
+                                          std::move(strides), flags);
+  return lend<DLManagedTensor>(std::move(owner), tensor, std::move(shape), std::move(strides),
+                               flags);
 }
 
 template <class Managed>
 py::tuple borrow(py::handle capsule) {
-  auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), Managed::name));
+  auto* managed =
+      static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), CapsuleNames<Managed>::fresh));
   bool read_only = false;
-  if constexpr (Managed::versioned) {
-    if (managed->major_version != dlpack_major_version) {
+  if constexpr (CapsuleNames<Managed>::versioned) {
+    if (managed->version.major != DLPACK_MAJOR_VERSION) {
       throw py::buffer_error("the capsule has DLPack version " +
-                             std::to_string(managed->major_version) +
+                             std::to_string(managed->version.major) +
                              ", but only version 1 is supported");
     }
-    read_only = (managed->flags & read_only_flag) != 0;
+    read_only = (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
   }
-  const Tensor& tensor = managed->tensor;
+  const DLTensor& tensor = managed->dl_tensor;
   if (tensor.ndim < 0 || (tensor.ndim > 0 && !tensor.shape)) {
     throw py::buffer_error("the DLPack capsule has no valid shape");
   }
@@ -148,19 +117,22 @@ py::tuple borrow(py::handle capsule) {
   if (tensor.strides) strides.emplace(tensor.strides, tensor.strides + tensor.ndim);
 
   const py::capsule owner(managed, call_deleter<Managed>);
-  PyCapsule_SetName(capsule.ptr(), Managed::used_name);
-  return py::make_tuple(owner, reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset,
-                        py::make_tuple(tensor.device_type, tensor.device_id),
-                        py::make_tuple(tensor.type_code, tensor.type_bits, tensor.type_lanes),
-                        shape, strides, read_only);
+  PyCapsule_SetName(capsule.ptr(), CapsuleNames<Managed>::used);
+  return py::make_tuple(
+      owner, reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset,
+      py::make_tuple(static_cast<int>(tensor.device.device_type), tensor.device.device_id),
+      py::make_tuple(tensor.dtype.code, tensor.dtype.bits, tensor.dtype.lanes), shape, strides,
+      read_only);
 }
 
 py::tuple from_dlpack(py::handle capsule) {
   PyObject* object = capsule.ptr();
-  if (PyCapsule_IsValid(object, VersionedTensor::name)) return borrow<VersionedTensor>(capsule);
-  if (PyCapsule_IsValid(object, LegacyTensor::name)) return borrow<LegacyTensor>(capsule);
-  if (PyCapsule_IsValid(object, VersionedTensor::used_name) ||
-      PyCapsule_IsValid(object, LegacyTensor::used_name)) {
+  if (PyCapsule_IsValid(object, CapsuleNames<DLManagedTensorVersioned>::fresh))
+    return borrow<DLManagedTensorVersioned>(capsule);
+  if (PyCapsule_IsValid(object, CapsuleNames<DLManagedTensor>::fresh))
+    return borrow<DLManagedTensor>(capsule);
+  if (PyCapsule_IsValid(object, CapsuleNames<DLManagedTensorVersioned>::used) ||
+      PyCapsule_IsValid(object, CapsuleNames<DLManagedTensor>::used)) {
     throw py::value_error("this DLPack capsule has already been consumed");
   }
   throw py::type_error("expected a DLPack capsule or an object with __dlpack__, not " +

@@ -5,68 +5,168 @@
 
 #include "core/graph.hpp"
 #include "driver/gate.hpp"
+#include "driver/platform.hpp"
 
 namespace cudrive::core {
 namespace {
 
 constexpr std::size_t mebibyte = std::size_t{1} << 20;
-// This much may wait before a synchronisation is better than another allocation.
-constexpr std::size_t most_waiting_blocks = 256;
-constexpr std::size_t most_waiting_bytes = 256 * mebibyte;
-// A cache smaller than this is not worth a look at the free memory.
-constexpr std::size_t small_cache = 256 * mebibyte;
+// One fence serves this much, so that small arrays share its cost.
+constexpr std::size_t blocks_per_fence = 32;
+constexpr std::size_t bytes_per_fence = 8 * mebibyte;
+// How many of a bin's newest blocks are searched for one of the stream that asks.
+constexpr int most_searched = 8;
 
-// Wastes an eighth at most. On the simulator, slack would hide an access out of bounds.
+bool cache_is_enabled() {
+  const std::string value = platform::environment("CUDRIVE_ARRAY_CACHE").value_or("1");
+  if (value == "0" || value == "1") return value == "1";
+  throw Error(ErrorKind::logic, concat("CUDRIVE_ARRAY_CACHE is \"", value,
+                                       "\". Valid values are 1 (on, the default) and 0 (off)."));
+}
+
+std::size_t sixteenth_of_memory(const Context& context) {
+  return driver::query(cu::deviceTotalMem, context.device()) / 16;
+}
+
+// Wastes an eighth at most.
 std::size_t block_size_for(std::size_t size) {
-  if (driver::table().simulator) return size;
+  const driver::Table& table = driver::table();
+  // Slack would hide an access out of bounds from a simulator that is not told of it.
+  if (table.simulator && !table.lend) return size;
   const std::size_t step = std::clamp<std::size_t>(std::bit_floor(size) / 8, 512, 2 * mebibyte);
   return std::max(size, (size + step - 1) / step * step);
 }
 
+// While a context has only its default stream, all work is in order, whoever allocates. Once that
+// has been relied on, the first other stream has to wait for it.
+bool rely_on_default_stream(Context& context) {
+  if (context.uses_streams) return false;
+  if (!context.relied_on_default_stream) context.relied_on_default_stream = true;
+  return !context.uses_streams;
+}
+
+// The simulator gives each loan of a block an address of its own, to tell the loans apart.
+CUdeviceptr lend(const Block& block, std::size_t size) {
+  const auto tell_simulator = driver::table().lend;
+  if (!tell_simulator) return block.address;
+  const process::Unlocked unlocked;
+  return tell_simulator(block.address, size);
+}
+
+void reclaim(CUdeviceptr lent) {
+  const auto tell_simulator = driver::table().reclaim;
+  if (!tell_simulator || !driver::can_clean_up()) return;
+  const process::Unlocked unlocked;
+  tell_simulator(lent);
+}
+
 }  // namespace
+
+// Without fences, a wait is the only way to get blocks back, so it comes much sooner.
+ArrayCache::ArrayCache(const Context& context)
+    : enabled_(cache_is_enabled()),
+      most_held_back_(Fences::can_record()
+                          ? Amount{1 << 17, sixteenth_of_memory(context)}
+                          : Amount{256, std::min(256 * mebibyte, sixteenth_of_memory(context))}) {}
 
 std::shared_ptr<ArrayCache> ArrayCache::of(Context& context) {
   return std::static_pointer_cast<ArrayCache>(context.attachment(Context::Attachment::array_cache));
 }
 
 std::shared_ptr<Memory> ArrayCache::allocate(std::size_t size) {
-  const Current context("cuMemAlloc");
-  if (size == 0) return nullptr;
-  auto cache = context->attached<ArrayCache>(Context::Attachment::array_cache,
-                                             [] { return std::make_shared<ArrayCache>(); });
-  const std::size_t rounded = block_size_for(size);
-  std::optional<Block> block = cache->reuse(rounded);
-  if (!block) {
-    cache->make_room(*context.shared(), rounded);
-    block.emplace(allocate_device(context, rounded));
-  }
-  return Memory::make(MemoryKind::device, std::move(*block), size, std::move(cache));
+  return obtain(size, unknown_stream_id);
 }
 
-std::optional<Block> ArrayCache::reuse(std::size_t size) {
-  std::unique_lock lock(mutex_);
-  if (auto block = ready_.take(size)) return block;
-  const bool enough_waiting =
-      waiting_.count() >= most_waiting_blocks || waiting_.bytes() >= most_waiting_bytes;
-  if (!enough_waiting || !waiting_.has(size) || Graph::any_capturing()) return std::nullopt;
+std::shared_ptr<Memory> ArrayCache::allocate_for(std::size_t size, const Stream* stream) {
+  // Captured work runs later, on whichever stream the graph is launched.
+  return obtain(size, Graph::any_capturing() ? unknown_stream_id : id_of(stream));
+}
 
-  Shelf settling;
-  settling.take_all_of(waiting_);
+std::shared_ptr<Memory> ArrayCache::obtain(std::size_t size, StreamId stream) {
+  const Current current("cuMemAlloc");
+  if (size == 0) return nullptr;
+  Context& context = *current.shared();
+  auto cache = context.attached<ArrayCache>(Context::Attachment::array_cache,
+                                            [&] { return std::make_shared<ArrayCache>(context); });
+  if (!cache->enabled_) return Memory::make(MemoryKind::device, allocate_device(current, size));
+
+  const std::size_t rounded = block_size_for(size);
+  std::optional<Block> block = cache->reuse(context, rounded, stream);
+  if (!block) {
+    cache->make_room(context, rounded);
+    block.emplace(allocate_device(current, rounded));
+  }
+  const Turn turn = stream == unknown_stream_id ? Turn{} : take_turn(stream);
+  Loan loan{std::move(cache), lend(*block, size), size, turn};
+  return Memory::make(MemoryKind::device, std::move(*block), std::move(loan));
+}
+
+std::optional<Block> ArrayCache::reuse(Context& context, std::size_t size, StreamId stream) {
+  std::unique_lock lock(mutex_);
+  Bin& bin = bins_[size];
+  if (bin.empty()) return std::nullopt;
+  if (stream == unknown_stream_id && rely_on_default_stream(context)) stream = default_stream_id;
+  if (stream != unknown_stream_id) {
+    auto idle = bin.end();
+    for (int searched = 0; searched < most_searched && idle != bin.begin(); ++searched) {
+      if ((--idle)->stream == stream) return take(bin, idle);
+    }
+  }
+
+  // Other threads may change the bin during each call to the driver.
+  const auto unlocked = [&lock](const auto& call) {
+    lock.unlock();
+    call();
+    lock.lock();
+  };
+  // A fence goes in ahead of need, so that it has passed by the time its blocks are wanted.
+  if (unfenced_.reaches({blocks_per_fence, bytes_per_fence})) unlocked([&] { fence_off(context); });
+  if (is_held_back(bin) && bin.front().dropped <= fenced_drops_) unlocked([&] { fences_.poll(); });
+  if (is_overdue(bin)) {
+    unlocked([&, oldest = bin.front().dropped, now = drops_] {
+      fences_.wait_for(context, oldest, now);
+    });
+  }
+  if (bin.empty() || is_held_back(bin)) return std::nullopt;
+  return take(bin, bin.begin());
+}
+
+bool ArrayCache::is_held_back(const Bin& bin) const {
+  return !bin.empty() && bin.front().dropped > fences_.passed();
+}
+
+bool ArrayCache::is_overdue(const Bin& bin) const {
+  return is_held_back(bin) &&
+         Amount{bin.size(), bin.size() * bin.front().block.size}.reaches(most_held_back_);
+}
+
+Block ArrayCache::take(Bin& bin, Bin::iterator idle) {
+  Block block = std::move(idle->block);
+  idle_bytes_ -= block.size;
+  if (idle->dropped > fenced_drops_) {
+    --unfenced_.blocks;
+    unfenced_.bytes -= block.size;
+  }
+  bin.erase(idle);
+  return block;
+}
+
+// If no fence can be recorded now, the next one covers these blocks too.
+void ArrayCache::fence_off(const Context& context) {
+  std::unique_lock lock(mutex_);
+  const std::uint64_t now = fenced_drops_ = drops_;
+  unfenced_ = {};
   lock.unlock();
-  driver::call(cu::ctxSynchronize);
-  lock.lock();
-  ready_.take_all_of(settling);
-  return ready_.take(size);
+  fences_.record(context, now);
 }
 
 // Other libraries in the process cannot ask for the cache back, so it yields before memory ends.
 void ArrayCache::make_room(Context& context, std::size_t size) {
-  std::size_t idle = 0;
-  {
-    const std::lock_guard lock(mutex_);
-    idle = ready_.bytes() + waiting_.bytes();
-  }
-  if (idle < small_cache) return;
+  std::unique_lock lock(mutex_);
+  const std::size_t idle = idle_bytes_;
+  lock.unlock();
+  // A smaller cache is not worth a look at the free memory.
+  if (idle < std::min(256 * mebibyte, most_held_back_.bytes) || Graph::any_capturing()) return;
   std::size_t free = 0;
   std::size_t total = 0;
   driver::call(cu::memGetInfo, &free, &total);
@@ -75,24 +175,66 @@ void ArrayCache::make_room(Context& context, std::size_t size) {
 
 void ArrayCache::empty(Context& context) {
   const std::shared_ptr<ArrayCache> cache = of(context);
-  if (!cache || Graph::any_capturing()) return;
-  Shelf doomed;  // Freed after the lock is dropped.
+  if (!cache) return;
+  Bin doomed;  // Freed after the lock is dropped.
   const std::lock_guard lock(cache->mutex_);
-  doomed.take_all_of(cache->ready_);
-  doomed.take_all_of(cache->waiting_);
+  for (auto& entry : cache->bins_) doomed.splice(doomed.end(), entry.second);
+  cache->idle_bytes_ = 0;
+  cache->unfenced_ = {};
 }
 
 void ArrayCache::expect_streams(const Current& context) {
-  if (context->uses_streams.exchange(true)) return;
-  // Blocks have changed hands on the strength of the default stream's order alone.
-  if (of(*context.shared())) driver::call(cu::ctxSynchronize);
+  context->uses_streams = true;
+  if (!context->relied_on_default_stream) return;
+  driver::call(cu::streamSynchronize, nullptr);
+  context->relied_on_default_stream = false;
 }
 
-void ArrayCache::take_back(Block block) {
+void ArrayCache::expect_borrower(CUdeviceptr address) {
+  const std::shared_ptr<Memory> memory = Memory::containing(address);
+  if (!memory || memory->kind() != MemoryKind::device) return;
+  Context& context = *memory->context();
+  // Other libraries work in the primary context, whose streams a private one's fences miss.
+  const bool is_private = context.origin() == Context::Origin::created;
+  memory->expose(is_private ? Exposure::other_contexts : Exposure::own_context);
+  if (context.uses_streams && !context.relied_on_default_stream) return;
+  const Context::Use use(context, "The array");
+  const Pushed pushed(context);
+  expect_streams(Current("cuStreamSynchronize"));
+}
+
+void ArrayCache::expect_capture(Context& context) {
+  const std::shared_ptr<ArrayCache> cache = of(context);
+  if (!cache) return;
+  const Pushed pushed(context);
+  cache->make_room(context, 0);
+  std::unique_lock lock(cache->mutex_);
+  const std::uint64_t now = cache->drops_;
+  const bool is_overdue = std::ranges::any_of(
+      cache->bins_, [&cache](const auto& entry) { return cache->is_overdue(entry.second); });
+  lock.unlock();
+  if (cache->fences_.passed() == now) return;
+  cache->fence_off(context);
+  if (is_overdue && !Fences::can_record()) cache->fences_.wait_for(context, now, now);
+}
+
+void ArrayCache::take_back(Block block, const Memory& memory) {
+  reclaim(memory.address());
   const Context& context = *block.ownership.context();
-  if (context.dead()) return;
+  const Exposure exposure = memory.exposure();
+  // cuMemFree knows how to wait for what no fence of this context covers.
+  if (context.dead() || context.has_peers || exposure == Exposure::other_contexts) return;
+  StreamId stream = default_stream_id;
+  if (context.uses_streams) {
+    const bool had_one_user = exposure == Exposure::none && memory.turn() == present_turn.load();
+    stream = had_one_user ? memory.turn().stream : unknown_stream_id;
+  }
+  const std::size_t size = block.size;
   const std::lock_guard lock(mutex_);
-  (context.uses_streams ? waiting_ : ready_).put(std::move(block));
+  bins_[size].push_back({std::move(block), stream, ++drops_});
+  idle_bytes_ += size;
+  ++unfenced_.blocks;
+  unfenced_.bytes += size;
 }
 
 }  // namespace cudrive::core

@@ -88,6 +88,7 @@ void run(Now now, Later later, const Box& box, Queue queue) {
     copy.dstContext = to.handle();
   }
   if (queue) return driver::call(later, &copy, handle_of(*queue));
+  take_turn(default_stream_id);
   driver::call(now, &copy);
 }
 

@@ -71,28 +71,54 @@ bool Context::detach() {
 }
 
 void Context::finish() {
+  drop_caches();
   {
-    decltype(attachments_) attachments;
-    std::shared_ptr<Context> self;
+    std::shared_ptr<void> held;
     const std::lock_guard lock(mutex_);
-    attachments.swap(attachments_);
-    self.swap(self_while_pushed_);
+    held.swap(hold_while_pushed_);
     pushes_ = 0;
   }
   leave();
 }
 
+void Context::drop_caches() {
+  decltype(attachments_) doomed;  // Freed after the lock is dropped.
+  const std::lock_guard lock(mutex_);
+  doomed.swap(attachments_);
+}
+
+struct Context::Hold {
+  explicit Hold(std::shared_ptr<Context> held) : context(std::move(held)) {}
+  ~Hold() {
+    // Another library can make a context current with no hold on it.
+    if (context->origin_ == Origin::foreign || !driver::can_clean_up()) return;
+    CUcontext current = nullptr;
+    driver::attempt(cu::ctxGetCurrent, &current);
+    if (current != context->handle_) context->drop_caches();
+  }
+
+  const std::shared_ptr<Context> context;
+};
+
+std::shared_ptr<void> Context::hold() {
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<void> held = hold_.lock();
+  if (!held) hold_ = held = std::make_shared<Hold>(shared_from_this());
+  return held;
+}
+
 void Context::count_push() {
   const std::uint64_t thread = platform::thread_id();
+  const std::shared_ptr<void> held = hold();
   const std::lock_guard lock(mutex_);
   pushing_thread_ = thread;
-  if (pushes_++ == 0) self_while_pushed_ = shared_from_this();
+  if (pushes_++ == 0) hold_while_pushed_ = held;
 }
 
 void Context::count_pop() {
-  std::shared_ptr<Context> self;
+  std::shared_ptr<void> held;
   const std::lock_guard lock(mutex_);
-  if (pushes_ > 0 && --pushes_ == 0) self.swap(self_while_pushed_);
+  if (pushes_ > 0 && --pushes_ == 0) held.swap(hold_while_pushed_);
 }
 
 std::uint64_t Context::pushing_thread() const {

@@ -3,6 +3,9 @@
 // detach() marks a context dead at once, so that later use raises. Its resources are released as
 // soon as no call is using it. The driver's context goes with them, unless memory that the host
 // can read is still alive; then it goes with the last of that.
+//
+// A context that is never detached ends with the last reference to it. Its caches hold references
+// too, so they are dropped when the program can no longer make it current: see hold().
 #pragma once
 
 #include <cuda.h>
@@ -30,8 +33,8 @@ struct Resource {
 class Context : public std::enable_shared_from_this<Context> {
  public:
   enum class Origin { created, primary, foreign };
-  // State that lives and dies with the context.
-  enum class Attachment { python_cache, array_cache, staging, count };
+  // The caches that live with the context.
+  enum class Attachment { python_cache, array_cache, pools, staging, count };
 
   // Holds off the end of the context during a call. Throws if it is dead.
   class Use {
@@ -64,6 +67,8 @@ class Context : public std::enable_shared_from_this<Context> {
   bool detach();
   void finish();
 
+  // The context keeps its caches while one of these lives. Each push has one.
+  std::shared_ptr<void> hold();
   // A pushed context stays alive with no other reference to it.
   void count_push();
   void count_pop();
@@ -86,15 +91,21 @@ class Context : public std::enable_shared_from_this<Context> {
 
   // Set once work may run on a stream other than the default one.
   std::atomic<bool> uses_streams{false};
+  // Set while memory that was reused in the default stream's order may have unfinished work on it.
+  std::atomic<bool> relied_on_default_stream{false};
+  // Set once another context's kernels may use this one's memory.
+  std::atomic<bool> has_peers{false};
   // Set once a module is loaded, after which kernels may have output to flush at exit.
   std::atomic<bool> runs_kernels{false};
 
  private:
   friend class Ownership;
+  struct Hold;
 
   void leave() {
     if (uses_.fetch_sub(1) == 1 && dead_) settle();
   }
+  void drop_caches();
   void settle();
   void release_here(const std::vector<Resource>& resources);
   void release_driver_context();
@@ -113,7 +124,8 @@ class Context : public std::enable_shared_from_this<Context> {
   bool released_ = false;
   int pushes_ = 0;
   std::uint64_t pushing_thread_ = 0;
-  std::shared_ptr<Context> self_while_pushed_;
+  std::weak_ptr<void> hold_;
+  std::shared_ptr<void> hold_while_pushed_;
   std::uint64_t last_resource_ = 0;
   std::map<std::uint64_t, Resource> resources_;
   std::array<std::shared_ptr<void>, static_cast<std::size_t>(Attachment::count)> attachments_;

@@ -19,6 +19,8 @@ const char* name_of(Now now, Later later, Queue queue) {
 template <class Now, class Later, class... Arguments>
 void issue(Now now, Later later, Queue queue, Arguments... arguments) {
   if (queue) return driver::call(later, arguments..., handle_of(*queue));
+  // Most of these return before the device has finished.
+  take_turn(default_stream_id);
   driver::call(now, arguments...);
 }
 
@@ -54,6 +56,9 @@ std::shared_ptr<Memory> claim_range(const char* call, const char* role, CUdevice
                 concat("It would overrun the ", role, ": ", size, " bytes at offset ", offset,
                        " of an allocation of ", memory->size(), " bytes."));
   }
+  CUcontext current = nullptr;
+  driver::attempt(cu::ctxGetCurrent, &current);
+  if (current != memory->context()->handle()) memory->expose(Exposure::other_contexts);
   if (Graph::any_capturing()) Graph::keep(memory);
   return memory;
 }
@@ -86,7 +91,9 @@ void copy_to_host(void* target, CUdeviceptr source, std::size_t size, Queue queu
   const Current context(call);
   const auto held = claim_range(call, "source", source, size);
   if (size == 0 || (!queue && stage_to_host(context, target, source, size))) return;
-  issue(cu::memcpyDtoH, cu::memcpyDtoHAsync, queue, target, source, size);
+  // This one leaves no work behind, so it takes no stream's turn.
+  if (!queue) return driver::call(cu::memcpyDtoH, target, source, size);
+  driver::call(cu::memcpyDtoHAsync, target, source, size, handle_of(*queue));
 }
 
 void copy_on_device(CUdeviceptr target, CUdeviceptr source, std::size_t size, Queue queue) {

@@ -2,19 +2,22 @@
 
 #include <deque>
 
-#include "core/memory.hpp"
+#include "core/array_cache.hpp"
 #include "driver/gate.hpp"
 
 namespace cudrive::core {
 namespace {
 
 struct Captures {
+  std::shared_mutex beginning;
   std::mutex mutex;
   std::vector<Graph*> graphs;
   std::deque<Ownership> postponed;
 };
 
 }  // namespace
+
+Graph::Pause::Pause() : lock_(process::leaked<Captures>().beginning) {}
 
 Graph::~Graph() { abandon_capture(); }
 
@@ -24,9 +27,12 @@ void Graph::begin_capture() {
   if (!state_.compare_exchange_strong(expected, State::failed)) {
     throw Error(ErrorKind::logic, "A graph is captured once. Call stream.capture() again.");
   }
+  ArrayCache::expect_capture(stream_->context());
+  Captures& captures = process::leaked<Captures>();
+  const process::Unlocked unlocked;
+  const std::lock_guard unpaused(captures.beginning);
   // Relaxed, so that the block can allocate memory and load kernels, as arrays do on first use.
   driver::call(cu::streamBeginCapture, stream_->handle(), CU_STREAM_CAPTURE_MODE_RELAXED);
-  Captures& captures = process::leaked<Captures>();
   const std::lock_guard lock(captures.mutex);
   captures.graphs.push_back(this);
   ++captures_;

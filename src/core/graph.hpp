@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <set>
+#include <shared_mutex>
 
 #include "core/stream.hpp"
 
@@ -10,6 +11,17 @@ namespace cudrive::core {
 
 class Graph {
  public:
+  // For a call that would spoil a capture, in any thread. While this lives, none begins. It is
+  // false if one is under way. Make it outside the interpreter's lock.
+  class Pause {
+   public:
+    Pause();
+    explicit operator bool() const { return !any_capturing(); }
+
+   private:
+    std::shared_lock<std::shared_mutex> lock_;
+  };
+
   explicit Graph(std::shared_ptr<Stream> stream) : stream_(std::move(stream)) {}
   ~Graph();
 

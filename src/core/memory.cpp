@@ -21,26 +21,27 @@ bool owns_host_pages(MemoryKind kind) {
 
 }  // namespace
 
-Memory::Memory(MemoryKind kind, Block block, std::size_t size, std::shared_ptr<BlockSink> sink)
-    : kind_(kind),
-      address_(block.address),
-      size_(size),
-      sink_(std::move(sink)),
-      block_(std::move(block)) {}
+Memory::Memory(MemoryKind kind, Block block, Loan loan)
+    : kind_(kind), loan_(std::move(loan)), block_(std::move(block)) {}
 
-std::shared_ptr<Memory> Memory::make(MemoryKind kind, Block block, std::size_t size,
-                                     std::shared_ptr<BlockSink> sink) {
-  auto memory = std::make_shared<Memory>(kind, std::move(block), size, std::move(sink));
+std::shared_ptr<Memory> Memory::make(MemoryKind kind, Block block, Loan loan) {
+  auto memory = std::make_shared<Memory>(kind, std::move(block), std::move(loan));
   MemoryRegistry& registry = process::leaked<MemoryRegistry>();
   const std::lock_guard lock(registry.mutex);
-  registry.entries.insert_or_assign(memory->address_,
-                                    MemoryRegistry::Entry{memory.get(), size, memory});
+  registry.entries.insert_or_assign(memory->address(),
+                                    MemoryRegistry::Entry{memory.get(), memory->size(), memory});
   return memory;
 }
 
 std::shared_ptr<Memory> Memory::make(MemoryKind kind, Block block) {
-  const std::size_t size = block.size;
-  return make(kind, std::move(block), size);
+  Loan whole{nullptr, block.address, block.size};
+  return make(kind, std::move(block), std::move(whole));
+}
+
+void Memory::expose(Exposure exposure) {
+  Exposure present = exposure_;
+  while (present < exposure && !exposure_.compare_exchange_weak(present, exposure)) {
+  }
 }
 
 Memory::~Memory() {
@@ -49,15 +50,17 @@ Memory::~Memory() {
     MemoryRegistry& registry = process::leaked<MemoryRegistry>();
     const std::lock_guard lock(registry.mutex);
     // After a detach, the driver may have given this address to a newer allocation.
-    const auto found = registry.entries.find(address_);
+    const auto found = registry.entries.find(address());
     if (found != registry.entries.end() && found->second.identity == this) {
       registry.entries.erase(found);
     }
   }
-  if (sink_) sink_->take_back(std::move(block_));
+  if (loan_.lender) loan_.lender->take_back(std::move(block_), *this);
 }
 
 std::shared_ptr<Memory> Memory::containing(CUdeviceptr address) {
+  // In a forked child, the lock may belong to a thread that does not exist.
+  if (process::forked) driver::refuse_call(driver::entry_infos[cu::memGetAddressRange.index]);
   std::shared_ptr<Memory> memory;
   {
     MemoryRegistry& registry = process::leaked<MemoryRegistry>();
@@ -87,10 +90,17 @@ Allocation::Allocation(std::shared_ptr<Memory> memory)
       context_(memory ? memory->context() : nullptr),
       memory_(std::move(memory)) {}
 
+Allocation::~Allocation() { let_go(); }
+
+void Allocation::let_go() {
+  if (memory_ && exposed_) memory_->expose(Exposure::own_context);
+  memory_.reset();
+}
+
 void Allocation::free() {
   if (freed_.exchange(true)) throw Error(ErrorKind::logic, "The allocation was freed already.");
   // NumPy arrays may still point into host pages, so those go when this object does.
-  if (memory_ && !owns_host_pages(memory_->kind())) memory_.reset();
+  if (memory_ && !owns_host_pages(memory_->kind())) let_go();
 }
 
 void Allocation::refuse_use() const {

@@ -5,40 +5,56 @@
 #include <memory>
 
 #include "core/block.hpp"
+#include "core/turns.hpp"
 
 namespace cudrive::core {
+
+class Memory;
 
 // Where a block goes when its user has finished with it.
 class BlockSink {
  public:
   virtual ~BlockSink() = default;
-  virtual void take_back(Block block) = 0;
+  virtual void take_back(Block block, const Memory& memory) = 0;
 };
+
+// The terms on which a pool or the cache gives out a block.
+struct Loan {
+  std::shared_ptr<BlockSink> lender;
+  CUdeviceptr address;
+  std::size_t size;  // May be less than the block's.
+  Turn turn = {};    // The one in which it was made, if it was made for a stream.
+};
+
+// Whose work may use memory without passing through cudrive.
+enum class Exposure { none, own_context, other_contexts };
 
 enum class MemoryKind { device, managed, pinned, registered };
 
 class Memory {
  public:
-  // `size` may be less than the block's. With no `sink`, the block returns to the driver.
-  static std::shared_ptr<Memory> make(MemoryKind kind, Block block, std::size_t size,
-                                      std::shared_ptr<BlockSink> sink = nullptr);
+  static std::shared_ptr<Memory> make(MemoryKind kind, Block block, Loan loan);
+  // For a block that returns to the driver.
   static std::shared_ptr<Memory> make(MemoryKind kind, Block block);
   // Null if cudrive did not allocate `address`.
   static std::shared_ptr<Memory> containing(CUdeviceptr address);
 
-  Memory(MemoryKind kind, Block block, std::size_t size, std::shared_ptr<BlockSink> sink);
+  Memory(MemoryKind kind, Block block, Loan loan);
   ~Memory();
 
   MemoryKind kind() const { return kind_; }
-  CUdeviceptr address() const { return address_; }
-  std::size_t size() const { return size_; }
+  CUdeviceptr address() const { return loan_.address; }
+  std::size_t size() const { return loan_.size; }
+  Turn turn() const { return loan_.turn; }
   const std::shared_ptr<Context>& context() const { return block_.ownership.context(); }
+  Exposure exposure() const { return exposure_; }
+  // Never lowers it.
+  void expose(Exposure exposure);
 
  private:
   const MemoryKind kind_;
-  const CUdeviceptr address_;
-  const std::size_t size_;
-  std::shared_ptr<BlockSink> sink_;
+  const Loan loan_;
+  std::atomic<Exposure> exposure_{Exposure::none};
   Block block_;
 };
 
@@ -50,7 +66,7 @@ class Allocation {
  public:
   // Null `memory` makes an allocation of no bytes.
   explicit Allocation(std::shared_ptr<Memory> memory);
-  virtual ~Allocation() = default;
+  virtual ~Allocation();
 
   // Throws after free(), and after the context was detached.
   CUdeviceptr address() const {
@@ -59,6 +75,11 @@ class Allocation {
     }
     return address_;
   }
+  // The same, for code that may pass it to any other library.
+  CUdeviceptr exposed_address() const {
+    exposed_.store(true, std::memory_order_relaxed);
+    return address();
+  }
   // For memory that the host can read, which stays valid as long as this object.
   void* host_pointer() const { return reinterpret_cast<void*>(address_); }
   std::size_t size() const { return size_; }
@@ -66,11 +87,13 @@ class Allocation {
 
  private:
   [[noreturn]] void refuse_use() const;
+  void let_go();
 
   const CUdeviceptr address_;
   const std::size_t size_;
   const std::shared_ptr<Context> context_;
   std::atomic<bool> freed_{false};
+  mutable std::atomic<bool> exposed_{false};
   std::shared_ptr<Memory> memory_;
 };
 

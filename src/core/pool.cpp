@@ -1,6 +1,7 @@
 #include "core/pool.hpp"
 
 #include <bit>
+#include <list>
 #include <stdexcept>
 #include <utility>
 
@@ -30,21 +31,27 @@ std::optional<Block> Shelf::take(std::size_t size) {
   return block;
 }
 
-bool Shelf::has(std::size_t size) const {
-  const auto found = blocks_.find(size);
-  return found != blocks_.end() && !found->second.empty();
-}
-
-void Shelf::take_all_of(Shelf& other) {
-  for (auto& [size, blocks] : other.blocks_) {
-    std::vector<Block>& mine = blocks_[size];
-    if (mine.empty()) mine.swap(blocks);
-    for (Block& block : blocks) mine.push_back(std::move(block));
+// Lives with a context's caches. Idle blocks keep their context alive, so they must go with those.
+class Pool::Tenants {
+ public:
+  explicit Tenants(const Context* context) : context_(context) {}
+  ~Tenants() {
+    for (const auto& tenant : pools_) {
+      if (const auto pool = tenant.lock()) pool->forget(context_);
+    }
   }
-  other.blocks_.clear();
-  count_ += std::exchange(other.count_, 0);
-  bytes_ += std::exchange(other.bytes_, 0);
-}
+
+  void add(std::weak_ptr<Pool> pool) {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(pools_, [](const auto& tenant) { return tenant.expired(); });
+    pools_.push_back(std::move(pool));
+  }
+
+ private:
+  const Context* const context_;
+  std::mutex mutex_;
+  std::vector<std::weak_ptr<Pool>> pools_;
+};
 
 std::size_t Pool::bin_number(std::size_t size) {
   if (size == 0) return 0;
@@ -67,10 +74,7 @@ std::shared_ptr<Memory> Pool::allocate(std::size_t size) {
   const Current context(pinned ? "cuMemHostAlloc" : "cuMemAlloc");
   const std::size_t rounded = alloc_size(bin_number(size));
   const auto obtain = [&]() -> Block {
-    {
-      const std::lock_guard lock(mutex_);
-      if (auto held = held_[context.shared().get()].take(rounded)) return std::move(*held);
-    }
+    if (auto held = take_held(*context.shared(), rounded)) return std::move(*held);
     const GiveBack give_back = [this] { free_held(); };
     return pinned ? allocate_pinned(context, rounded, flags_, give_back)
                   : allocate_device(context, rounded, give_back);
@@ -80,20 +84,38 @@ std::shared_ptr<Memory> Pool::allocate(std::size_t size) {
     const std::lock_guard lock(mutex_);
     active_[block.address] = {size, rounded};
   }
-  return Memory::make(kind_, std::move(block), size, shared_from_this());
+  Loan loan{shared_from_this(), block.address, size};
+  return Memory::make(kind_, std::move(block), std::move(loan));
 }
 
-void Pool::take_back(Block block) {
-  const Context* context = block.ownership.context().get();
+std::optional<Block> Pool::take_held(Context& context, std::size_t size) {
+  {
+    const std::lock_guard lock(mutex_);
+    const auto [entry, is_new] = held_.try_emplace(&context);
+    if (!is_new) return entry->second.take(size);
+  }
+  const auto make = [&context] { return std::make_shared<Tenants>(&context); };
+  context.attached<Tenants>(Context::Attachment::pools, make)->add(weak_from_this());
+  return std::nullopt;
+}
+
+void Pool::take_back(Block block, const Memory&) {
   const std::lock_guard lock(mutex_);
   active_.erase(block.address);
-  if (holding_ && !context->dead()) held_[context].put(std::move(block));
+  const auto shelf = held_.find(block.ownership.context().get());
+  if (holding_ && shelf != held_.end()) shelf->second.put(std::move(block));
+}
+
+void Pool::forget(const Context* context) {
+  decltype(held_)::node_type doomed;  // Freed after the lock is dropped.
+  const std::lock_guard lock(mutex_);
+  doomed = held_.extract(context);
 }
 
 void Pool::free_held() {
-  decltype(held_) doomed;  // Freed after the lock is dropped.
+  std::list<Shelf> doomed;  // Freed after the lock is dropped.
   const std::lock_guard lock(mutex_);
-  doomed.swap(held_);
+  for (auto& entry : held_) doomed.push_back(std::exchange(entry.second, {}));
 }
 
 void Pool::stop_holding() {

@@ -14,8 +14,6 @@ class Shelf {
  public:
   void put(Block block);
   std::optional<Block> take(std::size_t size);
-  bool has(std::size_t size) const;
-  void take_all_of(Shelf& other);
   std::size_t count() const { return count_; }
   std::size_t bytes() const { return bytes_; }
 
@@ -46,13 +44,17 @@ class Pool : public BlockSink, public std::enable_shared_from_this<Pool> {
   Statistics statistics() const;
 
  private:
-  void take_back(Block block) override;
+  class Tenants;
+
+  std::optional<Block> take_held(Context& context, std::size_t size);
+  void take_back(Block block, const Memory& memory) override;
+  void forget(const Context* context);
 
   const MemoryKind kind_;
   const unsigned flags_;
   mutable std::mutex mutex_;
   bool holding_ = true;
-  // Blocks serve only the context that they came from.
+  // Blocks serve only the context that they came from, and are held only while it has an entry.
   std::map<const Context*, Shelf> held_;
   // The size asked for and the size given, by address.
   std::unordered_map<CUdeviceptr, std::pair<std::size_t, std::size_t>> active_;

@@ -9,6 +9,7 @@
 
 #include "core/graph.hpp"
 #include "core/memory.hpp"
+#include "core/stream_memory.hpp"
 #include "driver/gate.hpp"
 #include "driver/platform.hpp"
 
@@ -60,7 +61,10 @@ class Pieces {
   std::atomic<std::size_t> offset_{0};
 };
 
-using LaneWork = std::function<void(const Lane&, Pieces&)>;
+// Moves pieces between the host and `twin`, the device memory that stands in for the user's.
+using LaneWork = std::function<void(const Lane&, Pieces&, CUdeviceptr twin)>;
+
+enum class Direction { to_device, to_host };
 
 // If not, the driver's own call gives the error, before any of it is written.
 bool lies_in_one_allocation(CUdeviceptr address, std::size_t size) {
@@ -68,6 +72,20 @@ bool lies_in_one_allocation(CUdeviceptr address, std::size_t size) {
   std::size_t length = 0;
   return driver::attempt(cu::memGetAddressRange, &base, &length, address) == CUDA_SUCCESS &&
          size <= length - (address - base);
+}
+
+// Nothing if memory is too short to spare it.
+std::optional<Block> allocate_twin(const Current& context, std::size_t size) {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  driver::call(cu::memGetInfo, &free, &total);
+  if (size > free / 2) return std::nullopt;
+  try {
+    return allocate_on_stream(context, size, std::make_shared<FreeingStream>());
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::memory) throw;
+    return std::nullopt;
+  }
 }
 
 // Returns how many lanes there are to use: fewer than `wanted` if pinned memory is short.
@@ -80,15 +98,15 @@ std::size_t open_lanes(Staging& staging, const Current& context, std::size_t wan
   return std::min(wanted, staging.lanes.size());
 }
 
-void run_lanes(const Staging& staging, std::size_t count, const Context& context, std::size_t size,
+void run_lanes(const Staging& staging, std::size_t count, const Context& context, const Block& twin,
                const LaneWork& work) {
-  Pieces pieces(size);
+  Pieces pieces(twin.size);
   std::vector<std::exception_ptr> failures(count);
   const auto run = [&](std::size_t lane) {
     process::enter_native_thread();
     try {
       const Pushed pushed(context);
-      work(staging.lanes[lane], pieces);
+      work(staging.lanes[lane], pieces, twin.address);
     } catch (const std::exception&) {
       failures[lane] = std::current_exception();
     }
@@ -104,15 +122,15 @@ void run_lanes(const Staging& staging, std::size_t count, const Context& context
   for (const std::exception_ptr& failure : failures) {
     if (failure) std::rethrow_exception(failure);
   }
-  driver::call(cu::streamSynchronize, nullptr);
 }
 
-bool stage(const Current& context, const void* host, CUdeviceptr device, std::size_t size,
-           const LaneWork& work) {
+bool stage(const Current& context, Direction direction, const void* host, CUdeviceptr device,
+           std::size_t size, const LaneWork& work) {
   if (size < least_staged || Graph::any_capturing()) return false;
   const std::size_t wanted =
       std::min({size / least_bytes_per_lane, most_lanes, std::size_t{platform::usable_cores()}});
   if (wanted < 2 || !is_pageable(host) || !lies_in_one_allocation(device, size)) return false;
+  if (!has_stream_ordered_memory(context->device())) return false;
   // An earlier kernel's fault is for the driver's own call to report, and not for every lane.
   if (driver::attempt(cu::streamSynchronize, nullptr) != CUDA_SUCCESS) return false;
   const auto staging = context->attached<Staging>(Context::Attachment::staging,
@@ -122,31 +140,45 @@ bool stage(const Current& context, const void* host, CUdeviceptr device, std::si
   if (!lock) return false;
 
   const std::size_t count = open_lanes(*staging, context, wanted);
-  if (count > 0) run_lanes(*staging, count, *context.shared(), size, work);
-  return count > 0;
+  if (count == 0) return false;
+  {
+    const std::optional<Block> twin = allocate_twin(context, size);
+    if (!twin) return false;
+    if (direction == Direction::to_host) {
+      driver::call(cu::memcpyDtoDAsync, twin->address, device, size, nullptr);
+    }
+    run_lanes(*staging, count, *context.shared(), *twin, work);
+    if (direction == Direction::to_device) {
+      driver::call(cu::memcpyDtoDAsync, device, twin->address, size, nullptr);
+    }
+  }
+  // This also lets the driver's pool give up the twin's memory.
+  driver::call(cu::streamSynchronize, nullptr);
+  return true;
 }
 
 }  // namespace
 
 bool stage_to_device(const Current& context, CUdeviceptr target, const void* source,
                      std::size_t size) {
-  return stage(context, source, target, size, [target, source](const Lane& lane, Pieces& pieces) {
+  const auto send = [source](const Lane& lane, Pieces& pieces, CUdeviceptr twin) {
     for (unsigned slot = 0; const auto piece = pieces.next(); slot ^= 1) {
       lane.transferred[slot].synchronize();
       std::memcpy(lane.chunk(slot), static_cast<const char*>(source) + piece->offset, piece->size);
-      driver::call(cu::memcpyHtoDAsync, target + piece->offset, lane.chunk(slot), piece->size,
+      driver::call(cu::memcpyHtoDAsync, twin + piece->offset, lane.chunk(slot), piece->size,
                    nullptr);
       lane.transferred[slot].record(nullptr);
     }
-  });
+  };
+  return stage(context, Direction::to_device, source, target, size, send);
 }
 
 bool stage_to_host(const Current& context, void* target, CUdeviceptr source, std::size_t size) {
-  return stage(context, target, source, size, [target, source](const Lane& lane, Pieces& pieces) {
+  const auto fetch = [target](const Lane& lane, Pieces& pieces, CUdeviceptr twin) {
     const auto request = [&](unsigned slot) {
       const std::optional<Piece> piece = pieces.next();
       if (!piece) return piece;
-      driver::call(cu::memcpyDtoHAsync, lane.chunk(slot), source + piece->offset, piece->size,
+      driver::call(cu::memcpyDtoHAsync, lane.chunk(slot), twin + piece->offset, piece->size,
                    nullptr);
       lane.transferred[slot].record(nullptr);
       return piece;
@@ -158,7 +190,8 @@ bool stage_to_host(const Current& context, void* target, CUdeviceptr source, std
       std::memcpy(static_cast<char*>(target) + piece->offset, lane.chunk(slot), piece->size);
       piece = following;
     }
-  });
+  };
+  return stage(context, Direction::to_host, target, source, size, fetch);
 }
 
 }  // namespace cudrive::core

@@ -1,8 +1,10 @@
 // Large copies of ordinary host memory, through pinned chunks on several threads.
 //
 // The driver stages such a copy on one thread, at the speed of one core's memcpy and page faults.
-// Here every transfer is on the default stream, and the call returns when all have finished, so
-// the order is that of cuMemcpyHtoD and cuMemcpyDtoH.
+//
+// Other threads' work can come between the chunks, so they go to or from a temporary twin on the
+// device. The user's device memory is touched by one copy on the default stream, and the call
+// returns when that has finished. The order is thus that of cuMemcpyHtoD and cuMemcpyDtoH.
 #pragma once
 
 #include "core/context_stack.hpp"

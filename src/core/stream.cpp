@@ -27,7 +27,8 @@ Stream::Stream(unsigned flags) {
   ownership_.emplace(context_, Resource{"stream", release});
 }
 
-Stream::Stream(CUstream foreign) : handle_(foreign) {
+Stream::Stream(CUstream foreign)
+    : handle_(foreign), id_(is_legacy_default(foreign) ? default_stream_id : unknown_stream_id) {
   const Current context("cuStreamQuery");
   if (!is_legacy_default(foreign)) ArrayCache::expect_streams(context);
   context_ = context.shared();

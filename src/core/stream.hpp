@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/context_stack.hpp"
+#include "core/turns.hpp"
 
 namespace cudrive::core {
 
@@ -21,6 +22,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
     return handle_;
   }
   Context& context() const { return *context_; }
+  StreamId id() const { return id_; }
 
   void synchronize() const;
   bool is_done() const;
@@ -29,11 +31,18 @@ class Stream : public std::enable_shared_from_this<Stream> {
  private:
   std::shared_ptr<Context> context_;
   CUstream handle_ = nullptr;
+  const StreamId id_ = new_stream_id();
   std::optional<Ownership> ownership_;
 };
 
 // A null Stream stands for the default stream.
-inline CUstream handle_of(const Stream* stream) { return stream ? stream->handle() : nullptr; }
+inline StreamId id_of(const Stream* stream) { return stream ? stream->id() : default_stream_id; }
+
+// All that queues work gets its handle here, so that the array cache knows of it.
+inline CUstream handle_of(const Stream* stream) {
+  take_turn(id_of(stream));
+  return stream ? stream->handle() : nullptr;
+}
 
 // Orders later work on `stream` after the work now on another library's stream.
 void wait_for_stream(CUstream producer, const Stream* stream);

@@ -12,7 +12,7 @@
 namespace cudrive {
 namespace {
 
-constinit std::atomic<bool> sticky_reported{false};
+constinit std::atomic<int> sticky_reports{0};
 constinit std::atomic<CUresult> remembered_fault{CUDA_SUCCESS};
 
 // PyCUDA's mapping, oddities included: programs catch these classes.
@@ -45,10 +45,42 @@ std::string driver_text(driver::Entry<PFN_cuGetErrorName_v6000> entry, CUresult 
   return concat("status ", static_cast<int>(status));
 }
 
-std::string sticky_cause(const driver::Table* table) {
-  if (sticky_reported.exchange(true)) {
-    return "A kernel faulted earlier, and its context is unusable.";
+// The sticky errors that are no bad access or instruction of a kernel's.
+const char* particular_sticky_cause(CUresult status) {
+  switch (status) {
+    case CUDA_ERROR_LAUNCH_TIMEOUT:
+      return "The display watchdog stopped a kernel that ran for too long, which is about two "
+             "seconds on Windows. Split the work into shorter launches, or use a GPU that drives "
+             "no display. On Windows, raise TdrDelay in the registry, or put the GPU in TCC mode "
+             "if it has one. On Linux, set Option \"Interactive\" \"0\" in the Device section of "
+             "xorg.conf, or stop the display server.";
+    case CUDA_ERROR_ECC_UNCORRECTABLE:
+      return "The GPU's memory had an error that ECC could not correct. That is a hardware fault, "
+             "not the program's: see `nvidia-smi -q -d ECC`, and reset the GPU.";
+    case CUDA_ERROR_CONTAINED:
+      return "The GPU contained an exception: usually a hardware error, or an invalid access to a "
+             "peer's memory over NVLink. The system log has an Xid line that says which.";
+    case CUDA_ERROR_TENSOR_MEMORY_LEAK:
+      return "A kernel ended without deallocating all of its tensor memory (tcgen05.dealloc).";
+    case CUDA_ERROR_MPS_CLIENT_TERMINATED:
+      return "The MPS server ended this client. Its log says why.";
+    case CUDA_ERROR_EXTERNAL_DEVICE:
+      return "A device outside CUDA, whose signal the GPU was waiting for, reported an error, so "
+             "the data that it shares is not valid.";
+    default:
+      return nullptr;
   }
+}
+
+std::string sticky_cause(const driver::Table* table, CUresult status) {
+  const bool was_reported = sticky_reports++ > 0;
+  if (const char* cause = particular_sticky_cause(status)) {
+    const bool is_deadlock = table->simulator && status == CUDA_ERROR_LAUNCH_TIMEOUT;
+    return concat(
+        is_deadlock ? "The simulator reports a deadlock this way. On a GPU it means:\n" : "", cause,
+        " Every later call in this context fails the same way: restart the process.");
+  }
+  if (was_reported) return "A kernel faulted earlier, and its context is unusable.";
   return concat(
       "A kernel faulted. Launches are asynchronous, so it may have been launched well before "
       "this call. Every later call in this context fails the same way: fix the kernel and "
@@ -67,7 +99,7 @@ std::string no_device_cause() {
 
 std::string usual_cause(std::string_view call, CUresult status) {
   const driver::Table* table = driver::loaded_table.load();
-  if (is_sticky(status)) return sticky_cause(table);
+  if (is_sticky(status)) return sticky_cause(table, status);
   switch (status) {
     case CUDA_ERROR_NOT_INITIALIZED:
       if (call == "cuInit") {
@@ -112,6 +144,8 @@ std::string usual_cause(std::string_view call, CUresult status) {
 struct DriverLog {
   std::mutex mutex;
   CUlogIterator position = 0;
+  // What it said of the first clean-up that met a fault. It says the same of all the others.
+  std::string of_fault;
 };
 
 std::string new_driver_log_lines() {
@@ -129,6 +163,15 @@ std::string new_driver_log_lines() {
   return text.empty() ? text : "Driver log:\n" + text;
 }
 
+std::string driver_log_of(CUresult status) {
+  std::string text = new_driver_log_lines();
+  if (!is_sticky(status) || process::forked) return text;
+  DriverLog& log = process::leaked<DriverLog>();
+  const std::lock_guard lock(log.mutex);
+  std::string earlier = std::exchange(log.of_fault, {});
+  return text.empty() ? earlier : text;
+}
+
 }  // namespace
 
 // The first words are PyCUDA's, which programs match.
@@ -139,13 +182,12 @@ Error::Error(const char* call, CUresult status, const std::string& cause)
       call_(call),
       status_(status) {
   add(cause.empty() || is_sticky(status) ? usual_cause(call, status) : cause);
-  add(new_driver_log_lines());
+  add(driver_log_of(status));
 }
 
 bool is_sticky(CUresult status) {
   switch (status) {
     case CUDA_ERROR_ILLEGAL_ADDRESS:
-    case CUDA_ERROR_LAUNCH_TIMEOUT:
     case CUDA_ERROR_ASSERT:
     case CUDA_ERROR_HARDWARE_STACK_ERROR:
     case CUDA_ERROR_ILLEGAL_INSTRUCTION:
@@ -155,14 +197,22 @@ bool is_sticky(CUresult status) {
     case CUDA_ERROR_LAUNCH_FAILED:
       return true;
     default:
-      return false;
+      return particular_sticky_cause(status) != nullptr;
   }
 }
 
-void remember_fault(CUresult status) { remembered_fault = status; }
+int faults_raised() { return sticky_reports; }
+
+void remember_fault(CUresult status) {
+  remembered_fault = status;
+  std::string text = new_driver_log_lines();
+  DriverLog& log = process::leaked<DriverLog>();
+  const std::lock_guard lock(log.mutex);
+  if (log.of_fault.empty()) log.of_fault = std::move(text);
+}
 
 std::optional<CUresult> unreported_fault() {
-  if (sticky_reported || remembered_fault == CUDA_SUCCESS) return std::nullopt;
+  if (sticky_reports > 0 || remembered_fault == CUDA_SUCCESS) return std::nullopt;
   return remembered_fault.load();
 }
 

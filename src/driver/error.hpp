@@ -39,8 +39,11 @@ class Error : public std::exception {
   std::optional<CUresult> status_;
 };
 
-// Whether `status` is a kernel's fault, after which every call in its context fails.
+// Whether `status` is a fault on the device, after which every call in its context fails.
 bool is_sticky(CUresult status);
+
+// How many errors have reported such a fault.
+int faults_raised();
 
 // For a sticky fault that was seen where nothing can be thrown.
 void remember_fault(CUresult status);

@@ -57,6 +57,10 @@ std::string fill(Table& table, const std::string& place, std::optional<CUresult>
     table.symbols[i] = platform::find_symbol(library, entry_infos[i].export_name);
   }
   table.simulator = platform::find_symbol(library, "cudriveSimulator") != nullptr;
+  table.lend = reinterpret_cast<decltype(table.lend)>(
+      platform::find_symbol(library, "cudriveSimulatorLend"));
+  table.reclaim = reinterpret_cast<decltype(table.reclaim)>(
+      platform::find_symbol(library, "cudriveSimulatorReclaim"));
 
   // The version comes first: it explains a missing symbol better than the symbol's name does.
   if (const auto get_version = table[cu::driverGetVersion]) {

@@ -4,9 +4,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <memory>
 
+#include "driver/cpu_quota.hpp"
 #include "driver/platform.hpp"
 
 namespace cudrive::platform {
@@ -58,7 +60,8 @@ std::uint64_t thread_id() { return static_cast<std::uint64_t>(syscall(SYS_gettid
 unsigned usable_cores() {
   cpu_set_t cores;
   if (sched_getaffinity(0, sizeof cores, &cores) != 0) return 1;
-  return static_cast<unsigned>(CPU_COUNT(&cores));
+  static const unsigned quota = cores_in_quota();
+  return std::min(static_cast<unsigned>(CPU_COUNT(&cores)), quota);
 }
 
 void on_fork_in_child(void (*callback)()) { pthread_atfork(nullptr, nullptr, callback); }

@@ -66,6 +66,9 @@ struct Table {
   std::string path;
   int version = 0;
   bool simulator = false;
+  // The simulator's alone: it is told when the array cache gives out a block, and gets it back.
+  CUdeviceptr (*lend)(CUdeviceptr block, std::size_t size) = nullptr;
+  void (*reclaim)(CUdeviceptr lent) = nullptr;
 
   template <class Function>
   Function operator[](Entry<Function> entry) const {

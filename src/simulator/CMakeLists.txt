@@ -21,6 +21,7 @@ add_library(cudrive_simulator MODULE
   api/memory.cpp
   api/modules.cpp
   api/occupancy.cpp
+  api/pools.cpp
   api/settings.cpp
   api/streams.cpp
   api/textures.cpp

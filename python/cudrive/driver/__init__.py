@@ -23,6 +23,7 @@ from cudrive._core import (
     RegisteredHostMemory,
     RuntimeError,
     Stream,
+    StreamOrderedAllocation,
     cached_alloc,
     driver_path,
     free_cached,
@@ -30,6 +31,7 @@ from cudrive._core import (
     init,
     is_simulator,
     mem_alloc,
+    mem_alloc_async,
     mem_alloc_pitch,
     mem_get_address_range,
     mem_get_info,
@@ -135,6 +137,7 @@ from cudrive.driver._host_memory import (
     pagelocked_zeros_like,
     register_host_memory,
 )
+from cudrive.driver._load_error import DriverImportError
 from cudrive.driver._modules import Linker, Module, module_from_buffer, module_from_file
 from cudrive.driver._named_integer import NamedInteger as NamedInteger
 from cudrive.driver._pools import (
@@ -168,6 +171,7 @@ __all__ = [
     "Device",
     "DeviceAllocation",
     "DeviceMemoryPool",
+    "DriverImportError",
     "Error",
     "Event",
     "Function",
@@ -197,6 +201,7 @@ __all__ = [
     "RegisteredHostMemory",
     "RuntimeError",
     "Stream",
+    "StreamOrderedAllocation",
     "SurfaceObject",
     "SurfaceReference",
     "TextureObject",
@@ -249,6 +254,7 @@ __all__ = [
     "matrix_to_array",
     "matrix_to_texref",
     "mem_alloc",
+    "mem_alloc_async",
     "mem_alloc_like",
     "mem_alloc_pitch",
     "mem_attach_flags",

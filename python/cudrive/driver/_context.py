@@ -105,6 +105,7 @@ class Context:
     """
 
     _state: _core.Context
+    _hold: object
 
     def __init__(self) -> None:
         raise TypeError("A Context comes from Device.make_context or retain_primary_context.")
@@ -237,6 +238,7 @@ def _wrap(core: _core.Context) -> Context:
     if context is None:
         context = Context.__new__(Context)
         context._state = core
+        context._hold = core.hold()
         _wrappers[id(core)] = context
     return context
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cudrive import _core
-from cudrive.driver._constants import mem_attach_flags
+from cudrive.driver._constants import device_attribute, mem_attach_flags
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
@@ -86,7 +86,16 @@ def managed_zeros(
     shape: Shape, dtype: DTypeLike, order: Order = "C", mem_flags: int = 0
 ) -> NDArray[Any]:
     """`managed_empty`, filled with zeros."""
-    return _zeroed(managed_empty(shape, dtype, order, mem_flags))
+    array = managed_empty(shape, dtype, order, mem_flags)
+    shares = _core.device_attribute(
+        _core.current_device(), device_attribute.CONCURRENT_MANAGED_ACCESS
+    )
+    if shares or mem_flags == mem_attach_flags.HOST:
+        return _zeroed(array)
+    # On Windows, WSL and Jetson, the host crashes if it touches this memory while a kernel runs.
+    _core.fill(array.ctypes.data, 1, 0, array.nbytes, False, None)
+    _core.synchronize()
+    return array
 
 
 def managed_empty_like(array: NDArray[Any], mem_flags: int = 0) -> NDArray[Any]:

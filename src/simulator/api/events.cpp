@@ -52,6 +52,16 @@ void api::eventRecord(CUevent handle, CUstream stream_handle) {
   event.progress = stream.awaited;
 }
 
+void api::ctxRecordEvent(CUcontext context, CUevent handle) {
+  Event& event = resource<Event>(handle);
+  if (event.context != context_of(context)) {
+    refuse(CUDA_ERROR_INVALID_HANDLE, "the event belongs to another context");
+  }
+  check_may_synchronize(*event.context);
+  event.time = Clock::now();
+  event.capture = nullptr;
+}
+
 void api::eventSynchronize(CUevent handle) {
   check_not_captured(resource<Event>(handle));
   check_unsafe_during_capture();
