@@ -66,34 +66,92 @@ Region find_global(const Attempt& attempt) {
   return grid.recent_regions[grid.regions_found++ % grid.recent_regions.size()] = region;
 }
 
-}  // namespace
-
-Accessor::Range Accessor::find(Warp& warp, Access access, u32 bytes, u64 address, int lane) {
-  const Attempt attempt{warp, access, bytes, address, lane};
+Area find_area(const Attempt& attempt) {
+  Warp& warp = attempt.warp;
+  const u64 address = attempt.address;
   constexpr u64 kParameters = kLocalWindow + kKernelParameters;
+  Area area;
   Region region;
-  std::size_t lane_stride = 0;
   if (is_near(address, kSharedWindow)) {
     region = find_shared(attempt);
+    area.kind = Area::shared;
+    area.block = &warp.block;
+    area.slot = static_cast<u32>((address - kSharedWindow) / kSharedSlotSize);
   } else if (!is_near(address, kLocalWindow)) {
     region = find_global(attempt);
+    area.allocation = region.allocation;
   } else if (address >= kParameters - kKernelParameters / 2) {
     std::vector<std::byte>& parameters = warp.grid.parameters;
     region = attempt.within({kParameters, parameters.size(), parameters.data(), true},
                             {"the kernel's parameters"});
+    area.kind = Area::parameters;
   } else {
     region = attempt.within({kLocalWindow, warp.stack_top(), warp.stack(0)},
                             {"the thread's local memory"});
-    lane_stride = warp.stack_stride();
+    area.kind = Area::local;
+    area.lane_stride = warp.stack_stride();
   }
+  if (region.read_only && attempt.access != Access::read) {
+    attempt.fail(FaultKind::illegal_address, {"address ", HexNumber{address}, " is read-only"});
+  }
+  area.base = region.base;
+  area.size = region.size;
+  area.host = region.host;
+  return area;
+}
+
+}  // namespace
+
+Accessor::Range Accessor::find(Warp& warp, Access access, u32 bytes, u64 address, int lane) {
+  const Attempt attempt{warp, access, bytes, address, lane};
+  const Area area = find_area(attempt);
   if (address % bytes) {
     attempt.fail(FaultKind::misaligned,
                  {"address ", HexNumber{address}, " is not a multiple of ", bytes});
   }
-  if (region.read_only && access != Access::read) {
-    attempt.fail(FaultKind::illegal_address, {"address ", HexNumber{address}, " is read-only"});
+  return {area.base, area.size - bytes + 1, area.host, area.lane_stride};
+}
+
+void announce(Warp& warp, Mask lanes, const Row& addresses, u32 bytes, Access access,
+              Ordering ordering, Mask changed) {
+  Row offsets;
+  while (lanes) {
+    const int first = *Lanes{lanes};
+    const Area area = find_area({warp, access, bytes, addresses[first], first});
+    Mask inside = 0;
+    for (const int lane : Lanes{lanes}) {
+      offsets[lane] = addresses[lane] - area.base;
+      if (offsets[lane] <= area.size - bytes) inside |= lane_bit(lane);
+    }
+    lanes &= ~inside;
+    if (area.kind == Area::parameters) continue;
+    warp.observer->access(warp, {access, ordering, bytes, inside, changed, area, offsets});
   }
-  return {region.base, region.size - bytes + 1, region.host, lane_stride};
+}
+
+void announce(Warp& warp, const Address& address, u32 bytes, Access access, Mask changed) {
+  const Row& bases = warp.read(address.base);
+  Row addresses;
+  for (int lane = 0; lane < kWarpSize; ++lane) addresses[lane] = resolve(address, bases[lane]);
+  announce(warp, warp.active(), addresses, bytes, access, address.ordering, changed);
+}
+
+void announce_copy(Warp& warp, int lane, u64 to, u64 from, u32 bytes, u32 zeros,
+                   Completion completion) {
+  const auto part = [&](Access access, u64 address, u32 size, Row& offsets) {
+    const Area area = find_area({warp, access, size, address, lane});
+    offsets[lane] = address - area.base;
+    return MemoryAccess{access, {}, size, lane_bit(lane), kAllLanes, area, offsets, &completion};
+  };
+  Row sources, targets;
+  if (bytes) {
+    const MemoryAccess read = part(Access::read, from, bytes, sources);
+    MemoryAccess write = part(Access::write, to, bytes, targets);
+    write.source = &read;
+    warp.observer->access(warp, read);
+    warp.observer->access(warp, write);
+  }
+  if (zeros) warp.observer->access(warp, part(Access::write, to + bytes, zeros, targets));
 }
 
 }  // namespace cudrive::sim::engine

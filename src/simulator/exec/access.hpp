@@ -3,11 +3,9 @@
 
 #include <cstddef>
 
-#include "simulator/exec/instruction.hpp"
+#include "simulator/exec/observer.hpp"
 
 namespace cudrive::sim::engine {
-
-enum class Access : u8 { read, write, atomic };
 
 // Accesses of one size and kind. It remembers the last range, which the next lane usually shares.
 class Accessor {
@@ -42,5 +40,15 @@ class Accessor {
 inline u64 resolve(const Address& address, u64 base) {
   return ((base + address.offset) & address.width_mask) + address.window;
 }
+
+// These tell the warp's observer, which it must have, of accesses by the running instruction.
+void announce(Warp& warp, Mask lanes, const Row& addresses, u32 bytes, Access access,
+              Ordering ordering = {}, Mask changed = kAllLanes);
+void announce(Warp& warp, const Address& address, u32 bytes, Access access,
+              Mask changed = kAllLanes);  // By the active lanes.
+
+// One range of an asynchronous copy, when it is issued. `zeros` more bytes are cleared after it.
+void announce_copy(Warp& warp, int lane, u64 to, u64 from, u32 bytes, u32 zeros,
+                   Completion completion);
 
 }  // namespace cudrive::sim::engine

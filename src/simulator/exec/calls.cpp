@@ -16,13 +16,6 @@ bool same_sizes(const std::vector<FrameSlot>& a, const std::vector<FrameSlot>& b
   return std::ranges::equal(a, b, {}, &FrameSlot::size, &FrameSlot::size);
 }
 
-void copy_slots(std::byte* to, const std::vector<FrameSlot>& targets, const std::byte* from,
-                const std::vector<FrameSlot>& sources) {
-  for (std::size_t i = 0; i < targets.size(); ++i) {
-    std::copy_n(from + sources[i].offset, targets[i].size, to + targets[i].offset);
-  }
-}
-
 Mask lanes_equal_to_first(const Row& values, Mask lanes) {
   Mask equal = 0;
   for (const int lane : Lanes{lanes}) {
@@ -45,6 +38,15 @@ const CallSite& Warp::call_site(u32 frame, int lane) const {
   return grid.program.call_sites[static_cast<u32>(registers_[frame + kCallSiteRegister.row][lane])];
 }
 
+void Warp::copy_slots(int lane, u32 to, const std::vector<FrameSlot>& targets, u32 from,
+                      const std::vector<FrameSlot>& sources) {
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    const u32 source = from + sources[i].offset, target = to + targets[i].offset;
+    std::copy_n(stack(lane) + source, targets[i].size, stack(lane) + target);
+    if (observer) observer->copy_local(*this, lane, target, &source, targets[i].size);
+  }
+}
+
 Strand Warp::open_frame(const Routine& routine, Mask lanes, u32 frame, u64 stack_base) {
   if (registers_.size() < frame + routine.registers) registers_.resize(frame + routine.registers);
   const auto top = static_cast<u32>(stack_base + routine.frame_bytes);
@@ -63,6 +65,8 @@ Strand Warp::open_frame(const Routine& routine, Mask lanes, u32 frame, u64 stack
     base[lane] = stack_base;
     std::fill_n(stack(lane) + stack_base, routine.frame_bytes, std::byte{kPoison});
   }
+  if (observer)
+    observer->open_frame(*this, lanes, frame, static_cast<u32>(stack_base), routine.frame_bytes);
   return {&grid.program.code[routine.entry], lanes, frame, top};
 }
 
@@ -108,7 +112,7 @@ void Warp::call_routine(u32 site_index, const Routine& callee, Mask lanes) {
   for (const int lane : Lanes{lanes}) {
     registers_[frame + kCallSiteRegister.row][lane] =
         link(site_index, &callee - grid.program.routines.data());
-    copy_slots(stack(lane) + base, callee.parameters, stack(lane) + caller_base, site.arguments);
+    copy_slots(lane, static_cast<u32>(base), callee.parameters, caller_base, site.arguments);
   }
   // Recursion can run for ages without a loop, and must be interruptible too.
   if (++calls_ % kCallsPerTurn == 0) turn_over_ = true;
@@ -124,8 +128,10 @@ void Warp::call_system(const CallSite& site, const Routine& callee, Mask lanes) 
                   site.arguments[i].size);
     }
     const u64 result = callee.system_call(*this, lane, arguments);
-    for (const FrameSlot& slot : site.results)
+    for (const FrameSlot& slot : site.results) {
       std::memcpy(stack(lane) + base + slot.offset, &result, slot.size);
+      if (observer) observer->copy_local(*this, lane, base + slot.offset, nullptr, slot.size);
+    }
   }
   park({current_.next, lanes, current_.frame, current_.stack_top});
 }
@@ -139,8 +145,7 @@ void Warp::return_to_caller() {
     const Routine& callee = program.routines[links[lane] >> 32];
     const u32 frame = current_.frame - caller.registers;
     const u32 base = frame ? static_cast<u32>(registers_[frame + kFrameRegister.row][lane]) : 0;
-    copy_slots(stack(lane) + base, site.results,
-               stack(lane) + current_.stack_top - callee.frame_bytes, callee.results);
+    copy_slots(lane, base, site.results, current_.stack_top - callee.frame_bytes, callee.results);
     park({&program.code[site.instruction + 1], lane_bit(lane), frame, base + caller.frame_bytes});
   }
   stop();

@@ -8,20 +8,10 @@ namespace {
 constexpr int kMostCallers = 8;
 constexpr std::size_t kMostPlaces = 8;
 
-std::string describe(const Dim3& index) {
-  return compose({"(", index[0], ", ", index[1], ", ", index[2], ")"});
-}
-
 std::string describe_line(const Program& program, const Instruction* instruction) {
-  const Location& at =
-      program.locations[static_cast<std::size_t>(instruction - program.code.data())];
-  std::string text;
-  if (at.line) text = compose({program.files[at.file], ":", at.line});
-  if (at.inlined_line) {
-    text += compose(
-        {at.line ? ", inlined at " : "", program.files[at.inlined_file], ":", at.inlined_line});
-  }
-  if (text.empty()) return compose({"PTX line ", at.ptx_line});
+  const Location& at = program.locations[program.index_of(instruction)];
+  std::string text = source_line(program, instruction);
+  if (!at.line && !at.inlined_line) return text;
   return compose({text, " (PTX line ", at.ptx_line, ")"});
 }
 
@@ -46,6 +36,21 @@ std::string describe_state(const Warp& warp, const Strand& strand) {
 }
 
 }  // namespace
+
+std::string describe(const Dim3& index) {
+  return compose({"(", index[0], ", ", index[1], ", ", index[2], ")"});
+}
+
+std::string source_line(const Program& program, const Instruction* instruction) {
+  const Location& at = program.locations[program.index_of(instruction)];
+  std::string text;
+  if (at.line) text = compose({program.files[at.file], ":", at.line});
+  if (at.inlined_line) {
+    text += compose(
+        {at.line ? ", inlined at " : "", program.files[at.inlined_file], ":", at.inlined_line});
+  }
+  return text.empty() ? compose({"PTX line ", at.ptx_line}) : text;
+}
 
 void raise_fault(const Warp& warp, int lane, FaultKind kind, Message message) {
   throw Fault{kind,

@@ -9,6 +9,7 @@
 namespace cudrive::sim::engine {
 
 class Block;
+struct Program;
 
 enum class FaultKind {
   illegal_address,
@@ -27,6 +28,11 @@ struct Fault {
   FaultKind kind;
   std::string report;
 };
+
+std::string describe(const std::array<u32, 3>& index);
+
+// "kernel.cu:7", or the line of the PTX if it has no line information.
+std::string source_line(const Program& program, const Instruction* instruction);
 
 // Blames a lane, at the instruction that the warp is running.
 [[noreturn]] void raise_fault(const Warp& warp, int lane, FaultKind kind, Message message);

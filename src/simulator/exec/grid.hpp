@@ -25,6 +25,7 @@ class Grid {
   const Kernel& kernel;
   const Launch& launch;
   Outcome& outcome;
+  Observer* observer = nullptr;  // Null when the checks are off.
 
   std::vector<std::byte> parameters;
   std::vector<FrameSlot> shared_layout;  // Where each slot lies in a block's shared memory.

@@ -44,12 +44,34 @@ inline constexpr Operand kDiscardRegister{kRegisters, 2};
 inline constexpr Operand kCarryRegister{kRegisters, 3};
 inline constexpr u32 kReservedRegisters = 4;
 
+enum class Scope : u8 { cta, cluster, gpu };  // `sys` is `gpu`: one launch runs at a time.
+
+// The part that an access or a fence plays in PTX's memory model.
+struct Ordering {
+  enum Order : u8 {
+    weak,
+    uncached,
+    relaxed,
+    acquire,
+    release,
+    acq_rel
+  };  // `volatile` is uncached.
+
+  Order order = weak;
+  Scope scope = Scope::gpu;
+
+  bool is_strong() const { return order != weak; }
+  bool acquires() const { return order == acquire || order == acq_rel; }
+  bool releases() const { return order >= release; }
+};
+
 // The generic address ((base + offset) & width_mask) + window.
 struct Address {
   Operand base{};
   u64 offset = 0;
   u64 width_mask = ~u64{0};
   u64 window = 0;
+  Ordering ordering{};
 };
 
 class Warp;

@@ -71,11 +71,46 @@ struct Location {
   u32 line = 0;  // 0 without line information.
   u32 inlined_file = 0;
   u32 inlined_line = 0;
+  u32 statement = 0;  // In Program::statements.
+};
+
+// A register or a constant, as a statement uses it.
+struct Use {
+  enum Role : u8 { result, input, address, guard };
+
+  Operand operand;
+  Role role;
+  u8 position;  // Among the statement's operands. Those in braces share one.
+  u8 bits;
+};
+
+// A PTX statement, for the checks that follow values from one to the next.
+struct Statement {
+  std::string spelling;  // With its modifiers, and a dot after each part: "add.cc.u32.".
+  std::vector<Use> uses;
+  u32 routine = 0;
+  u32 start = 0;  // Its instructions. The guard's branch comes before the body.
+  u32 body = 0;
+  u32 end = 0;
+
+  std::string_view opcode() const { return {spelling.data(), spelling.find('.')}; }
+  bool mentions(std::string_view text) const { return spelling.find(text) != std::string::npos; }
 };
 
 struct Program {
+  static inline std::atomic<u64> count{0};
+
+  std::size_t index_of(const Instruction* instruction) const {
+    return static_cast<std::size_t>(instruction - code.data());
+  }
+  const Statement& statement_of(const Instruction* instruction) const {
+    return statements[locations[index_of(instruction)].statement];
+  }
+
+  u64 serial = ++count;  // Tells apart programs whose files have the same names.
   std::vector<Instruction> code;
   std::vector<Location> locations;  // Of each instruction.
+  std::vector<Statement> statements;
   std::vector<std::string> files;
   std::vector<Row> constants;
   std::vector<Routine> routines;

@@ -14,7 +14,8 @@ constexpr int kFuelPerPoll = kFuelPerTurn / 4;
 
 }  // namespace
 
-Warp::Warp(Grid& owner, Block& parent, u32 number) : grid(owner), block(parent), index(number) {
+Warp::Warp(Grid& owner, Block& parent, u32 number)
+    : grid(owner), block(parent), index(number), observer(owner.observer) {
   banks_[kConstants] = grid.program.constants.data();
   banks_[kVariableAddresses] = grid.variable_addresses.data();
   const auto [width, height, depth] = grid.launch.block;
@@ -34,6 +35,8 @@ Warp::Warp(Grid& owner, Block& parent, u32 number) : grid(owner), block(parent),
 }
 
 void Warp::start() {
+  if (observer && index == 0) observer->start_block(block);
+  watched = false;
   live_ = threads_;
   parked_.assign(1, open_frame(*grid.kernel.routine, threads_, 0, 0));
 }
@@ -48,6 +51,8 @@ void Warp::run_turn() {
   while (!turn_over_ && resume()) {
     while (current_.next != stop_at_) {
       const Instruction& instruction = *current_.next++;
+      if (watched) [[unlikely]]
+        observer->step(*this, instruction);
       instruction.execute(*this, instruction);
     }
     park(current_);
@@ -156,11 +161,14 @@ void Warp::wait_at_barrier(u32 barrier) {
 }
 
 void Warp::leave_barrier(u32 barrier) {
+  Mask waiting = 0;
   for (Strand& strand : parked_) {
     if (strand.state != Strand::at_barrier || strand.barrier != barrier) continue;
     strand.state = Strand::ready;
     strand.barrier = 0;
+    waiting |= strand.lanes;
   }
+  if (observer) observer->leave_barrier(*this, waiting, barrier);
 }
 
 void Warp::rendezvous() {

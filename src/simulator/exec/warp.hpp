@@ -9,13 +9,14 @@
 #include <span>
 #include <vector>
 
-#include "simulator/exec/instruction.hpp"
+#include "simulator/exec/observer.hpp"
 
 namespace cudrive::sim::engine {
 
 class Block;
 class Grid;
 struct CallSite;
+struct FrameSlot;
 struct Routine;
 
 struct Strand {
@@ -82,6 +83,8 @@ class Warp {
   Grid& grid;
   Block& block;
   const u32 index;
+  Observer* const observer;  // The grid's.
+  bool watched = false;      // Whether the observer is told of each instruction.
   std::array<std::array<u32, kWarpSize>, 3> thread_indices{};
   std::array<Mask, kWarpSize> members{};
   Row posted{};
@@ -96,6 +99,8 @@ class Warp {
   void complete_rendezvous();
   Strand open_frame(const Routine& routine, Mask lanes, u32 frame, u64 stack_base);
   void call_routine(u32 site, const Routine& callee, Mask lanes);
+  void copy_slots(int lane, u32 to, const std::vector<FrameSlot>& targets, u32 from,
+                  const std::vector<FrameSlot>& sources);
   void call_system(const CallSite& site, const Routine& callee, Mask lanes);
 
   std::array<const Row*, kBankCount> banks_{};

@@ -15,9 +15,11 @@ namespace {
 template <class T, T (*Update)(T old, T b, T c, bool in_shared)>
 void atomic(Warp& warp, const Instruction& instruction) {
   Accessor memory(warp, Access::atomic, sizeof(T));
-  std::optional<u64> unchanged;
+  Row addresses;
+  Mask changed = 0;
   for (const int lane : Lanes{warp.active()}) {
-    const u64 address = resolve(instruction.address, warp.read(instruction.address.base)[lane]);
+    const u64 address = addresses[lane] =
+        resolve(instruction.address, warp.read(instruction.address.base)[lane]);
     std::byte* bytes = memory.at(address, lane);
     T old;
     std::memcpy(&old, bytes, sizeof old);
@@ -26,10 +28,14 @@ void atomic(Warp& warp, const Instruction& instruction) {
                              address - kSharedWindow < kWindowSize);
     std::memcpy(bytes, &updated, sizeof updated);
     warp.write(instruction.operands[0])[lane] = static_cast<u64>(old);
-    if (updated == old) unchanged = address;
+    changed |= Mask{updated != old} << lane;
+  }
+  if (warp.observer) {
+    announce(warp, warp.active(), addresses, sizeof(T), Access::atomic,
+             instruction.address.ordering, changed);
   }
   // An atomic that changes nothing is how a thread waits for a lock.
-  if (unchanged) warp.poll(*unchanged);
+  if (const Mask idle = warp.active() & ~changed) warp.poll(addresses[31 - std::countl_zero(idle)]);
 }
 
 template <class T>
@@ -137,13 +143,13 @@ void decode_atomic(Decoder& d) {
   d.take(form->operation);
   const Type type = d.take_type(form->types);
   if (type.is_float() && format_of(type) == kHalf) d.require_one_of("noftz");
-  take_memory_order(d);
   const Space space = d.take_space();
   if (space != Space::generic && space != Space::global && space != Space::shared)
     d.refuse_unsupported();
   std::size_t position = 0;
   const Operand result = d.opcode() == "atom" ? d.destination(position++, type) : kDiscardRegister;
-  const Address address = d.address(position++, space);
+  Address address = d.address(position++, space);
+  address.ordering = take_memory_order(d, Ordering::relaxed);
   const Operand b = d.source(position++, type);
   const Operand c = form->operation == "cas" ? d.source(position++, type) : b;
   take_cache_hints(d, position);

@@ -43,7 +43,7 @@ bool equal_words(u32 a, u32 b) { return a == b; }
 
 enum BarrierForm : u32 { kWait, kSignal, kReduce };
 
-// The operands are the barrier, how many threads it expects, and a vote.
+// The operands are the barrier, how many threads it expects, a vote, and whether it is aligned.
 void arrive(Warp& warp, const Instruction& instruction) {
   const Mask lanes = warp.active();
   const int first = *Lanes{lanes};
@@ -55,6 +55,10 @@ void arrive(Warp& warp, const Instruction& instruction) {
                  " threads: barriers are numbered 0 to 15, and count whole warps"});
   }
   const Mask votes = instruction.mode == kReduce ? warp.lanes_where(instruction.operands[2]) : 0;
+  if (warp.observer) {
+    warp.observer->arrive_at_barrier(
+        warp, {barrier, threads, warp.read(instruction.operands[3])[0] != 0});
+  }
   if (instruction.mode != kSignal) warp.wait_at_barrier(barrier);
   warp.block.arrive(warp, lanes, votes, barrier, threads);
 }
@@ -143,14 +147,14 @@ void decode_return(Decoder& d) {
 void decode_barrier(Decoder& d) {
   if (d.take("warp")) return decode_warp_barrier(d);
   d.take("cta");
-  d.take("aligned");
+  const Operand aligned = d.constant(d.take("aligned") || d.opcode() == "bar");
   const auto form = static_cast<BarrierForm>(d.require_one_of("sync arrive red"));
   std::size_t position = form == kReduce ? 1 : 0;
   const bool counted = form == kSignal || d.operand_count() > (form == kReduce ? 3u : 1u);
   const Operand barrier = d.source(position++, kB32);
   const Operand threads = counted ? d.source(position++, kB32) : d.constant(0);
-  d.emit(arrive, {barrier, threads, form == kReduce ? d.source(position, kPred) : threads}).mode =
-      form;
+  d.emit(arrive, {barrier, threads, form == kReduce ? d.source(position, kPred) : threads, aligned})
+      .mode = form;
   if (form != kReduce) return;
   const auto reduction = static_cast<u32>(d.require_one_of("popc and or"));
   d.emit_plain(read_barrier_votes, d.take_type(reduction ? "pred" : "u32"), {}).mode = reduction;

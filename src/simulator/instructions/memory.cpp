@@ -5,13 +5,13 @@
 #include <cstring>
 
 #include "simulator/exec/access.hpp"
+#include "simulator/exec/windows.hpp"
 #include "simulator/instructions/lanewise.hpp"
 
 namespace cudrive::sim::engine {
 namespace {
 
 constexpr std::string_view kMemoryTypes = "b8 b16 b32 b64 u8 u16 u32 u64 s8 s16 s32 s64 f32 f64";
-constexpr std::string_view kScopes = "cta gpu sys";
 constexpr std::string_view kEvictions =
     "L2::evict_last L2::evict_normal L2::evict_first L2::evict_unchanged";
 
@@ -28,7 +28,9 @@ void load(Warp& warp, const Instruction& instruction) {
   const Address address = instruction.address;
   const Row& bases = warp.read(address.base);
   const u32 count = instruction.mode;
-  Accessor memory(warp, Access::read, count * static_cast<u32>(sizeof(T)));
+  const u32 size = count * static_cast<u32>(sizeof(T));
+  if (warp.observer) announce(warp, address, size, Access::read);
+  Accessor memory(warp, Access::read, size);
   if (count == 1) {
     Row& result = warp.write(instruction.operands[0]);
     for (const int lane : Lanes{warp.active()})
@@ -47,12 +49,35 @@ template <class T>
 void load_uniform(Warp& warp, const Instruction& instruction) {
   const int lane = *Lanes{warp.active()};
   const u64 address = resolve(instruction.address, warp.read(instruction.address.base)[lane]);
+  if (warp.observer && instruction.address.window != kLocalWindow) {
+    announce(warp, instruction.address, sizeof(T), Access::read);
+  }
   warp.broadcast(instruction.operands[0],
                  read_value<T>(Accessor(warp, Access::read, sizeof(T)).at(address, lane)));
 }
 
+// A store that also notes which lanes changed the memory.
+template <class T>
+void observed_store(Warp& warp, const Instruction& instruction) {
+  const Address address = instruction.address;
+  const Row& bases = warp.read(address.base);
+  const u32 count = instruction.mode, size = count * static_cast<u32>(sizeof(T));
+  Accessor memory(warp, Access::write, size);
+  Mask changed = 0;
+  for (const int lane : Lanes{warp.active()}) {
+    std::byte* bytes = memory.at(resolve(address, bases[lane]), lane);
+    for (u32 i = 0; i < count; ++i, bytes += sizeof(T)) {
+      const auto value = static_cast<T>(warp.read(instruction.operands[i])[lane]);
+      changed |= Mask{read_value<T>(bytes) != value} << lane;
+      std::memcpy(bytes, &value, sizeof value);
+    }
+  }
+  announce(warp, address, size, Access::write, changed);
+}
+
 template <class T>
 void store(Warp& warp, const Instruction& instruction) {
+  if (warp.observer) return observed_store<T>(warp, instruction);
   const Address address = instruction.address;
   const Row& bases = warp.read(address.base);
   const u32 count = instruction.mode;
@@ -70,6 +95,10 @@ void store(Warp& warp, const Instruction& instruction) {
 void poll_address(Warp& warp, const Instruction& instruction) {
   warp.poll(
       resolve(instruction.address, warp.read(instruction.address.base)[*Lanes{warp.active()}]));
+}
+
+void fence(Warp& warp, const Instruction& instruction) {
+  if (warp.observer) warp.observer->fence(warp, instruction.address.ordering);
 }
 
 template <class T>
@@ -102,9 +131,9 @@ void emit_transfer(Decoder& d, Handler handler, const Address& address,
 void decode_load(Decoder& d) {
   const Space space = d.take_space();
   const Type type = d.take_type(kMemoryTypes);
-  const Address address = d.address(1, space);
-  const bool bypasses_cache = d.take("cg cv");
-  if (take_memory_order(d) || bypasses_cache) d.emit(poll_address, {}).address = address;
+  Address address = d.address(1, space);
+  address.ordering = take_memory_order(d, d.take("cg cv") ? Ordering::uncached : Ordering::weak);
+  if (address.ordering.is_strong()) d.emit(poll_address, {}).address = address;
   d.take("nc");
   take_cache_hints(d, 2);
   const std::vector<Operand> values = d.destinations(d.term(0), take_vector_length(d), type);
@@ -117,18 +146,21 @@ void decode_store(Decoder& d) {
   const Space space = d.take_space();
   if (space == Space::constant) d.refuse({"constant memory cannot be written"});
   const Type type = d.take_type(kMemoryTypes);
-  take_memory_order(d);
+  Address address = d.address(0, space);
+  address.ordering = take_memory_order(d, d.take("cg wt") ? Ordering::uncached : Ordering::weak);
   take_cache_hints(d, 2);
   const Handler handler = type.bits == 8    ? &store<u8>
                           : type.bits == 16 ? &store<u16>
                           : type.bits == 32 ? &store<u32>
                                             : &store<u64>;
-  emit_transfer(d, handler, d.address(0, space), d.sources(d.term(1), take_vector_length(d), type));
+  emit_transfer(d, handler, address, d.sources(d.term(1), take_vector_length(d), type));
 }
 
 void decode_fence(Decoder& d) {
-  d.take("sc acq_rel acquire release");
-  d.require_one_of(d.opcode() == "membar" ? "cta gl sys" : kScopes);
+  const std::string_view scopes = d.opcode() == "membar" ? "cta gl sys" : "cta cluster gpu sys";
+  if (!d.has(scopes)) d.require_one_of(scopes);
+  d.take(d.opcode() == "membar" ? "gl" : "sc");
+  d.emit(fence, {}).address.ordering = take_memory_order(d, Ordering::acq_rel);
 }
 
 void decode_prefetch(Decoder& d) {
@@ -148,10 +180,13 @@ constexpr Opcode kOpcodes[] = {
 
 }  // namespace
 
-bool take_memory_order(Decoder& decoder) {
+Ordering take_memory_order(Decoder& decoder, Ordering::Order otherwise) {
   decoder.take("mmio");
-  decoder.take(kScopes);
-  return decoder.take_one_of("weak volatile relaxed acquire release acq_rel") > 0;
+  const int scope = decoder.take_one_of("cta cluster gpu sys");
+  const int order = decoder.take_one_of("weak volatile relaxed acquire release acq_rel");
+  return {order < 0 ? otherwise : static_cast<Ordering::Order>(order), scope == 0   ? Scope::cta
+                                                                       : scope == 1 ? Scope::cluster
+                                                                                    : Scope::gpu};
 }
 
 void take_cache_hints(Decoder& decoder, std::size_t position) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "simulator/exec/access.hpp"
 #include "simulator/exec/fault.hpp"
 #include "simulator/exec/grid.hpp"
 #include "simulator/instructions/lanewise.hpp"
@@ -29,12 +30,24 @@ struct SurfaceMode {
 
 u64 join(u32 x, u32 y) { return u64{y} << 32 | x; }
 
+void announce_texels(Warp& warp, int lane, const TexelsUsed& used, Access access, bool changed) {
+  Row addresses;
+  for (const u64 address : used.addresses) {
+    addresses[lane] = address;
+    announce(warp, lane_bit(lane), addresses, static_cast<u32>(used.bytes), access, {},
+             changed ? kAllLanes : 0);
+  }
+}
+
 void sample(Warp& warp, const Instruction& instruction, int lane, u64 object,
             std::array<u32, 3> position) {
   const auto mode = std::bit_cast<TextureMode>(instruction.mode);
   const TextureRead read{mode.dimensions, mode.has_integer_coordinates, position,
                          mode.is_layered ? position[2] : 0, mode.gather_channel};
-  const std::array<u32, 4> channels = read_texture(warp.grid.memory, object, read);
+  TexelsUsed used;
+  const std::array<u32, 4> channels =
+      read_texture(warp.grid.memory, object, read, warp.observer ? &used : nullptr);
+  announce_texels(warp, lane, used, Access::read, false);
   for (std::size_t i = 0; i < channels.size(); ++i)
     warp.write(instruction.operands[i])[lane] = channels[i];
 }
@@ -43,17 +56,22 @@ void transfer(Warp& warp, const Instruction& instruction, int lane, u64 object,
               std::array<u32, 3> position) {
   const auto mode = std::bit_cast<SurfaceMode>(instruction.mode);
   const std::size_t size = mode.channel_bytes;
-  std::byte* texel =
-      locate_in_surface(warp.grid.memory, object, std::bit_cast<std::array<s32, 3>>(position),
-                        mode.channels * size, static_cast<SurfaceBoundary>(mode.boundary));
+  TexelsUsed used;
+  bool changed = false;
+  std::byte* texel = locate_in_surface(
+      warp.grid.memory, object, std::bit_cast<std::array<s32, 3>>(position), mode.channels * size,
+      static_cast<SurfaceBoundary>(mode.boundary), warp.observer ? &used : nullptr);
   for (std::size_t i = 0; i < mode.channels; ++i) {
     if (!mode.stores) {
       u64& channel = warp.write(instruction.operands[i])[lane] = 0;
       if (texel) std::memcpy(&channel, texel + i * size, size);
     } else if (texel) {
-      std::memcpy(texel + i * size, &warp.read(instruction.operands[i])[lane], size);
+      const u64& channel = warp.read(instruction.operands[i])[lane];
+      changed |= std::memcmp(texel + i * size, &channel, size) != 0;
+      std::memcpy(texel + i * size, &channel, size);
     }
   }
+  announce_texels(warp, lane, used, mode.stores ? Access::write : Access::read, changed);
 }
 
 template <auto Visit>

@@ -29,13 +29,16 @@ Mask lanes_that_posted(const Warp& warp, u64 value) {
   return lanes;
 }
 
-void carry_on(Warp&, const Instruction&) {}
+void pass_warp_barrier(Warp& warp, const Instruction&) {
+  if (warp.observer) warp.observer->meet(warp, Meeting::barrier);
+}
 
 // The operands are the result, whether the source was in range, the lane or distance, and the
 // limits.
 void shuffle(Warp& warp, const Instruction& instruction) {
   enum { up, down, butterfly };
   const u32 mode = instruction.mode;
+  std::array<u8, kWarpSize> sources;
   for (const int lane : Lanes{warp.active()}) {
     const auto b = static_cast<int>(warp.read(instruction.operands[2])[lane] & 31);
     const auto limits = static_cast<int>(warp.read(instruction.operands[3])[lane] & 0x1f1f);
@@ -47,10 +50,12 @@ void shuffle(Warp& warp, const Instruction& instruction) {
                                      : first | (b & ~segment);
     const bool in_range = mode == up ? source >= bound : source <= bound;
     if (!in_range) source = lane;
+    sources[lane] = static_cast<u8>(source);
     warp.write(instruction.operands[0])[lane] =
         present(warp, lane) & lane_bit(source) ? warp.posted[source] : kAbsentValue;
     warp.write(instruction.operands[1])[lane] = in_range;
   }
+  if (warp.observer) warp.observer->meet(warp, Meeting::shuffle, &sources);
 }
 
 // `mode` is a position in "all any uni ballot".
@@ -61,6 +66,8 @@ void vote(Warp& warp, const Instruction& instruction) {
     const Mask results[] = {ballot == voters, ballot != 0, ballot == voters || ballot == 0, ballot};
     warp.write(instruction.operands[0])[lane] = results[instruction.mode];
   }
+  if (warp.observer)
+    warp.observer->meet(warp, instruction.mode == 3 ? Meeting::ballot : Meeting::combination);
 }
 
 // `mode` is 1 if all must match.
@@ -71,6 +78,7 @@ void match(Warp& warp, const Instruction& instruction) {
     warp.write(instruction.operands[0])[lane] = all || !instruction.mode ? peers : 0;
     warp.write(instruction.operands[1])[lane] = all;
   }
+  if (warp.observer) warp.observer->meet(warp, Meeting::combination);
 }
 
 void read_active_mask(Warp& warp, const Instruction& instruction) {
@@ -123,7 +131,7 @@ constexpr Opcode kOpcodes[] = {{"shfl", decode_shuffle},
 
 void decode_warp_barrier(Decoder& decoder) {
   emit_meeting(decoder, 0, decoder.constant(0), kPred);
-  decoder.emit(carry_on, {});
+  decoder.emit(pass_warp_barrier, {});
 }
 
 Family warp_instructions() { return kOpcodes; }

@@ -14,12 +14,15 @@ inline constexpr unsigned char kPoison = 0xff;
 // Device memory lies at or above this address, which no x86-64 or ARM host can dereference.
 inline constexpr std::uint64_t kDeviceStart = std::uint64_t{0x0d40} << 48;
 
+struct Allocation;
+
 // A live allocation. Cheap to copy; `host` stays valid for as long as a kernel or copy runs.
 struct Region {
   std::uint64_t base = 0;
   std::uint64_t size = 0;
   std::byte* host = nullptr;
   bool read_only = false;
+  Allocation* allocation = nullptr;
 
   // The host bytes of [address, address + bytes), or null unless all of them are in this region.
   std::byte* translate(std::uint64_t address, std::uint64_t bytes) const {
@@ -27,8 +30,6 @@ struct Region {
     return offset < size && bytes <= size - offset ? host + offset : nullptr;
   }
 };
-
-struct Allocation;
 
 // One context's view of the address space. Callers hold the driver's lock (see api/gate.hpp).
 class AddressSpace {

@@ -38,10 +38,10 @@ void Allocation::Release::operator()(std::byte* bytes) const {
 }
 
 Region Allocation::region() {
-  if (!storage) return {base, size, reinterpret_cast<std::byte*>(base), read_only};
+  if (!storage) return {base, size, reinterpret_cast<std::byte*>(base), read_only, this};
   if (!poisoned) std::memset(storage.get(), kPoison, size);
   poisoned = true;
-  return {base, size, storage.get(), read_only};
+  return {base, size, storage.get(), read_only, this};
 }
 
 Allocations& Allocations::all() {

@@ -20,10 +20,9 @@ int position_among(std::string_view choices, std::string_view word) {
   }
 }
 
-std::string spelling(const syntax::Statement& statement) {
-  std::string text(statement.opcode);
-  for (const std::string_view modifier : statement.modifiers) text.append(".").append(modifier);
-  return text;
+bool contains(const Term& whole, const Term& part) {
+  return &whole == &part ||
+         std::ranges::any_of(whole.elements, [&](const Term& t) { return contains(t, part); });
 }
 
 bool is_bare_name(const Term& term) {
@@ -39,14 +38,20 @@ Decoder::Decoder(RoutineBuilder& owner, const syntax::Statement& written)
 
 std::string_view Decoder::opcode() const { return statement.opcode; }
 
+std::string Decoder::spelling() const {
+  std::string text(statement.opcode);
+  for (const std::string_view modifier : statement.modifiers) text.append(".").append(modifier);
+  return text;
+}
+
 void Decoder::refuse(Message reason) const {
-  refuse_ptx(statement.line, {"in '", spelling(statement), "': ", compose(reason)});
+  refuse_ptx(statement.line, {"in '", spelling(), "': ", compose(reason)});
 }
 
 void Decoder::refuse_unsupported(std::string_view modifier) const {
   refuse_ptx(statement.line, {"the simulator does not support ",
                               modifier.empty() ? "" : compose({"'.", modifier, "' in "}),
-                              "the instruction '", spelling(statement), "'"});
+                              "the instruction '", spelling(), "'"});
 }
 
 void Decoder::finish() const {
@@ -130,24 +135,37 @@ void Decoder::check_width(const Term& name, Type declared, Type used) const {
   }
 }
 
+// A term that is none of the statement's operands is its guard.
+Operand Decoder::note_use(const Term& used, Operand operand, Type type, bool is_result) {
+  const auto holder =
+      std::ranges::find_if(statement.operands, [&](const Term& t) { return contains(t, used); });
+  const Use::Role role = is_result                            ? Use::result
+                         : holder == statement.operands.end() ? Use::guard
+                         : holder->kind == Term::address      ? Use::address
+                                                              : Use::input;
+  builder.linker.program().statements.back().uses.push_back(
+      {operand, role, static_cast<u8>(holder - statement.operands.begin()), type.bits});
+  return operand;
+}
+
 Operand Decoder::destination(const Term& name, Type type) {
   if (!is_bare_name(name)) refuse({"the destination must be a register"});
-  if (name.text == "_") return kDiscardRegister;
+  if (name.text == "_") return note_use(name, kDiscardRegister, type, true);
   const Symbol symbol = builder.find(name.text);
   if (symbol.kind != Symbol::reg) refuse({"'", name.text, "' is not a register"});
   check_width(name, symbol.type, type);
-  return {kRegisters, static_cast<u32>(symbol.value)};
+  return note_use(name, {kRegisters, static_cast<u32>(symbol.value)}, type, true);
 }
 
 Operand Decoder::source(const Term& value, Type type) {
   if (value.kind == Term::name) {
-    const Operand operand = named_source(value, type);
+    const Operand operand = note_use(value, named_source(value, type), type);
     if (value.negated && type != kPred) refuse({"only a predicate can be negated"});
     return value.negated ? compute(invert_bits, {operand}) : operand;
   }
   const auto bits = syntax::literal_bits(value, type);
   if (!bits) refuse({"an operand has the wrong type"});
-  return constant(type == kPred ? *bits != 0 : *bits);
+  return note_use(value, constant(type == kPred ? *bits != 0 : *bits), type);
 }
 
 Operand Decoder::named_source(const Term& name, Type type) {
@@ -195,6 +213,7 @@ Address Decoder::address(std::size_t position, Space space) {
   if (brackets.kind != Term::address || brackets.elements.size() != 1)
     refuse({"expected an address in brackets"});
   Address place = locate(brackets.elements[0]);
+  note_use(brackets, place.base, place.width_mask >> 32 ? kB64 : kB32);
   if (space != Space::generic) place.window = window_of(space);
   return place;
 }

@@ -25,6 +25,7 @@ class Decoder {
   Decoder(RoutineBuilder& owner, const syntax::Statement& written);
 
   std::string_view opcode() const;
+  std::string spelling() const;  // With its modifiers.
 
   // Modifiers. `choices` are separated by spaces; the result is a position among them, or -1.
   int take_one_of(std::string_view choices);
@@ -72,6 +73,7 @@ class Decoder {
  private:
   bool is_left(std::size_t modifier) const { return !(modifiers_taken_ >> modifier & 1); }
   Operand named_source(const syntax::Term& term, Type type);
+  Operand note_use(const syntax::Term& term, Operand operand, Type type, bool is_result = false);
   Address locate(const syntax::Term& term);
   void check_width(const syntax::Term& term, Type declared, Type used) const;
 

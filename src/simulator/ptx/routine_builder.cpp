@@ -132,16 +132,27 @@ void RoutineBuilder::aim_last_instruction(u64 number) {
 void RoutineBuilder::decode(const syntax::Statement& statement, std::size_t position) {
   scope_ = statement.scope;
   temporaries_used_ = 0;
-  location_ = {statement.line, linker.file_index(unit_, statement.source.file),
-               statement.source.line, linker.file_index(unit_, statement.inlined_at.file),
-               statement.inlined_at.line};
+  Program& program = linker.program();
+  const auto here = [&] { return static_cast<u32>(program.code.size()); };
+  location_ = {statement.line,
+               linker.file_index(unit_, statement.source.file),
+               statement.source.line,
+               linker.file_index(unit_, statement.inlined_at.file),
+               statement.inlined_at.line,
+               static_cast<u32>(program.statements.size())};
   Decoder decoder(*this, statement);
+  Statement& decoded = program.statements.emplace_back();
+  decoded.spelling = decoder.spelling() + ".";
+  decoded.routine = routine_index;
+  decoded.start = here();
   // Only branches have guards when they run. Anything else is branched around.
   if (statement.guard && statement.opcode != "bra") {
     emit_guarded_branch(decoder, false);
     jumps_.push_back({linker.program().code.size() - 1, position + 1});
   }
+  decoded.body = here();
   decode_instruction(decoder);
+  decoded.end = here();
   decoder.finish();
 }
 

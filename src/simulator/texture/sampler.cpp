@@ -43,6 +43,13 @@ std::uint32_t decode_channel(const Image& image, const std::byte* source) {
 struct BoundImage {
   const Image& image;
   std::byte* texels;
+  TexelsUsed* used;  // Null if nobody asks.
+
+  void note_use(const std::byte* texel, std::size_t bytes) const {
+    if (!used) return;
+    used->addresses.push_back(image.layout.address + static_cast<std::uint64_t>(texel - texels));
+    used->bytes = bytes;
+  }
 
   std::byte* row(std::int64_t y, std::int64_t z) const {
     const auto rows = static_cast<std::size_t>(z) * image.layout.extent[1];
@@ -50,7 +57,8 @@ struct BoundImage {
   }
 };
 
-BoundImage bind(const AddressSpace& memory, std::uint64_t handle, bool is_surface) {
+BoundImage bind(const AddressSpace& memory, std::uint64_t handle, bool is_surface,
+                TexelsUsed* used) {
   const char* const kind = is_surface ? "uses surface object " : "uses texture object ";
   const auto found = images().find(handle);
   if (found == images().end() || found->second.is_surface != is_surface ||
@@ -65,7 +73,7 @@ BoundImage bind(const AddressSpace& memory, std::uint64_t handle, bool is_surfac
     throw ImageFault(
         message(kind, Hex{handle}, ", whose data ", memory.explain(layout.address, bytes)));
   }
-  return {found->second, texels};
+  return {found->second, texels, used};
 }
 
 // The index that the address mode puts in place of `index`, or -1 for the border.
@@ -94,6 +102,7 @@ Texel fetch(const BoundImage& bound, Index index, std::size_t dimensions) {
   }
   const std::byte* source = bound.row(index[1], index[2]) +
                             static_cast<std::size_t>(index[0]) * image.layout.texel_bytes();
+  bound.note_use(source, image.layout.texel_bytes());
   for (std::size_t channel = 0; channel < image.layout.channels; ++channel) {
     texel[channel] = decode_channel(image, source + channel * image.layout.channel_bytes());
   }
@@ -156,8 +165,9 @@ std::map<std::uint64_t, Image>& images() {
   return *live;
 }
 
-Texel read_texture(const AddressSpace& memory, std::uint64_t handle, const TextureRead& read) {
-  const BoundImage bound = bind(memory, handle, false);
+Texel read_texture(const AddressSpace& memory, std::uint64_t handle, const TextureRead& read,
+                   TexelsUsed* used) {
+  const BoundImage bound = bind(memory, handle, false, used);
   const Image& image = bound.image;
   const auto dimensions = static_cast<std::size_t>(read.dimensions);
   Index index{0, 0, 0};
@@ -192,8 +202,8 @@ Texel read_texture(const AddressSpace& memory, std::uint64_t handle, const Textu
 
 std::byte* locate_in_surface(const AddressSpace& memory, std::uint64_t handle,
                              std::array<std::int32_t, 3> position, std::size_t bytes,
-                             SurfaceBoundary boundary) {
-  const BoundImage bound = bind(memory, handle, true);
+                             SurfaceBoundary boundary, TexelsUsed* used) {
+  const BoundImage bound = bind(memory, handle, true, used);
   const TexelLayout& layout = bound.image.layout;
   const auto size = static_cast<std::int64_t>(bytes);
   const auto width = static_cast<std::int64_t>(layout.extent[0] * layout.texel_bytes());
@@ -216,7 +226,9 @@ std::byte* locate_in_surface(const AddressSpace& memory, std::uint64_t handle,
     throw fault("outside its ", width, " bytes by ", layout.extent[1], " rows by ",
                 layout.extent[2], " planes");
   }
-  return bound.row(index[1], index[2]) + index[0];
+  std::byte* const texel = bound.row(index[1], index[2]) + index[0];
+  bound.note_use(texel, bytes);
+  return texel;
 }
 
 }  // namespace cudrive::sim

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <map>
 #include <stdexcept>
+#include <vector>
 
 #include "simulator/memory/address_space.hpp"
 
@@ -52,9 +53,15 @@ struct TextureRead {
   int gather_channel = -1;  // For tld4: 0 to 3.
 };
 
+// Where the texels that were used lie in device memory.
+struct TexelsUsed {
+  std::vector<std::uint64_t> addresses;
+  std::size_t bytes = 0;  // Of each.
+};
+
 // The four channels, as the bits of floats or of 32-bit integers. Throws ImageFault.
 std::array<std::uint32_t, 4> read_texture(const AddressSpace& memory, std::uint64_t handle,
-                                          const TextureRead& read);
+                                          const TextureRead& read, TexelsUsed* used);
 
 enum class SurfaceBoundary { trap, clamp, zero };
 
@@ -62,6 +69,6 @@ enum class SurfaceBoundary { trap, clamp, zero };
 // `boundary` is zero: a load then gives zeros and a store is dropped. Throws ImageFault.
 std::byte* locate_in_surface(const AddressSpace& memory, std::uint64_t handle,
                              std::array<std::int32_t, 3> position, std::size_t bytes,
-                             SurfaceBoundary boundary);
+                             SurfaceBoundary boundary, TexelsUsed* used);
 
 }  // namespace cudrive::sim
