@@ -20,7 +20,9 @@ add_library(cudrive_core STATIC
   core/fences.cpp
   core/graph.cpp
   core/graphics.cpp
+  core/host_callback.cpp
   core/kernel.cpp
+  core/launch_limits.cpp
   core/memory.cpp
   core/module.cpp
   core/pool.cpp
@@ -52,7 +54,8 @@ pybind11_add_module(_core NO_EXTRAS
   bindings/numpy.cpp
   bindings/packer.cpp
   bindings/pools.cpp
-  bindings/streams.cpp)
+  bindings/streams.cpp
+  bindings/tensor_maps.cpp)
 target_link_libraries(_core PRIVATE cudrive_core Python::NumPy)
 # pybind11 shares C++ containers among all modules whose compiler type matches. Ours are built on
 # a C++ runtime of our own, so they stay private.

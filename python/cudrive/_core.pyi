@@ -1,12 +1,12 @@
 from collections.abc import Callable, Iterable, Sequence
 from types import TracebackType
-from typing import Any, NoReturn, SupportsIndex, TypeAlias, final, overload, type_check_only
+from typing import Any, SupportsIndex, TypeAlias, final, overload, type_check_only
 
 from typing_extensions import Never, Self
 
 from cudrive.driver._types import DevicePointer, HostBuffer, MessageHandler, StreamLike
 
-_Dimensions: TypeAlias = Sequence[SupportsIndex]
+_Dimensions: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 _JitOptions: TypeAlias = Sequence[tuple[int, int]]
 _Sampling: TypeAlias = tuple[int, int, int, int, int]
 
@@ -106,7 +106,20 @@ class Graph(_Bound):
     def launch(self, stream: StreamLike = None) -> None: ...
 
 class Stream(_Bound):
-    def __init__(self, flags: SupportsIndex = 0) -> None: ...
+    def __init__(self, flags: SupportsIndex = 0, *, priority: int = 0) -> None: ...
+    @property
+    def priority(self) -> int: ...
+    @staticmethod
+    def priority_range() -> tuple[int, int]: ...
+    def __enter__(self) -> Self: ...
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+        /,
+    ) -> None: ...
+    def add_callback(self, callback: Callable[..., object], *args: Any) -> None: ...
     @staticmethod
     def from_handle(handle: SupportsIndex) -> Stream: ...
     @property
@@ -118,6 +131,8 @@ class Stream(_Bound):
     def capture(self) -> Graph: ...
 
 def wait_for_stream(producer_handle: SupportsIndex, stream: StreamLike = None) -> None: ...
+def current_stream() -> Stream | None: ...
+def prefetch(address: int, size: int, device: int, stream: StreamLike, /) -> None: ...
 def is_capturing() -> bool: ...
 
 # Memory
@@ -313,11 +328,20 @@ class Function:
         stream: StreamLike = None,
         shared: SupportsIndex = 0,
         texrefs: Sequence[Any] | None = None,
+        cooperative: bool = False,
+        cluster: _Dimensions | None = None,
         time_kernel: bool = False,
     ) -> float | None: ...
     def prepare(self, arg_types: Iterable[Any], texrefs: Sequence[Any] | None = None) -> Self: ...
     def prepared_call(
-        self, grid: _Dimensions, block: _Dimensions, /, *args: Any, shared_size: SupportsIndex = 0
+        self,
+        grid: _Dimensions,
+        block: _Dimensions,
+        /,
+        *args: Any,
+        shared_size: SupportsIndex = 0,
+        cooperative: bool = False,
+        cluster: _Dimensions | None = None,
     ) -> None: ...
     def prepared_async_call(
         self,
@@ -327,9 +351,18 @@ class Function:
         /,
         *args: Any,
         shared_size: SupportsIndex = 0,
+        cooperative: bool = False,
+        cluster: _Dimensions | None = None,
     ) -> None: ...
     def prepared_timed_call(
-        self, grid: _Dimensions, block: _Dimensions, /, *args: Any, shared_size: SupportsIndex = 0
+        self,
+        grid: _Dimensions,
+        block: _Dimensions,
+        /,
+        *args: Any,
+        shared_size: SupportsIndex = 0,
+        cooperative: bool = False,
+        cluster: _Dimensions | None = None,
     ) -> Callable[[], float]: ...
     def get_attribute(self, attr: int) -> int: ...
     def set_attribute(self, attr: int, value: int) -> None: ...
@@ -337,7 +370,12 @@ class Function:
     def max_active_blocks_per_multiprocessor(
         self, threads: int, shared: SupportsIndex = 0
     ) -> int: ...
-    def param_set_texref(self, texref: Any) -> NoReturn: ...
+    def max_cooperative_blocks(self, block: _Dimensions, shared: SupportsIndex = 0) -> int: ...
+    def max_active_clusters(
+        self, block: _Dimensions, cluster: _Dimensions | None = None, shared: SupportsIndex = 0
+    ) -> int: ...
+    def max_cluster_size(self, block: _Dimensions, shared: SupportsIndex = 0) -> int: ...
+    def param_set_texref(self, texref: Any) -> None: ...
     @property
     def handle(self) -> int: ...
     @property
@@ -360,6 +398,18 @@ class Function:
     def max_dynamic_shared_size_bytes(self) -> int: ...
     @property
     def preferred_shared_memory_carveout(self) -> int: ...
+    @property
+    def cluster_size_must_be_set(self) -> int: ...
+    @property
+    def required_cluster_width(self) -> int: ...
+    @property
+    def required_cluster_height(self) -> int: ...
+    @property
+    def required_cluster_depth(self) -> int: ...
+    @property
+    def non_portable_cluster_size_allowed(self) -> int: ...
+    @property
+    def cluster_scheduling_policy_preference(self) -> int: ...
 
 class Module(_Bound):
     def __init__(
@@ -369,7 +419,11 @@ class Module(_Bound):
     def handle(self) -> int: ...
     def global_variable(self, name: str, /) -> tuple[int, int]: ...
     def function(
-        self, name: str, parameters: Sequence[tuple[str, int, int]] | None, /
+        self,
+        name: str,
+        parameters: Sequence[tuple[str, int, int]] | None,
+        before_launch: Callable[[bool], Callable[[], object] | None] | None = None,
+        /,
     ) -> Function: ...
 
 def link(
@@ -377,6 +431,19 @@ def link(
     options: _JitOptions,
     verbose: bool,
     message_handler: MessageHandler | None,
+    /,
+) -> bytes: ...
+def address_of(memory: DevicePointer, /) -> int: ...
+def encode_tensor_map(
+    data_type: int,
+    address: int,
+    shape: Sequence[int],
+    strides: Sequence[int],
+    box: Sequence[int],
+    steps: Sequence[int],
+    swizzle: int,
+    promotion: int,
+    fill: int,
     /,
 ) -> bytes: ...
 

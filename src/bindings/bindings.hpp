@@ -23,6 +23,7 @@ void register_graphics(py::module_& module);
 void register_copies(py::module_& module);
 void register_function(py::module_& module);
 void register_modules(py::module_& module);
+void register_tensor_maps(py::module_& module);
 void register_dlpack(py::module_& module);
 
 // Call this last.

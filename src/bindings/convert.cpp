@@ -104,7 +104,10 @@ HostBuffer::HostBuffer(py::handle object, const char* name, Access access) {
 }
 
 StreamArgument::StreamArgument(py::handle object) {
-  if (!object || object.is_none()) return;
+  if (!object || object.is_none()) {
+    stream_ = core::current_stream();
+    return;
+  }
   stream_ = instance_of<core::Stream>(object.ptr(), stream_type);
   if (stream_) return;
   py::object protocol = optional_attribute(object, names.cuda_stream);

@@ -88,7 +88,7 @@ class HostBuffer {
   Py_buffer view_{};
 };
 
-// None, a Stream, or an object with __cuda_stream__.
+// A Stream, an object with __cuda_stream__, or None for this thread's current stream.
 class StreamArgument {
  public:
   explicit StreamArgument(py::handle object);

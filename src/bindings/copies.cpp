@@ -7,11 +7,17 @@ namespace cudrive::bindings {
 namespace {
 
 // Where a copy or fill goes: on `stream` if it is asynchronous, otherwise the synchronous call.
+// Inside `with stream:` that too goes on the stream, and the host waits if its memory takes part.
 class QueueArgument {
  public:
   QueueArgument(bool asynchronous, py::handle stream)
       : stream_(stream), asynchronous_(asynchronous) {}
-  core::Queue get() const { return asynchronous_ ? core::Queue(stream_.get()) : std::nullopt; }
+  core::Queue get() const {
+    return asynchronous_ || stream_.get() ? core::Queue(stream_.get()) : std::nullopt;
+  }
+  void finish_with_host() const {
+    if (!asynchronous_ && stream_.get()) stream_.get()->synchronize();
+  }
   CUdeviceptr address(py::handle object, const char* name) const {
     return as_address(object, name, stream_.get());
   }
@@ -26,12 +32,14 @@ void host_to_device(py::handle target, py::handle source, const QueueArgument& q
   const HostBuffer host(source, "src", HostBuffer::Access::read);
   keep_buffer_if_capturing(source);
   core::copy_to_device(address, host.data(), host.size(), queue.get());
+  queue.finish_with_host();
 }
 
 void device_to_host(py::handle target, py::handle source, const QueueArgument& queue) {
   const HostBuffer host(target, "dest", HostBuffer::Access::write);
   keep_buffer_if_capturing(target);
   core::copy_to_host(host.data(), queue.address(source, "src"), host.size(), queue.get());
+  queue.finish_with_host();
 }
 
 void device_to_device(py::handle target, py::handle source, py::handle size,
@@ -132,6 +140,7 @@ void register_linear_copies(py::module_& module) {
 void register_copies(py::module_& module) {
   register_linear_copies(module);
   module.def("copy_ahead_of_launch", [](py::handle dest, py::handle src) {
+    if (core::current_stream()) return host_to_device(dest, src, {false, {}});
     const HostBuffer host(src, "The array", HostBuffer::Access::read);
     core::copy_ahead_of_launch(as_address(dest, "dest"), host.data(), host.size());
   });
@@ -158,6 +167,7 @@ void register_copies(py::module_& module) {
                core::copy_box({from.side, to.side, as_size(width, "width_in_bytes"),
                                as_size(height, "height"), as_size(depth, "depth")},
                               static_cast<core::BoxCall>(call), queue.get());
+               if (from.buffer || to.buffer) queue.finish_with_host();
              });
 }
 

@@ -49,8 +49,10 @@ void register_array_copies(py::module_& module) {
       [](const CudaArray& array, py::handle index, py::handle source) {
         const HostBuffer host(source, "src", Access::read);
         const core::Current context("cuMemcpyHtoA");
-        driver::call(cu::memcpyHtoA, array.storage()->handle, as_size(index, "index"), host.data(),
-                     host.size());
+        core::in_current_order([&] {
+          driver::call(cu::memcpyHtoA, array.storage()->handle, as_size(index, "index"),
+                       host.data(), host.size());
+        });
       },
       py::arg("ary"), py::arg("index"), py::arg("src"),
       "Copy a host buffer into a 1D CUDA array, from byte `index` on.");
@@ -59,8 +61,10 @@ void register_array_copies(py::module_& module) {
       [](py::handle target, const CudaArray& array, py::handle index) {
         const HostBuffer host(target, "dest", Access::write);
         const core::Current context("cuMemcpyAtoH");
-        driver::call(cu::memcpyAtoH, host.data(), array.storage()->handle, as_size(index, "index"),
-                     host.size());
+        core::in_current_order([&] {
+          driver::call(cu::memcpyAtoH, host.data(), array.storage()->handle,
+                       as_size(index, "index"), host.size());
+        });
       },
       py::arg("dest"), py::arg("ary"), py::arg("index"),
       "Fill a host buffer from a 1D CUDA array, from byte `index` on.");
@@ -72,8 +76,10 @@ void register_array_copies(py::module_& module) {
         const std::size_t size = as_size(length, "len");
         const auto held = core::claim_range("cuMemcpyDtoA", "source", address, size);
         core::take_turn(core::default_stream_id);
-        driver::call(cu::memcpyDtoA, array.storage()->handle, as_size(index, "index"), address,
-                     size);
+        core::in_current_order([&] {
+          driver::call(cu::memcpyDtoA, array.storage()->handle, as_size(index, "index"), address,
+                       size);
+        });
       },
       py::arg("ary"), py::arg("index"), py::arg("src"), py::arg("len"),
       "Copy `len` bytes of device memory into a 1D CUDA array.");
@@ -85,8 +91,10 @@ void register_array_copies(py::module_& module) {
         const std::size_t size = as_size(length, "len");
         const auto held = core::claim_range("cuMemcpyAtoD", "target", address, size);
         core::take_turn(core::default_stream_id);
-        driver::call(cu::memcpyAtoD, address, array.storage()->handle, as_size(index, "index"),
-                     size);
+        core::in_current_order([&] {
+          driver::call(cu::memcpyAtoD, address, array.storage()->handle, as_size(index, "index"),
+                       size);
+        });
       },
       py::arg("dest"), py::arg("ary"), py::arg("index"), py::arg("len"),
       "Copy `len` bytes of a 1D CUDA array into device memory.");
@@ -95,9 +103,11 @@ void register_array_copies(py::module_& module) {
       [](const CudaArray& target, py::handle target_index, const CudaArray& source,
          py::handle source_index, py::handle length) {
         const core::Current context("cuMemcpyAtoA");
-        driver::call(cu::memcpyAtoA, target.storage()->handle, as_size(target_index, "dest_index"),
-                     source.storage()->handle, as_size(source_index, "src_index"),
-                     as_size(length, "len"));
+        core::in_current_order([&] {
+          driver::call(cu::memcpyAtoA, target.storage()->handle,
+                       as_size(target_index, "dest_index"), source.storage()->handle,
+                       as_size(source_index, "src_index"), as_size(length, "len"));
+        });
       },
       py::arg("dest"), py::arg("dest_index"), py::arg("src"), py::arg("src_index"), py::arg("len"),
       "Copy `len` bytes between 1D CUDA arrays.");

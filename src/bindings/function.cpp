@@ -68,6 +68,7 @@ struct FunctionObject {
   vectorcallfunc vectorcall;
   PyObject* dict;
   PyObject* weak_references;
+  PyObject* before_launch;
   FunctionState* state;
 };
 
@@ -80,9 +81,17 @@ FunctionState& state_of(py::handle self) {
   return *function_object(self.ptr()).state;
 }
 
-void refuse_texture_references(py::handle references) {
-  if (references.is_none() || py::len(references) == 0) return;
-  py::module_::import("cudrive.driver").attr("TextureReference")();
+// A reference takes effect when it is bound, so naming it at a launch adds nothing.
+void check_texture_references(py::handle references) {
+  if (references.is_none()) return;
+  for (const py::handle reference : references) {
+    const py::module_ driver = py::module_::import("cudrive.driver");
+    if (py::isinstance(reference, py::make_tuple(driver.attr("TextureReference"),
+                                                 driver.attr("SurfaceReference"))))
+      continue;
+    throw py::type_error(
+        concat("texrefs takes texture references, not ", type_name(reference), "."));
+  }
 }
 
 // Keywords are nearly always interned, so identity settles it.
@@ -112,15 +121,17 @@ PyObject* call_directly(PyObject* self, PyObject* const* arguments, std::size_t 
                         PyObject* keywords) try {
   const FunctionState& state = *function_object(self).state;
   const auto count = static_cast<std::size_t>(PyVectorcall_NARGS(flags));
-  LaunchRequest request{.arguments = {arguments, count}};
+  LaunchRequest request{.arguments = {arguments, count},
+                        .before_launch = function_object(self).before_launch};
   PyObject* texrefs = nullptr;
   PyObject* timed = nullptr;
-  read_keywords<6>(
-      keywords, arguments + count,
-      {names.block, names.grid, names.stream, names.shared, names.texrefs, names.time_kernel},
-      {&request.block, &request.grid, &request.stream, &request.shared, &texrefs, &timed},
-      state.kernel);
-  if (texrefs) refuse_texture_references(texrefs);
+  read_keywords<8>(keywords, arguments + count,
+                   {names.block, names.grid, names.stream, names.shared, names.texrefs,
+                    names.time_kernel, names.cooperative, names.cluster},
+                   {&request.block, &request.grid, &request.stream, &request.shared, &texrefs,
+                    &timed, &request.cooperative, &request.cluster},
+                   state.kernel);
+  if (texrefs) check_texture_references(texrefs);
   request.timed = timed && py::bool_(py::reinterpret_borrow<py::object>(timed));
   const double seconds = launch(state.kernel, state.direct_signature(request.arguments), request);
   if (request.timed) return PyFloat_FromDouble(seconds);
@@ -145,15 +156,17 @@ PyObject* call_prepared(PyObject* self, PyObject* const* arguments, Py_ssize_t c
   LaunchRequest request{.arguments = {arguments + leading, arguments + count},
                         .grid = arguments[0],
                         .block = arguments[1],
-                        .stream = leading == 3 ? arguments[2] : nullptr};
-  read_keywords<1>(keywords, arguments + count, {names.shared_size}, {&request.shared},
-                   state.kernel);
+                        .stream = leading == 3 ? arguments[2] : nullptr,
+                        .before_launch = function_object(self).before_launch};
+  read_keywords<3>(keywords, arguments + count,
+                   {names.shared_size, names.cooperative, names.cluster},
+                   {&request.shared, &request.cooperative, &request.cluster}, state.kernel);
   if constexpr (Kind == Prepared::timed) {
     const auto start = std::make_shared<core::Event>(0u);
     const auto end = std::make_shared<core::Event>(0u);
-    start->record(nullptr);
+    start->record(core::current_stream());
     launch(state.kernel, state.prepared_signature(), request);
-    end->record(nullptr);
+    end->record(core::current_stream());
     const auto seconds = [start, end] {
       end->synchronize();
       return static_cast<double>(end->milliseconds_since(*start)) / 1000;
@@ -191,11 +204,13 @@ std::string format_of(py::handle types) {
 int traverse_function(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   Py_VISIT(function_object(self).dict);
+  Py_VISIT(function_object(self).before_launch);
   return 0;
 }
 
 int clear_function(PyObject* self) {
   Py_CLEAR(function_object(self).dict);
+  Py_CLEAR(function_object(self).before_launch);
   return 0;
 }
 
@@ -220,16 +235,17 @@ py::object create_function_type() {
   static PyMethodDef methods[] = {
       prepared_method<Prepared::plain>(
           "prepared_call",
-          "prepared_call($self, grid, block, /, *args, shared_size=0)\n--\n\nLaunch with the types "
+          "prepared_call($self, grid, block, /, *args, shared_size=0, cooperative=False, "
+          "cluster=None)\n--\n\nLaunch with the types "
           "given to `prepare`."),
       prepared_method<Prepared::on_stream>(
           "prepared_async_call",
           "prepared_async_call($self, grid, block, stream, /, *args, "
-          "shared_size=0)\n--\n\n`prepared_call`, on a stream."),
+          "shared_size=0, cooperative=False, cluster=None)\n--\n\n`prepared_call`, on a stream."),
       prepared_method<Prepared::timed>(
           "prepared_timed_call",
           "prepared_timed_call($self, grid, block, /, *args, "
-          "shared_size=0)\n--\n\n`prepared_call`. Returns a "
+          "shared_size=0, cooperative=False, cluster=None)\n--\n\n`prepared_call`. Returns a "
           "function that waits for the kernel and gives its time in seconds."),
       {}};
   static PyMemberDef members[] = {
@@ -243,7 +259,8 @@ py::object create_function_type() {
   const char* doc =
       "A kernel, from `Module.get_function`.\n\nLaunch it as ``kernel(*args, block, grid=(1, 1), "
       "stream=None, "
-      "shared=0, time_kernel=False)``. Each argument is checked against the kernel's own "
+      "shared=0, cooperative=False, cluster=None, time_kernel=False)``. Each argument is checked "
+      "against the kernel's own "
       "parameter. Each "
       "`function_attribute` is also a property in lower case, such as ``num_regs``.";
   PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(&PyVectorcall_Call)},
@@ -273,15 +290,24 @@ constexpr std::pair<const char*, CUfunction_attribute> attribute_properties[] = 
     {"cache_mode_ca", CU_FUNC_ATTRIBUTE_CACHE_MODE_CA},
     {"max_dynamic_shared_size_bytes", CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES},
     {"preferred_shared_memory_carveout", CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT},
+    {"cluster_size_must_be_set", CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET},
+    {"required_cluster_width", CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH},
+    {"required_cluster_height", CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT},
+    {"required_cluster_depth", CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH},
+    {"non_portable_cluster_size_allowed", CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED},
+    {"cluster_scheduling_policy_preference",
+     CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE},
 };
 
 }  // namespace
 
-py::object make_function(core::Kernel kernel) {
+py::object make_function(core::Kernel kernel, py::object before_launch) {
   auto state = std::make_unique<FunctionState>(std::move(kernel));
   py::object self = own(function_type->tp_alloc(function_type, 0));
   function_object(self.ptr()).vectorcall = call_directly;
   function_object(self.ptr()).state = state.release();
+  if (!before_launch.is_none())
+    function_object(self.ptr()).before_launch = before_launch.release().ptr();
   return self;
 }
 
@@ -301,7 +327,7 @@ void register_function(py::module_& module) {
   method(
       "prepare",
       [](py::object self, py::handle types, py::handle texrefs) {
-        refuse_texture_references(texrefs);
+        check_texture_references(texrefs);
         const std::string format = format_of(types);
         state_of(self).prepare(format);
         self.attr("arg_format") = format;
@@ -336,11 +362,37 @@ void register_function(py::module_& module) {
       py::arg("threads"), py::arg("shared") = 0,
       "How many such blocks fit on a multiprocessor at once.");
   method(
-      "param_set_texref",
-      [](py::handle, py::handle reference) {
-        refuse_texture_references(py::make_tuple(reference));
+      "max_cooperative_blocks",
+      [](py::handle self, py::handle block, py::handle shared) {
+        const core::Kernel& kernel = state_of(self).kernel;
+        return kernel.max_cooperative_blocks(
+            read_shape(kernel, {.block = block.ptr(), .shared = shared.ptr()}));
       },
-      py::arg("texref"), "Raises: CUDA 12 removed texture references.");
+      py::arg("block"), py::arg("shared") = 0,
+      "How many such blocks a cooperative launch may have: all that fit on the device at once.");
+  method(
+      "max_active_clusters",
+      [](py::handle self, py::handle block, py::handle cluster, py::handle shared) {
+        const core::Kernel& kernel = state_of(self).kernel;
+        return kernel.max_active_clusters(read_shape(
+            kernel, {.block = block.ptr(), .shared = shared.ptr(), .cluster = cluster.ptr()}));
+      },
+      py::arg("block"), py::arg("cluster") = py::none(), py::arg("shared") = 0,
+      "How many such clusters fit on the device at once. None means the kernel's own "
+      "``__cluster_dims__``.");
+  method(
+      "max_cluster_size",
+      [](py::handle self, py::handle block, py::handle shared) {
+        const core::Kernel& kernel = state_of(self).kernel;
+        return kernel.max_cluster_size(
+            read_shape(kernel, {.block = block.ptr(), .shared = shared.ptr()}));
+      },
+      py::arg("block"), py::arg("shared") = 0,
+      "How many such blocks a cluster may have. Zero on a device with no clusters.");
+  method(
+      "param_set_texref",
+      [](py::handle, py::handle reference) { check_texture_references(py::make_tuple(reference)); },
+      py::arg("texref"), "Does nothing: a reference takes effect when it is bound.");
   method("__repr__",
          [](py::handle self) { return concat("<kernel ", state_of(self).kernel.name(), ">"); });
   property("handle", [](py::handle self) {

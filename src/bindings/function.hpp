@@ -6,6 +6,7 @@
 
 namespace cudrive::bindings {
 
-py::object make_function(core::Kernel kernel);
+// For `before_launch`, which may be None, see LaunchRequest.
+py::object make_function(core::Kernel kernel, py::object before_launch);
 
 }  // namespace cudrive::bindings

@@ -79,6 +79,8 @@ void intern_names() {
            .shared_size = intern("shared_size"),
            .texrefs = intern("texrefs"),
            .time_kernel = intern("time_kernel"),
+           .cooperative = intern("cooperative"),
+           .cluster = intern("cluster"),
            .gpudata = intern("gpudata"),
            .get_pointer = intern("get_pointer"),
            .get_device_alloc = intern("get_device_alloc"),
@@ -124,6 +126,23 @@ std::shared_ptr<void> hold(py::object object) {
     if (!process::exiting) with_gil([held] { Py_DECREF(static_cast<PyObject*>(held)); });
   };
   return {static_cast<void*>(object.release().ptr()), drop};
+}
+
+void call_from_driver(std::shared_ptr<void> held, void (*afterwards)()) {
+  if (process::exiting) return;
+  const auto run = [](void* function) {
+    reinterpret_cast<void (*)()>(function)();
+    return 0;
+  };
+  with_gil([&] {
+    auto* const callable = static_cast<PyObject*>(held.get());
+    PyObject* const result = PyObject_CallNoArgs(callable);
+    if (!result) PyErr_WriteUnraisable(callable);
+    Py_XDECREF(result);
+    held.reset();
+    // If the queue is full, it has such a call already.
+    Py_AddPendingCall(run, reinterpret_cast<void*>(afterwards));
+  });
 }
 
 void register_interpreter(py::module_& module) {

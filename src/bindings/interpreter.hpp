@@ -34,9 +34,14 @@ py::object optional_attribute(py::handle object, PyObject* name);
 // Lets the layers that know nothing of Python keep `object` alive.
 std::shared_ptr<void> hold(py::object object);
 
+// Calls a held object from a thread of the driver's, and reports its exception as unraisable.
+// `held` is dropped, and Python's main thread then runs `afterwards`.
+void call_from_driver(std::shared_ptr<void> held, void (*afterwards)());
+
 // Interned once, at import.
 struct Names {
-  PyObject *block, *grid, *stream, *shared, *shared_size, *texrefs, *time_kernel;
+  PyObject *block, *grid, *stream, *shared, *shared_size, *texrefs, *time_kernel, *cooperative,
+      *cluster;
   PyObject *gpudata, *get_pointer, *get_device_alloc, *pre_call, *post_call, *copy_back;
   PyObject *cuda_stream, *cuda_array_interface;
 };

@@ -30,31 +30,25 @@ inline unsigned launch_size(PyObject* value, const core::Kernel& kernel, const c
 void read_dimensions(core::Dimensions& size, PyObject* value, const core::Kernel& kernel,
                      const char* name) {
   py::object converted;
-  if (!PyTuple_Check(value) && PySequence_Check(value)) {
-    converted = own(PySequence_Tuple(value));
-    value = converted.ptr();
+  if (!PyTuple_Check(value)) {
+    if (PyIndex_Check(value) && (!numpy::is_array(value) || numpy::dimensions(value) == 0)) {
+      size[0] = launch_size(value, kernel, name);
+      return;
+    }
+    if (PySequence_Check(value)) {
+      converted = own(PySequence_Tuple(value));
+      value = converted.ptr();
+    }
   }
   if (!PyTuple_Check(value) || PyTuple_GET_SIZE(value) < 1 || PyTuple_GET_SIZE(value) > 3) {
     throw py::type_error(concat(name, " of kernel '", kernel.name(),
-                                "' must be a tuple of one to three integers, not ",
+                                "' must be an integer or a tuple of one to three, not ",
                                 std::string(py::repr(value)), "."));
   }
   for (Py_ssize_t axis = 0; axis < PyTuple_GET_SIZE(value); ++axis) {
     size[static_cast<std::size_t>(axis)] =
         launch_size(PyTuple_GET_ITEM(value, axis), kernel, name, axis);
   }
-}
-
-core::LaunchShape read_shape(const core::Kernel& kernel, const LaunchRequest& request) {
-  if (!request.block || request.block == Py_None) {
-    throw py::value_error(
-        concat("Kernel '", kernel.name(), "' needs a block size, such as block=(256, 1, 1)."));
-  }
-  core::LaunchShape shape;
-  read_dimensions(shape.block, request.block, kernel, "block");
-  if (request.grid) read_dimensions(shape.grid, request.grid, kernel, "grid");
-  if (request.shared) shape.shared_bytes = launch_size(request.shared, kernel, "shared");
-  return shape;
 }
 
 // Addresses are found in the packed bytes, so those given as integers or inside structs count too.
@@ -75,17 +69,22 @@ void notify(const std::vector<py::handle>& handlers, PyObject* method, PyObject*
   }
 }
 
+bool names_a_stream(const LaunchRequest& request) {
+  return request.stream && request.stream != Py_None;
+}
+
 // A user's own post_call may read anything. Out's is a copy, which waits for the kernel by itself.
 bool needs_finished_kernel(py::handle handler) {
   const py::handle type = py::type::handle_of(handler);
   return !optional_attribute(type, names.post_call).is(optional_attribute(type, names.copy_back));
 }
 
-double timed_launch(const core::Kernel& kernel, const core::LaunchShape& shape, Packer& packer) {
+double timed_launch(const core::Kernel& kernel, const core::LaunchShape& shape,
+                    const core::Stream* stream, Packer& packer) {
   const core::Current context("cuLaunchKernel");
   driver::call(cu::ctxSynchronize);
   const auto start = std::chrono::steady_clock::now();
-  kernel.launch(shape, nullptr, packer.data(), packer.size());
+  kernel.launch(shape, stream, packer.data(), packer.size());
   driver::call(cu::ctxSynchronize);
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
@@ -98,15 +97,19 @@ double launch_with_chores(const core::Kernel& kernel, const core::LaunchShape& s
     keep_for_replay(packer, request.arguments);
   }
   notify(packer.handlers, names.pre_call, request.stream);
+  const py::object after = request.before_launch
+                               ? py::handle(request.before_launch)(core::Graph::any_capturing())
+                               : py::none();
   double seconds = 0;
   if (request.timed) {
-    seconds = timed_launch(kernel, shape, packer);
+    seconds = timed_launch(kernel, shape, stream.get(), packer);
   } else {
     kernel.launch(shape, stream.get(), packer.data(), packer.size());
   }
-  if (!stream.get() && std::ranges::any_of(packer.handlers, needs_finished_kernel)) {
+  if (!after.is_none()) after();
+  if (!names_a_stream(request) && std::ranges::any_of(packer.handlers, needs_finished_kernel)) {
     const core::Current context("cuCtxSynchronize");
-    driver::call(cu::ctxSynchronize);
+    stream.get() ? stream.get()->synchronize() : driver::call(cu::ctxSynchronize);
   }
   notify(packer.handlers, names.post_call, request.stream);
   return seconds;
@@ -114,19 +117,42 @@ double launch_with_chores(const core::Kernel& kernel, const core::LaunchShape& s
 
 }  // namespace
 
+core::LaunchShape read_shape(const core::Kernel& kernel, const LaunchRequest& request) {
+  if (!request.block || request.block == Py_None) {
+    throw py::value_error(
+        concat("Kernel '", kernel.name(), "' needs a block size, such as block=(256, 1, 1)."));
+  }
+  core::LaunchShape shape;
+  read_dimensions(shape.block, request.block, kernel, "block");
+  if (request.grid) read_dimensions(shape.grid, request.grid, kernel, "grid");
+  if (request.shared) shape.shared_bytes = launch_size(request.shared, kernel, "shared");
+  if (request.cooperative)
+    shape.cooperative = py::bool_(py::reinterpret_borrow<py::object>(request.cooperative));
+  if (request.cluster && request.cluster != Py_None) {
+    read_dimensions(shape.cluster.emplace(core::Dimensions{1, 1, 1}), request.cluster, kernel,
+                    "cluster");
+    if (std::ranges::count(*shape.cluster, 0u) > 0) {
+      throw py::value_error(concat("cluster of kernel '", kernel.name(),
+                                   "' needs at least one block along each axis, not ",
+                                   core::shape_text(*shape.cluster), "."));
+    }
+  }
+  return shape;
+}
+
 double launch(const core::Kernel& kernel, const core::Signature* signature,
               const LaunchRequest& request) {
   const core::LaunchShape shape = read_shape(kernel, request);
   const StreamArgument stream(request.stream);
-  if (request.timed && stream.get()) {
+  if (request.timed && names_a_stream(request)) {
     throw py::value_error(
         "time_kernel=True waits for the kernel, so it cannot be used with a stream.");
   }
   Packer packer(kernel.name());
   signature ? packer.pack(*signature, request.arguments) : packer.pack_unchecked(request.arguments);
 
-  if (request.timed || !packer.handlers.empty() || !packer.producers.empty() ||
-      core::Graph::any_capturing()) [[unlikely]] {
+  if (request.timed || request.before_launch || !packer.handlers.empty() ||
+      !packer.producers.empty() || core::Graph::any_capturing()) [[unlikely]] {
     return launch_with_chores(kernel, shape, stream, packer, request);
   }
   kernel.launch(shape, stream.get(), packer.data(), packer.size());

@@ -8,13 +8,20 @@ namespace cudrive::bindings {
 
 // Borrowed references. Null stands for an option that was left out.
 struct LaunchRequest {
-  Arguments arguments;
+  Arguments arguments{};
   PyObject* grid = nullptr;
   PyObject* block = nullptr;
   PyObject* stream = nullptr;
   PyObject* shared = nullptr;
+  PyObject* cluster = nullptr;
+  PyObject* cooperative = nullptr;
+  // Called with whether a graph is being captured. What it returns, unless None, is called after
+  // the launch.
+  PyObject* before_launch = nullptr;
   bool timed = false;
 };
+
+core::LaunchShape read_shape(const core::Kernel& kernel, const LaunchRequest& request);
 
 // With no `signature`, the arguments are unchecked. Returns the seconds taken, if timed.
 double launch(const core::Kernel& kernel, const core::Signature* signature,

@@ -17,6 +17,7 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   register_copies(module);
   register_function(module);
   register_modules(module);
+  register_tensor_maps(module);
   register_dlpack(module);
   guard_classes(module);
 }

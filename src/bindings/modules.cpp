@@ -62,13 +62,14 @@ void register_modules(py::module_& module) {
       .def(
           "function",
           [](std::shared_ptr<Module> self, std::string name,
-             const std::optional<Declaration>& declaration) {
+             const std::optional<Declaration>& declaration, py::object before_launch) {
             std::optional<std::vector<core::Parameter>> declared;
             if (declaration) declared = declared_parameters(*declaration);
             return make_function(
-                core::Kernel(std::move(self), std::move(name), std::move(declared)));
+                core::Kernel(std::move(self), std::move(name), std::move(declared)),
+                std::move(before_launch));
           },
-          py::arg("name"), py::arg("declaration"));
+          py::arg("name"), py::arg("declaration"), py::arg("before_launch") = py::none());
 
   module.def("link", [](const std::vector<std::tuple<int, std::string, std::string>>& parts,
                         const core::Jit::Options& options, bool verbose, py::handle handler) {

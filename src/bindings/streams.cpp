@@ -2,6 +2,8 @@
 #include "bindings/convert.hpp"
 #include "bindings/interpreter.hpp"
 #include "core/graph.hpp"
+#include "core/host_callback.hpp"
+#include "driver/gate.hpp"
 
 namespace cudrive::bindings {
 namespace {
@@ -16,6 +18,34 @@ std::uintptr_t handle_number(const Stream& stream) {
 
 CUstream stream_from_number(py::handle number) {
   return reinterpret_cast<CUstream>(as_unsigned(number, "handle"));
+}
+
+void add_python_callback(const Stream& stream, py::handle callback, const py::args& arguments) {
+  if (!PyCallable_Check(callback.ptr())) {
+    throw py::type_error(concat("callback must be callable, not ", type_name(callback), "."));
+  }
+  const py::object bound = py::module_::import("functools").attr("partial")(callback, *arguments);
+  core::add_callback(stream, [held = hold(bound)](bool again) mutable {
+    call_from_driver(again ? held : std::move(held), core::release_dropped_by_callbacks);
+  });
+}
+
+// A prefetch is a hint, so it is left out where the system cannot move pages on demand.
+void prefetch_range(py::handle start, std::size_t size, CUdevice target, py::handle stream) {
+  const core::Current context("cuMemPrefetchAsync");
+  const StreamArgument queue(stream);
+  const CUdeviceptr address = as_address(start, "memory", queue.get());
+  const CUdevice device = target == CU_DEVICE_CPU ? context->device() : target;
+  if (!driver::query(cu::deviceGetAttribute, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, device))
+    return;
+  driver::call(cu::memPrefetchAsync, address, size, target, handle_of(queue.get()));
+}
+
+// Not through pybind11: the array layer asks this for most operations.
+PyObject* python_current_stream(PyObject*, PyObject*) {
+  const Stream* stream = core::current_stream();
+  if (!stream) Py_RETURN_NONE;
+  return py::cast(std::const_pointer_cast<Stream>(stream->shared_from_this())).release().ptr();
 }
 
 void register_event(py::module_& module) {
@@ -86,11 +116,44 @@ void register_graph(py::module_& module) {
 
 void register_stream(py::module_& module) {
   auto stream = public_class(py::class_<Stream, std::shared_ptr<Stream>>(
-      module, "Stream", py::dynamic_attr(), "A queue of work that the device does in order."));
+      module, "Stream", py::dynamic_attr(),
+      "A queue of work that the device does in order.\n\nA lower `priority` runs sooner; see "
+      "`priority_range`. Inside ``with stream:`` it is the stream of all the work that names none, "
+      "in this thread."));
   stream_type = reinterpret_cast<PyTypeObject*>(stream.ptr());
   stream
-      .def(py::init([](py::handle flags) { return std::make_shared<Stream>(as_flags(flags)); }),
-           py::arg("flags") = 0)
+      .def(py::init([](py::handle flags, int priority) {
+             return std::make_shared<Stream>(as_flags(flags), priority);
+           }),
+           py::arg("flags") = 0, py::kw_only(), py::arg("priority") = 0)
+      .def_property_readonly(
+          "priority", [](const Stream& self) { return self.priority(); },
+          "Its priority, within `priority_range`.")
+      .def_static(
+          "priority_range",
+          [] {
+            const core::Current context("cuCtxGetStreamPriorityRange");
+            std::pair<int, int> range;
+            driver::call(cu::ctxGetStreamPriorityRange, &range.first, &range.second);
+            return range;
+          },
+          "The least and the most urgent priority of the current device, such as ``(0, -5)``.")
+      .def("__enter__",
+           [](py::object self) {
+             core::StreamScope::enter(self.cast<const Stream&>().shared_from_this());
+             return self;
+           })
+      .def("__exit__",
+           [](const Stream& self, py::handle type, py::handle, py::handle) {
+             try {
+               core::StreamScope::leave(self);
+             } catch (const Error&) {
+               if (type.is_none()) throw;  // Otherwise it follows from the block's own error.
+             }
+           })
+      .def("add_callback", &add_python_callback, py::arg("callback"),
+           "Call ``callback(*args)`` when the work queued so far is done. Later work waits for "
+           "it.\n\nIt runs on another thread, and cannot use CUDA.")
       .def_static(
           "from_handle",
           [](py::handle handle) { return std::make_shared<Stream>(stream_from_number(handle)); },
@@ -106,6 +169,12 @@ void register_stream(py::module_& module) {
       .def(
           "capture", [](Stream& self) { return std::make_unique<Graph>(self.shared_from_this()); },
           "A `Graph` whose ``with`` block records this stream's work instead of running it.");
+  static PyMethodDef functions[] = {{"current_stream", python_current_stream, METH_NOARGS,
+                                     "current_stream($module, /)\n--\n\nThe stream of this "
+                                     "thread's innermost ``with stream:`` block, or None."},
+                                    {}};
+  if (PyModule_AddFunctions(module.ptr(), functions) < 0) throw py::error_already_set();
+  module.def("prefetch", &prefetch_range);
   module.def(
       "wait_for_stream",
       [](py::handle producer, py::handle consumer) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/graph.hpp"
+#include "core/host_callback.hpp"
 #include "driver/gate.hpp"
 #include "driver/platform.hpp"
 
@@ -216,7 +217,10 @@ Ownership::Ownership(std::shared_ptr<Context> context, Resource resource)
 
 Ownership::~Ownership() {
   // In a forked child, the lock may belong to a thread that does not exist.
-  if (!context_ || process::forked || Graph::release_after_capture(*this)) return;
+  if (!context_ || process::forked || release_after_callback(*this) ||
+      Graph::release_after_capture(*this)) {
+    return;
+  }
   std::vector<Resource> mine;
   {
     const std::lock_guard lock(context_->mutex_);

@@ -1,6 +1,9 @@
 #include "core/kernel.hpp"
 
+#include <algorithm>
+
 #include "core/graph.hpp"
+#include "core/launch_limits.hpp"
 #include "driver/gate.hpp"
 
 namespace cudrive::core {
@@ -8,27 +11,39 @@ namespace {
 
 constexpr const char* what = "The kernel";
 
-std::string describe(const Dimensions& size) {
-  return concat("(", size[0], ", ", size[1], ", ", size[2], ")");
-}
-
-std::uint64_t device_limit(CUdevice device, int attribute) {
-  return static_cast<std::uint64_t>(
-      driver::query(cu::deviceGetAttribute, static_cast<CUdevice_attribute>(attribute), device));
-}
-
-std::string exceeded_dimension(const char* name, const Dimensions& size, CUdevice device,
-                               int limit_of_x) {
-  for (unsigned axis = 0; axis < 3; ++axis) {
-    const std::uint64_t limit = device_limit(device, limit_of_x + static_cast<int>(axis));
-    if (size[axis] >= 1 && size[axis] <= limit) continue;
-    return concat(name, "=", describe(size), ", but ", name, "[", axis, "] must be from 1 to ",
-                  limit, ".");
+// A shape as the driver's extended calls take it.
+class LaunchConfig {
+ public:
+  LaunchConfig(const LaunchShape& shape, CUstream stream)
+      : config_{shape.grid[0],  shape.grid[1],      shape.grid[2], shape.block[0], shape.block[1],
+                shape.block[2], shape.shared_bytes, stream,        attributes_,    0} {
+    if (shape.cooperative) add(CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative = 1;
+    if (const auto& cluster = shape.cluster) {
+      add(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim = {(*cluster)[0], (*cluster)[1],
+                                                               (*cluster)[2]};
+    }
   }
-  return {};
-}
+  LaunchConfig(const LaunchConfig&) = delete;
+  LaunchConfig& operator=(const LaunchConfig&) = delete;
+
+  const CUlaunchConfig* get() const { return &config_; }
+
+ private:
+  CUlaunchAttributeValue& add(CUlaunchAttributeID id) {
+    CUlaunchAttribute& attribute = attributes_[config_.numAttrs++];
+    attribute.id = id;
+    return attribute.value;
+  }
+
+  CUlaunchAttribute attributes_[2]{};
+  CUlaunchConfig config_;
+};
 
 }  // namespace
+
+std::string shape_text(const Dimensions& size) {
+  return concat("(", size[0], ", ", size[1], ", ", size[2], ")");
+}
 
 Kernel::Kernel(std::shared_ptr<Module> module, std::string name,
                std::optional<std::vector<Parameter>> declared)
@@ -69,23 +84,61 @@ int Kernel::max_active_blocks(int threads, std::size_t shared_bytes) const {
                        shared_bytes);
 }
 
+int Kernel::max_cooperative_blocks(const LaunchShape& shape) const {
+  const auto limit = [this](CUdevice_attribute name) {
+    return driver::query(cu::deviceGetAttribute, name, context().device());
+  };
+  if (!limit(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)) return 0;
+  const auto threads = static_cast<int>(std::min<std::uint64_t>(volume(shape.block), INT32_MAX));
+  return max_active_blocks(threads, shape.shared_bytes) *
+         limit(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+}
+
+int Kernel::max_active_clusters(LaunchShape shape) const {
+  const Context::Use use(context(), what);
+  const Pushed pushed(context());
+  shape.cooperative = false;
+  shape.grid = shape.cluster.value_or(required_cluster(*this).value_or(shape.grid));
+  int count = 0;
+  const CUresult status = driver::attempt(cu::occupancyMaxActiveClusters, &count, handle_,
+                                          LaunchConfig(shape, nullptr).get());
+  if (status == CUDA_SUCCESS) return count;
+  throw Error("cuOccupancyMaxActiveClusters", status, explain_refusal(*this, shape, status));
+}
+
+int Kernel::max_cluster_size(const LaunchShape& shape) const {
+  const Context::Use use(context(), what);
+  const Pushed pushed(context());
+  if (!driver::query(cu::deviceGetAttribute, CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH,
+                     context().device()))
+    return 0;
+  if (const auto required = required_cluster(*this)) return static_cast<int>(volume(*required));
+  return driver::query(cu::occupancyMaxPotentialClusterSize, handle_,
+                       LaunchConfig(shape, nullptr).get());
+}
+
 void Kernel::launch(const LaunchShape& shape, const Stream* stream, void* arguments,
                     std::size_t size) const {
   const Context::Use use(module_->context(), what);
   const CUstream queue = handle_of(stream);
   if (trace::enabled()) [[unlikely]] {
-    trace::note(
-        concat("launch ", name_, " grid=", describe(shape.grid), " block=", describe(shape.block)));
+    trace::note(concat("launch ", name_, " grid=", shape_text(shape.grid),
+                       " block=", shape_text(shape.block)));
   }
   void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, arguments, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
                    CU_LAUNCH_PARAM_END};
   // The driver checks the limits. Finding which one was exceeded costs nothing until it says so.
+  void** const buffer = size > 0 ? extra : nullptr;
+  const bool extended = shape.cooperative || shape.cluster;
   const CUresult status =
-      driver::attempt(cu::launchKernel, handle_, shape.grid[0], shape.grid[1], shape.grid[2],
-                      shape.block[0], shape.block[1], shape.block[2], shape.shared_bytes, queue,
-                      nullptr, size > 0 ? extra : nullptr);
+      extended ? driver::attempt(cu::launchKernelEx, LaunchConfig(shape, queue).get(), handle_,
+                                 nullptr, buffer)
+               : driver::attempt(cu::launchKernel, handle_, shape.grid[0], shape.grid[1],
+                                 shape.grid[2], shape.block[0], shape.block[1], shape.block[2],
+                                 shape.shared_bytes, queue, nullptr, buffer);
   if (status != CUDA_SUCCESS) [[unlikely]] {
-    throw Error("cuLaunchKernel", status, explain_failure(status, shape, stream));
+    throw Error(extended ? "cuLaunchKernelEx" : "cuLaunchKernel", status,
+                explain_refusal(*this, shape, status, stream));
   }
   if (Graph::any_capturing()) [[unlikely]] {
     Graph::keep(module_);
@@ -96,47 +149,6 @@ void Kernel::launch(const LaunchShape& shape, const Stream* stream, void* argume
         .add(concat("The trace build waited for this launch: the fault is in kernel '", name_,
                     "'."));
   }
-}
-
-std::string Kernel::explain_failure(CUresult status, const LaunchShape& shape,
-                                    const Stream* stream) const {
-  if (is_sticky(status)) return {};
-  const std::string kernel = concat("Kernel '", name_, "'");
-  std::string cause = explain_wrong_context(module_->context(), kernel);
-  if (cause.empty() && stream) cause = explain_wrong_context(stream->context(), "The stream");
-  if (!cause.empty()) return cause;
-  if (status != CUDA_ERROR_INVALID_VALUE && status != CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES) return {};
-  cause = exceeded_limit(shape);
-  if (!cause.empty()) return concat(kernel, " was launched with ", cause);
-  return kernel + " was refused. Check that the arguments match its parameters.";
-}
-
-std::string Kernel::exceeded_limit(const LaunchShape& shape) const {
-  const CUdevice device = module_->context().device();
-  for (const std::string& cause :
-       {exceeded_dimension("block", shape.block, device, CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X),
-        exceeded_dimension("grid", shape.grid, device, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)}) {
-    if (!cause.empty()) return cause;
-  }
-  const std::uint64_t threads = std::uint64_t{shape.block[0]} * shape.block[1] * shape.block[2];
-  const std::string block =
-      concat("block=", describe(shape.block), ", which is ", threads, " threads");
-  const std::uint64_t most = device_limit(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-  if (threads > most) return concat(block, "; the device's limit is ", most, ".");
-  const int own_most = attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-  if (threads > static_cast<std::uint64_t>(own_most)) {
-    return concat(block, "; this kernel's limit is ", own_most, ", set by its ",
-                  attribute(CU_FUNC_ATTRIBUTE_NUM_REGS), " registers or its __launch_bounds__.");
-  }
-  const int most_shared = attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
-  if (shape.shared_bytes > static_cast<unsigned>(most_shared)) {
-    return concat("shared=", shape.shared_bytes, " bytes; this kernel's limit is ", most_shared,
-                  ". set_attribute(function_attribute.MAX_DYNAMIC_SHARED_SIZE_BYTES, ...) raises "
-                  "it, up to ",
-                  device_limit(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
-                  " with the static shared memory.");
-  }
-  return {};
 }
 
 }  // namespace cudrive::core

@@ -11,10 +11,19 @@ namespace cudrive::core {
 
 using Dimensions = std::array<unsigned, 3>;
 
+inline std::uint64_t volume(const Dimensions& size) {
+  return std::uint64_t{size[0]} * size[1] * size[2];
+}
+
+// "(256, 1, 1)"
+std::string shape_text(const Dimensions& size);
+
 struct LaunchShape {
   Dimensions grid{1, 1, 1};
   Dimensions block{1, 1, 1};
   unsigned shared_bytes = 0;
+  bool cooperative = false;
+  std::optional<Dimensions> cluster{};
 };
 
 class Kernel {
@@ -26,20 +35,21 @@ class Kernel {
   // Nothing if neither the driver nor the compiler told it.
   const std::optional<Signature>& signature() const { return signature_; }
   CUfunction handle() const;
+  Context& context() const { return module_->context(); }
 
   int attribute(CUfunction_attribute attribute) const;
   void set_attribute(CUfunction_attribute attribute, int value) const;
   void set_cache_config(CUfunc_cache config) const;
   int max_active_blocks(int threads, std::size_t shared_bytes) const;
+  // These three take no notice of the shape's grid.
+  int max_cooperative_blocks(const LaunchShape& shape) const;
+  int max_active_clusters(LaunchShape shape) const;
+  int max_cluster_size(const LaunchShape& shape) const;
 
   void launch(const LaunchShape& shape, const Stream* stream, void* arguments,
               std::size_t size) const;
 
  private:
-  std::string explain_failure(CUresult status, const LaunchShape& shape,
-                              const Stream* stream) const;
-  std::string exceeded_limit(const LaunchShape& shape) const;
-
   const std::shared_ptr<Module> module_;
   const std::string name_;
   CUfunction handle_ = nullptr;

@@ -12,7 +12,8 @@ class Event;
 
 class Stream : public std::enable_shared_from_this<Stream> {
  public:
-  explicit Stream(unsigned flags);
+  // A lower priority runs sooner. The driver brings it into the device's range.
+  explicit Stream(unsigned flags, int priority = 0);
   // Another library's stream, which is not owned.
   explicit Stream(CUstream foreign);
 
@@ -27,6 +28,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
   void synchronize() const;
   bool is_done() const;
   void wait_for(const Event& event) const;
+  int priority() const;
+  bool is_capturing() const;
 
  private:
   std::shared_ptr<Context> context_;
@@ -46,6 +49,37 @@ inline CUstream handle_of(const Stream* stream) {
 
 // Orders later work on `stream` after the work now on another library's stream.
 void wait_for_stream(CUstream producer, const Stream* stream);
+
+// Makes a stream this thread's current one: the stream of the work that names none.
+//
+// Work inside the scope follows the earlier work of the enclosing stream, and that stream's later
+// work follows it, just as if there were no scope.
+class StreamScope {
+ public:
+  static void enter(std::shared_ptr<const Stream> stream);
+  static void leave(const Stream& stream);
+  // Null outside every scope.
+  static const Stream* current() {
+    return open_.load(std::memory_order_relaxed) > 0 ? innermost() : nullptr;
+  }
+
+ private:
+  static const Stream* innermost();
+
+  // In all threads. A program with no scope never pays to find its thread's own.
+  static inline constinit std::atomic<int> open_{0};
+};
+
+inline const Stream* current_stream() { return StreamScope::current(); }
+
+// For the driver's calls that take no stream: keeps `call` in order with the current one.
+template <class Call>
+void in_current_order(Call call) {
+  const Stream* const stream = current_stream();
+  if (stream) wait_for_stream(stream->handle(), nullptr);
+  call();
+  if (stream) wait_for_stream(nullptr, stream);
+}
 
 class Event {
  public:

@@ -125,6 +125,12 @@ CUDRIVE_ENTRY(array3DGetDescriptor, "cuArray3DGetDescriptor_v2", cuArray3DGetDes
 
 // Streams and events
 CUDRIVE_ENTRY(streamCreate, "cuStreamCreate", cuStreamCreate, 2000, required, blocks)
+CUDRIVE_ENTRY(streamCreateWithPriority, "cuStreamCreateWithPriority", cuStreamCreateWithPriority, 5050, required, blocks)
+CUDRIVE_ENTRY(streamGetPriority, "cuStreamGetPriority", cuStreamGetPriority, 5050, required, blocks)
+CUDRIVE_ENTRY(streamGetFlags, "cuStreamGetFlags", cuStreamGetFlags, 5050, required, blocks)
+CUDRIVE_ENTRY(ctxGetStreamPriorityRange, "cuCtxGetStreamPriorityRange", cuCtxGetStreamPriorityRange, 5050, required, blocks)
+CUDRIVE_ENTRY(launchHostFunc, "cuLaunchHostFunc", cuLaunchHostFunc, 10000, required, blocks)
+CUDRIVE_ENTRY(memPrefetchAsync, "cuMemPrefetchAsync", cuMemPrefetchAsync, 8000, required, blocks)
 CUDRIVE_ENTRY(streamDestroy, "cuStreamDestroy_v2", cuStreamDestroy, 4000, required, blocks)
 CUDRIVE_ENTRY(streamQuery, "cuStreamQuery", cuStreamQuery, 2000, required, blocks)
 CUDRIVE_ENTRY(streamSynchronize, "cuStreamSynchronize", cuStreamSynchronize, 2000, required, blocks)
@@ -141,6 +147,7 @@ CUDRIVE_ENTRY(ipcOpenEventHandle, "cuIpcOpenEventHandle", cuIpcOpenEventHandle, 
 
 // Graphs
 CUDRIVE_ENTRY(streamBeginCapture, "cuStreamBeginCapture_v2", cuStreamBeginCapture, 10010, required, blocks)
+CUDRIVE_ENTRY(streamIsCapturing, "cuStreamIsCapturing", cuStreamIsCapturing, 10000, required, blocks)
 CUDRIVE_ENTRY(streamEndCapture, "cuStreamEndCapture", cuStreamEndCapture, 10000, required, blocks)
 CUDRIVE_ENTRY(streamIsCapturing, "cuStreamIsCapturing", cuStreamIsCapturing, 10000, required, blocks)
 CUDRIVE_ENTRY(threadExchangeStreamCaptureMode, "cuThreadExchangeStreamCaptureMode", cuThreadExchangeStreamCaptureMode, 10010, required, quick)
@@ -159,7 +166,11 @@ CUDRIVE_ENTRY(funcGetAttribute, "cuFuncGetAttribute", cuFuncGetAttribute, 2020, 
 CUDRIVE_ENTRY(funcSetAttribute, "cuFuncSetAttribute", cuFuncSetAttribute, 9000, required, blocks)
 CUDRIVE_ENTRY(funcSetCacheConfig, "cuFuncSetCacheConfig", cuFuncSetCacheConfig, 3000, required, blocks)
 CUDRIVE_ENTRY(occupancyMaxActiveBlocksPerMultiprocessor, "cuOccupancyMaxActiveBlocksPerMultiprocessor", cuOccupancyMaxActiveBlocksPerMultiprocessor, 6050, required, blocks)
+CUDRIVE_ENTRY(occupancyMaxActiveClusters, "cuOccupancyMaxActiveClusters", cuOccupancyMaxActiveClusters, 11070, required, blocks)
+CUDRIVE_ENTRY(occupancyMaxPotentialClusterSize, "cuOccupancyMaxPotentialClusterSize", cuOccupancyMaxPotentialClusterSize, 11070, required, blocks)
 CUDRIVE_ENTRY(launchKernel, "cuLaunchKernel", cuLaunchKernel, 4000, required, blocks)
+CUDRIVE_ENTRY(launchKernelEx, "cuLaunchKernelEx", cuLaunchKernelEx, 11060, required, blocks)
+CUDRIVE_ENTRY(tensorMapEncodeTiled, "cuTensorMapEncodeTiled", cuTensorMapEncodeTiled, 12000, optional, blocks)
 CUDRIVE_ENTRY(linkCreate, "cuLinkCreate_v2", cuLinkCreate, 6050, required, blocks)
 CUDRIVE_ENTRY(linkAddData, "cuLinkAddData_v2", cuLinkAddData, 6050, required, blocks)
 CUDRIVE_ENTRY(linkComplete, "cuLinkComplete", cuLinkComplete, 5050, required, blocks)

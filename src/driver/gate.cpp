@@ -16,6 +16,12 @@ void refuse_call(const EntryInfo& entry) {
                 "This process was forked after its parent initialised CUDA, which a forked child "
                 "cannot use. Start workers with spawn: multiprocessing.get_context(\"spawn\").");
   }
+  if (process::in_host_callback()) {
+    throw Error(ErrorKind::logic,
+                "A stream's callback cannot use CUDA, because the stream is waiting for it. Hand "
+                "the work to another thread, through a queue.",
+                CUDA_ERROR_NOT_PERMITTED);
+  }
   throw Error(entry.call, CUDA_ERROR_NOT_SUPPORTED,
               concat("It needs a driver for CUDA ", version_text(entry.since), "; this one is for ",
                      version_text(table().version), ". Update the NVIDIA driver."));

@@ -39,7 +39,9 @@ template <class... Parameters>
 CUresult attempt(EntryTaking<Parameters...> entry, std::type_identity_t<Parameters>... arguments) {
   const EntryInfo& info = entry_infos[entry.index];
   const auto function = table()[entry];
-  if (!function || process::forked.load(std::memory_order_relaxed)) refuse_call(info);
+  if (!function || process::forked.load(std::memory_order_relaxed) || process::in_host_callback()) {
+    refuse_call(info);
+  }
 
   const auto invoke = [&] {
     if (info.policy == Policy::quick) return function(arguments...);
@@ -81,7 +83,9 @@ Result query(EntryTaking<Result*, Parameters...> entry,
 }
 
 // Whether destructors may still call the driver.
-inline bool can_clean_up() { return !process::forked && !process::exiting; }
+inline bool can_clean_up() {
+  return !process::forked && !process::exiting && !process::in_host_callback();
+}
 
 // For destructors: a failure is at most a warning.
 template <class... Parameters>

@@ -8,6 +8,7 @@ namespace cudrive::process {
 namespace {
 
 constinit thread_local bool outside_interpreter = false;
+constinit thread_local bool inside_callback = false;
 constinit std::atomic<int> calls_in_flight{0};
 
 }  // namespace
@@ -24,6 +25,8 @@ Unlocked::~Unlocked() {
   interpreter.acquire(released_);
   outside_ = false;
 }
+
+bool& runs_host_callback() { return inside_callback; }
 
 bool holds_interpreter() { return !outside_interpreter; }
 

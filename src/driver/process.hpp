@@ -30,6 +30,15 @@ inline constinit std::atomic<bool> forked{false};
 // True once the interpreter is exiting. The driver then reclaims everything by itself.
 inline constinit std::atomic<bool> exiting{false};
 
+// How many host callbacks are running, so that no other call pays to look at its thread's flag.
+inline constinit std::atomic<int> host_callbacks{0};
+bool& runs_host_callback();
+
+// The driver forbids every call from such a thread, and may deadlock on one.
+inline bool in_host_callback() {
+  return host_callbacks.load(std::memory_order_relaxed) > 0 && runs_host_callback();
+}
+
 // Lets other Python threads run. Scopes nest. Take C++ locks that are held across driver calls
 // only inside one, so that no thread ever waits for the interpreter while it holds such a lock.
 class Unlocked {

@@ -23,6 +23,7 @@ add_library(cudrive_simulator MODULE
   api/occupancy.cpp
   api/pools.cpp
   api/settings.cpp
+  api/stream_extras.cpp
   api/streams.cpp
   api/textures.cpp
   api/unsupported.cpp

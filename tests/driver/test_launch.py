@@ -293,7 +293,7 @@ def test_dimensions_take_anything_with_index(kernel, grid, block, expected):
     ("options", "error", "words"),
     [
         ({}, ValueError, "needs a block size"),
-        ({"block": 4}, TypeError, "block of kernel 'nothing' must be a tuple"),
+        ({"block": 4.0}, TypeError, "block of kernel 'nothing' must be an integer or a tuple"),
         ({"block": (1, 1, 1, 1)}, TypeError, "one to three"),
         ({"block": ONE, "grid": (1, 2.0)}, TypeError, r"grid\[1\] of kernel 'nothing'.*float"),
         ({"block": ONE, "grid": (-1,)}, OverflowError, r"grid\[0\].*not -1"),
@@ -305,7 +305,7 @@ def test_dimensions_take_anything_with_index(kernel, grid, block, expected):
         ({"block": ONE, "shared": 2**20}, cuda.LogicError, "shared=1048576.*limit is 49152"),
         ({"block": ONE, "blocks": ONE}, TypeError, "unknown keyword 'blocks'"),
         ({"block": ONE, "stream": 0}, TypeError, "from_handle"),
-        ({"block": ONE, "texrefs": [1]}, cuda.LogicError, "removed texture references"),
+        ({"block": ONE, "texrefs": [1]}, TypeError, "texrefs takes texture references"),
     ],
 )
 def test_a_bad_launch_names_the_kernel_and_the_limit(kernel, options, error, words):

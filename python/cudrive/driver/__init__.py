@@ -25,6 +25,7 @@ from cudrive._core import (
     Stream,
     StreamOrderedAllocation,
     cached_alloc,
+    current_stream,
     driver_path,
     free_cached,
     get_driver_version,
@@ -146,6 +147,7 @@ from cudrive.driver._pools import (
     PageLockedMemoryPool,
     bitlog2,
 )
+from cudrive.driver._prefetch import mem_prefetch_async
 from cudrive.driver._removed import (
     SurfaceReference,
     TextureReference,
@@ -153,6 +155,7 @@ from cudrive.driver._removed import (
     initialize_profiler,
     matrix_to_texref,
 )
+from cudrive.driver._tensor_maps import TensorMap
 from cudrive.driver._textures import SurfaceObject, TextureObject
 
 __all__ = [
@@ -204,6 +207,7 @@ __all__ = [
     "StreamOrderedAllocation",
     "SurfaceObject",
     "SurfaceReference",
+    "TensorMap",
     "TextureObject",
     "TextureReference",
     "address_mode",
@@ -219,6 +223,7 @@ __all__ = [
     "cached_alloc",
     "compute_mode",
     "ctx_flags",
+    "current_stream",
     "device_attribute",
     "direction_vector_set",
     "driver_path",
@@ -262,6 +267,7 @@ __all__ = [
     "mem_get_info",
     "mem_get_ipc_handle",
     "mem_host_register_flags",
+    "mem_prefetch_async",
     "memcpy_atoa",
     "memcpy_atod",
     "memcpy_atoh",

@@ -42,6 +42,7 @@ struct Stream : Resource {
 
   bool is_legacy = false;
   bool blocks_on_legacy = true;
+  int priority = 0;
   std::shared_ptr<Capture> capture;
   Progress awaited;
 };

@@ -1,0 +1,63 @@
+// What a stream says of itself, and its work that is neither a kernel nor a copy.
+#include <algorithm>
+
+#include "simulator/api/memory.hpp"
+#include "simulator/api/streams.hpp"
+
+namespace cudrive::sim::driver {
+namespace {
+
+// A priority is only remembered: work runs in the order of its submission.
+constexpr int kLeastPriority = 0;
+constexpr int kGreatestPriority = -5;
+
+}  // namespace
+
+void api::ctxGetStreamPriorityRange(int* least, int* greatest) {
+  current_context();
+  if (least) *least = kLeastPriority;
+  if (greatest) *greatest = kGreatestPriority;
+}
+
+void api::streamCreateWithPriority(CUstream* handle, unsigned flags, int priority) {
+  streamCreate(handle, flags);
+  stream_of(*handle).priority = std::clamp(priority, kGreatestPriority, kLeastPriority);
+}
+
+void api::streamGetPriority(CUstream handle, int* priority) {
+  pointee(priority) = stream_of(handle).priority;
+}
+
+void api::streamGetFlags(CUstream handle, unsigned* flags) {
+  pointee(flags) = stream_of(handle).blocks_on_legacy ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING;
+}
+
+void api::streamIsCapturing(CUstream handle, CUstreamCaptureStatus* status) {
+  const auto& capture = stream_of(handle).capture;
+  pointee(status) = !capture                     ? CU_STREAM_CAPTURE_STATUS_NONE
+                    : capture->spoilt_by.empty() ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                                                 : CU_STREAM_CAPTURE_STATUS_INVALIDATED;
+}
+
+void api::launchHostFunc(CUstream handle, CUhostFn function, void* data) {
+  require(function != nullptr, "the host function is null");
+  submit(stream_of(handle), [function, data] { function(data); });
+}
+
+// Managed memory has one home here, so nothing moves.
+void api::memPrefetchAsync(CUdeviceptr address, std::size_t size, CUdevice device,
+                           CUstream handle) {
+  const Stream& stream = stream_of(handle);
+  check_legacy_use(stream);
+  check_not_capturing(stream, "managed memory was prefetched on a capturing stream");
+  CUdevice known = 0;
+  if (device != CU_DEVICE_CPU) deviceGet(&known, device);
+  CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_IS_MANAGED;
+  unsigned managed = 0;
+  void* result = &managed;
+  pointerGetAttributes(1, &attribute, &result, address);
+  require(managed != 0 && size > 0, "only managed memory can be prefetched");
+  device_bytes(address, size, Access::read);
+}
+
+}  // namespace cudrive::sim::driver
