@@ -38,8 +38,9 @@ def test_blocks_nest_and_belong_to_their_thread():
     elsewhere = []
     with outer as entered:
         assert entered is outer is cuda.current_stream()
-        with pytest.raises(KeyError), inner:
+        with inner:
             assert cuda.current_stream() is inner
+        with pytest.raises(KeyError), inner:
             raise KeyError
         assert cuda.current_stream() is outer
         thread = threading.Thread(target=lambda: elsewhere.append(cuda.current_stream()))

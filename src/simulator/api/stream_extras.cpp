@@ -32,13 +32,6 @@ void api::streamGetFlags(CUstream handle, unsigned* flags) {
   pointee(flags) = stream_of(handle).blocks_on_legacy ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING;
 }
 
-void api::streamIsCapturing(CUstream handle, CUstreamCaptureStatus* status) {
-  const auto& capture = stream_of(handle).capture;
-  pointee(status) = !capture                     ? CU_STREAM_CAPTURE_STATUS_NONE
-                    : capture->spoilt_by.empty() ? CU_STREAM_CAPTURE_STATUS_ACTIVE
-                                                 : CU_STREAM_CAPTURE_STATUS_INVALIDATED;
-}
-
 void api::launchHostFunc(CUstream handle, CUhostFn function, void* data) {
   require(function != nullptr, "the host function is null");
   submit(stream_of(handle), [function, data] { function(data); });
