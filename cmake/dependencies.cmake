@@ -38,6 +38,8 @@ target_include_directories(cudrive_common SYSTEM INTERFACE "${PROJECT_BINARY_DIR
 target_include_directories(cudrive_common INTERFACE "${PROJECT_SOURCE_DIR}/src")
 if(MSVC)
   target_compile_options(cudrive_common INTERFACE /W4 /utf-8 /permissive- /Zc:preprocessor /bigobj)
+  # Here and in the link, this keeps the time of the build out of the binaries.
+  target_compile_options(cudrive_common INTERFACE /Brepro)
   # These fire on correct templates, in one instantiation of several: a name that only a discarded
   # `if constexpr` branch uses (4100, 4189), a constant condition (4127), unreachable code (4702).
   # 4554 doubts correct operator precedence. GCC's warnings catch the real cases of most of them.

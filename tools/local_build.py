@@ -14,9 +14,12 @@ from tools.project import BUILD, BUILD_REQUIREMENTS, ROOT, empty_folder, only_fi
 UNOPTIMISED = "cmake.define.CMAKE_CXX_FLAGS_RELEASE=-DNDEBUG"
 
 
-def strict_settings() -> list[str]:
-    """Warnings are errors in CI, and only there: a user's newer compiler may have new ones."""
-    strict = bool(os.environ.get("CI")) and sys.platform != "win32"
+def strict_settings(*, for_release: bool = False) -> list[str]:
+    """Warnings are errors in CI, and only there: a user's newer compiler may have new ones.
+
+    On Windows the tests run with such a compiler, so only the release's build is strict.
+    """
+    strict = bool(os.environ.get("CI")) and (for_release or sys.platform != "win32")
     return [f"cmake.define.CMAKE_COMPILE_WARNING_AS_ERROR={'ON' if strict else 'OFF'}"]
 
 

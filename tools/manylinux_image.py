@@ -15,17 +15,7 @@ from pathlib import Path
 import nox
 
 from tools import conda_forge
-from tools.project import (
-    BUILD_REQUIREMENTS,
-    EXTRAS,
-    PYPROJECT,
-    ROOT,
-    RUN_REQUIREMENTS,
-    TOOLCHAINS,
-    empty_folder,
-    groups,
-    require_program,
-)
+from tools.project import TOOLCHAINS, empty_folder, offline_requirements, require_program
 
 # conda-forge has no free-threaded 3.15.
 PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15")
@@ -91,11 +81,7 @@ def _install_compiler(session: nox.Session) -> None:
 
 
 def _download_packages(session: nox.Session, python: Path) -> None:
-    settings = PYPROJECT["tool"]["cibuildwheel"]
-    extras = [package for extra in settings["test-extras"] for package in EXTRAS[extra]]
-    for_tests = ["virtualenv", *RUN_REQUIREMENTS, *extras, *groups(*settings["test-groups"])]
-    oldest_numpy = ["--requirement", str(ROOT / "tests" / "smoke" / "oldest-numpy.txt")]
-    for requirements in ([*BUILD_REQUIREMENTS, *for_tests], oldest_numpy):
+    for requirements in offline_requirements("virtualenv"):
         session.run(
             *(python, "-m", "pip", "download", "--only-binary=:all:", "--dest", PACKAGES),
             *requirements,

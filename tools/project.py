@@ -2,11 +2,13 @@
 
 import argparse
 import os
+import platform
 import shutil
 from pathlib import Path
 
 import nox
 import platformdirs
+from packaging.specifiers import SpecifierSet
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
@@ -25,6 +27,27 @@ EXTRAS: dict[str, list[str]] = PYPROJECT["project"]["optional-dependencies"]
 def groups(*names: str) -> tuple[str, ...]:
     """The requirements of these dependency groups."""
     return nox.project.dependency_groups(PYPROJECT, *names)
+
+
+def install_groups(session: nox.Session, *names: str) -> None:
+    """Install dependency groups, or say which Python they need."""
+    for name in names:
+        needed = PYPROJECT["tool"]["uv"]["dependency-groups"].get(name, {}).get("requires-python")
+        if needed and platform.python_version() not in SpecifierSet(needed, prereleases=True):
+            session.error(
+                f"it needs Python {needed}, and nox runs on {platform.python_version()}. "
+                "Install nox for a newer Python."
+            )
+    session.install(*groups(*names))
+
+
+def offline_requirements(*build_tools: str) -> list[list[str]]:
+    """What cibuildwheel installs to build and test a wheel, as `pip download` arguments."""
+    settings = PYPROJECT["tool"]["cibuildwheel"]
+    extras = [package for extra in settings["test-extras"] for package in EXTRAS[extra]]
+    for_tests = [*RUN_REQUIREMENTS, *extras, *groups(*settings["test-groups"])]
+    oldest_numpy = ["--requirement", str(ROOT / "tests" / "smoke" / "oldest-numpy.txt")]
+    return [[*build_tools, *BUILD_REQUIREMENTS, *for_tests], oldest_numpy]
 
 
 def require_program(session: nox.Session, name: str, remedy: str) -> str:

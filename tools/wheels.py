@@ -11,12 +11,12 @@ from pathlib import Path
 
 import nox
 
-from tools import local_build, manylinux_image
+from tools import local_build, manylinux_image, wine, wine_cibuildwheel
 from tools.project import (
     BUILD,
     WHEELHOUSE,
     empty_folder,
-    groups,
+    install_groups,
     option_parser,
     require_program,
 )
@@ -24,7 +24,8 @@ from tools.project import (
 RUNNERS = {
     "manylinux_x86_64": "ubuntu-24.04",
     "manylinux_aarch64": "ubuntu-24.04-arm",
-    "win_amd64": "windows-2025",
+    # Later images have Visual Studio 2026, which only the tests use.
+    "win_amd64": "windows-2022",
 }
 
 
@@ -43,8 +44,13 @@ def python_version(identifier: str) -> str:
     return "3." + identifier.partition("-")[0].removeprefix("cp3")
 
 
+def identifier(version: str, system: str) -> str:
+    """cp314t-win_amd64 for 3.14t and win_amd64."""
+    return f"cp{version.replace('.', '')}-{system}"
+
+
 def print_matrix(session: nox.Session) -> None:
-    session.install(*groups("wheels"))
+    install_groups(session, "wheels")
     names = [*identifiers(session, "linux"), *identifiers(session, "windows")]
     print(json.dumps([{"wheel": name, "runner": RUNNERS[name.split("-")[1]]} for name in names]))
 
@@ -78,25 +84,32 @@ def _parse_options(session: nox.Session) -> argparse.Namespace:
         nargs="*",
         help="such as cp312-manylinux_x86_64; by default, all for this machine",
     )
-    parser.add_argument(
+    place = parser.add_mutually_exclusive_group()
+    place.add_argument("--wine", action="store_true", help="build Windows wheels, under Wine")
+    place.add_argument(
         "--local-image",
         action="store_true",
         help="make a glibc 2.28 image from conda-forge, and use no container registry",
     )
     parser.add_argument("--sdist", help="build from this sdist, not from the checkout")
     options = parser.parse_args(session.posargs)
-    if options.local_image and (sys.platform, platform.machine()) != ("linux", "x86_64"):
-        parser.error("--local-image needs x86_64 Linux")
-    session.install(*groups("wheels"))
-    options.identifiers = _choose(session, options.identifiers, options.local_image)
+    emulated = options.local_image or options.wine
+    if emulated and (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        parser.error("--local-image and --wine need x86_64 Linux")
+    install_groups(session, "wheels")
+    options.identifiers = _choose(session, options)
     return options
 
 
-def _choose(session: nox.Session, wanted: Sequence[str], local_image: bool) -> Sequence[str]:
-    system = "windows" if sys.platform == "win32" else "linux"
-    available = identifiers(session, system, "--archs=native")
-    if local_image:
-        available = [name for name in available if python_version(name) in manylinux_image.PYTHONS]
+def _choose(session: nox.Session, options: argparse.Namespace) -> Sequence[str]:
+    if options.wine:
+        available = [identifier(version, "win_amd64") for version in wine.PYTHONS]
+    elif options.local_image:
+        available = [identifier(version, "manylinux_x86_64") for version in manylinux_image.PYTHONS]
+    else:
+        system = "windows" if sys.platform == "win32" else "linux"
+        available = identifiers(session, system, "--archs=native")
+    wanted = options.identifiers
     if unknown := [name for name in wanted if name not in available]:
         session.error(f"Cannot build {', '.join(unknown)} here. Choose from {', '.join(available)}")
     return wanted or available
@@ -112,22 +125,24 @@ def _run_cibuildwheel(
 ) -> list[Path]:
     env = {
         "CIBW_BUILD": " ".join(options.identifiers),
-        "CIBW_CONFIG_SETTINGS": " ".join(local_build.strict_settings()),
+        "CIBW_CONFIG_SETTINGS": " ".join(local_build.strict_settings(for_release=True)),
     }
     if not test:
         env["CIBW_TEST_SKIP"] = "*"
-    if options.local_image:
-        pythons = [python_version(name) for name in options.identifiers]
-        env |= manylinux_image.prepare(session, pythons, cached=cached)
-    elif sys.platform == "linux" and not shutil.which("podman"):
-        require_program(session, "docker", "Install Docker or Podman.")
-    elif sys.platform == "linux" and not shutil.which("docker"):
-        env["CIBW_CONTAINER_ENGINE"] = "podman"
-
     if options.sdist:
         sdist = Path(session.invoked_from, options.sdist)
     else:
         sdist = local_build.build_sdist(session, folder / "sdist")
-    output = empty_folder(folder / "dist")
-    session.run("cibuildwheel", "--archs=native", "--output-dir", output, sdist, env=env)
+    output = empty_folder(folder / ("wine" if options.wine else "dist"))
+    pythons = {name: python_version(name) for name in options.identifiers}
+    if options.wine:
+        wine_cibuildwheel.build(session, pythons, sdist, output, env, cached=cached)
+    else:
+        if options.local_image:
+            env |= manylinux_image.prepare(session, list(pythons.values()), cached=cached)
+        elif sys.platform == "linux" and not shutil.which("podman"):
+            require_program(session, "docker", "Install Docker or Podman.")
+        elif sys.platform == "linux" and not shutil.which("docker"):
+            env["CIBW_CONTAINER_ENGINE"] = "podman"
+        session.run("cibuildwheel", "--archs=native", "--output-dir", output, sdist, env=env)
     return sorted(output.glob("*.whl"))

@@ -1,6 +1,7 @@
 """Windows CPython under Wine, and the cross-compiler that builds wheels for it."""
 
 import contextlib
+import getpass
 import os
 import shutil
 import subprocess
@@ -46,15 +47,19 @@ OVERRIDES: dict[str, str | None] = {
     # must lose it: Debian's Wine looks there for its server, and would start a second one.
     "TMPDIR": None,
 }
+NO_NETWORK = ("unshare", "--net", *(() if getpass.getuser() == "root" else ("--map-root-user",)))
 
 
-def _variables() -> dict[str, str]:
-    return {name: value for name, value in {**os.environ, **OVERRIDES}.items() if value is not None}
+def _variables(*, offline: bool) -> dict[str, str]:
+    variables = {**os.environ, **OVERRIDES}
+    if offline:
+        # The server opens the sockets, so programs with no network need a server of their own.
+        variables["WINEPREFIX"] = str(HOME / "offline-prefix")
+    return {name: value for name, value in variables.items() if value is not None}
 
 
-def _run_detached(*command: str, check: bool = True) -> None:
-    null = subprocess.DEVNULL
-    subprocess.run(command, env=_variables(), stdin=null, stdout=null, stderr=null, check=check)
+def windows_path(path: Path) -> str:
+    return "Z:" + str(path).replace("/", "\\")
 
 
 def require(session: nox.Session) -> None:
@@ -63,25 +68,36 @@ def require(session: nox.Session) -> None:
 
 
 @contextlib.contextmanager
-def running(session: nox.Session) -> Iterator[None]:
+def running(session: nox.Session, *, offline: bool = False) -> Iterator[None]:
     """Keep the project's own Wine prefix up, so that each command starts quickly."""
     require(session)
-    PREFIX.mkdir(parents=True, exist_ok=True)
-    _run_detached("wineserver", "--persistent", check=False)  # It fails if one is up already.
+    env, null = _variables(offline=offline), subprocess.DEVNULL
+
+    def run_detached(*command: str, check: bool = True) -> None:
+        command = (*NO_NETWORK, *command) if offline else command
+        subprocess.run(command, env=env, stdin=null, stdout=null, stderr=null, check=check)
+
+    Path(env["WINEPREFIX"]).mkdir(parents=True, exist_ok=True)
+    run_detached("wineserver", "--persistent", check=False)  # It fails if one is up already.
     try:
-        _run_detached("wine", "wineboot")
-        _run_detached("wine", "winecfg", "-v", "win10")
+        run_detached("wine", "wineboot")
+        run_detached("wine", "winecfg", "-v", "win10")
         yield
     finally:
-        _run_detached("wineserver", "--kill", check=False)
+        run_detached("wineserver", "--kill", check=False)
 
 
-def run(session: nox.Session, *command: str | Path, env: Mapping[str, str] | None = None) -> None:
+def run(
+    session: nox.Session,
+    *command: str | Path,
+    env: Mapping[str, str] | None = None,
+    offline: bool = False,
+) -> None:
     """Run a Windows program. Its output is piped, as Python cannot start on a plain file."""
     session.log(" ".join(["wine", *map(str, command)]))
     with subprocess.Popen(
-        ["wine", *command],
-        env={**_variables(), **(env or {})},
+        [*(NO_NETWORK if offline else ()), "wine", *command],
+        env={**_variables(offline=offline), **(env or {})},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
