@@ -6,11 +6,16 @@ import sys
 import textwrap
 
 
-def run_command(*arguments, env=None, timeout=120, cwd=None):
-    """Run this Python with `arguments`. A value of None in `env` removes that variable."""
+def run_command(*arguments, **options):
+    """Run this Python with `arguments`."""
+    return run_program(sys.executable, *arguments, **options)
+
+
+def run_program(*command, env=None, timeout=120, cwd=None):
+    """Return the program's CompletedProcess. A value of None in `env` removes a variable."""
     merged = {**os.environ, "PYTHONUTF8": "1", **(env or {})}
     return subprocess.run(
-        [sys.executable, *map(str, arguments)],
+        list(map(str, command)),
         env={name: str(value) for name, value in merged.items() if value is not None},
         stdin=subprocess.DEVNULL,
         capture_output=True,

@@ -3,14 +3,13 @@
 import json
 import os
 import site
-import subprocess
 import sys
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from support import run_command
+from support import run_command, run_program
 
 VERSION = "2026.1+cudrive"
 WHEEL = f"pycuda-{VERSION}-py3-none-any.whl"
@@ -24,14 +23,7 @@ class Environment:
     packages: Path
 
     def run(self, *arguments):
-        return subprocess.run(
-            [self.python, *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            cwd=self.packages.parent,
-            check=False,
-        )
+        return run_program(self.python, *arguments, cwd=self.packages.parent)
 
     def stand_in(self):
         return self.run("-m", "cudrive", "stand-in")

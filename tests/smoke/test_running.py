@@ -1,15 +1,13 @@
 """A kernel compiles and runs from wherever the wheel is installed, and the process ends cleanly."""
 
-import os
 import shutil
-import subprocess
 import sys
 import sysconfig
 from pathlib import Path
 
 import pytest
 from smoke.layout import PACKAGE
-from support import run_command
+from support import run_command, run_program
 
 # One header is NVIDIA's and one is cudrive's, so that both folders must be found.
 KERNEL = '''
@@ -27,6 +25,18 @@ values = np.arange(4, dtype=np.int32)
 triple(cuda.InOut(values), block=(4, 1, 1))
 print(values.tolist())
 '''
+# What Windows answers on a volume that keeps no 8.3 names. Wine always makes one up.
+NO_SHORT_NAMES = """
+import ctypes
+
+def long_name(name, buffer, size):
+    buffer.value = name
+    return len(name)
+
+ctypes.windll.kernel32.GetShortPathNameW = long_name
+"""
+
+only_on_windows = pytest.mark.skipif(sys.platform != "win32", reason="only Windows has code pages")
 
 
 def test_a_kernel_compiles_and_runs(output):
@@ -35,38 +45,56 @@ def test_a_kernel_compiles_and_runs(output):
 
 def test_the_command_is_installed(clean_environment):
     command = Path(sysconfig.get_path("scripts"), "cudrive")
-    result = run_program(command, "doctor", variables=clean_environment)
+    result = run_program(command, "doctor", env=clean_environment)
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-def test_a_folder_with_spaces_and_other_letters(clean_environment, tmp_path):
-    home = tmp_path / "Zoë's 程序 folder"
+@pytest.fixture(scope="module")
+def foreign_home(tmp_path_factory):
+    """A copy of this environment under an awkward name, which sees nothing of the original."""
+    home = tmp_path_factory.mktemp("homes") / "Zoë's 程序 folder"
     assert run_command("-m", "venv", "--without-pip", home).returncode == 0
-    packages = home / PACKAGE.parent.relative_to(sys.prefix)
-    for name in ("cudrive", "nvidia"):
-        shutil.copytree(PACKAGE.parent / name, packages / name)
-    for path in PACKAGE.parent.glob("nvidia*.dist-info"):
-        shutil.copytree(path, packages / path.name)
-    shutil.copy(PACKAGE.parent / "cudrive.pth", packages)
-    (packages / "others.pth").write_text(f"{PACKAGE.parent}\n")
+    unused = ("pip", "pyopencl*", "google", "*pytest*", "pygments", "*.alt.*", "*JitLink*", "tests")
+    shutil.copytree(
+        PACKAGE.parent,
+        home / PACKAGE.parent.relative_to(sys.prefix),
+        ignore=shutil.ignore_patterns(*unused),
+        dirs_exist_ok=True,
+    )
+    yield home
+    shutil.rmtree(home, ignore_errors=True)
 
-    python = home / Path(sys.executable).relative_to(sys.prefix)
-    code = KERNEL + "import sys; assert cuda.driver_path().startswith(sys.prefix)"
-    variables = clean_environment | {"CUDRIVE_CACHE_DIR": home / "cache"}
-    result = run_program(python, "-c", code, variables=variables)
+
+@pytest.fixture
+def in_foreign_home(foreign_home, clean_environment, tmp_path):
+    """Run code there, with the cache and the temporary folder under such a name too."""
+    own = tmp_path / "临时"
+    own.mkdir()
+    env = clean_environment | dict.fromkeys(("CUDRIVE_CACHE_DIR", "TEMP", "TMP"), own)
+    python = foreign_home / Path(sys.executable).relative_to(sys.prefix)
+    return lambda code, **variables: run_program(python, "-c", code, env=env | variables)
+
+
+def test_a_folder_with_spaces_and_other_letters(in_foreign_home):
+    result = in_foreign_home(
+        KERNEL + "import sys; assert cuda.driver_path().startswith(sys.prefix)"
+    )
     assert (result.returncode, result.stdout.strip()) == (0, "[0, 3, 6, 9]"), result.stderr
 
 
-def run_program(*command, variables):
-    env = {name: str(value) for name, value in (os.environ | variables).items() if value}
-    return subprocess.run(
-        command,
-        env=env,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        errors="replace",
-        check=False,
-    )
+@only_on_windows
+def test_such_a_folder_with_no_short_name(in_foreign_home, tmp_path):
+    (tmp_path / "data").mkdir()
+    result = in_foreign_home(NO_SHORT_NAMES + KERNEL, PROGRAMDATA=tmp_path / "data")
+    assert (result.returncode, result.stdout.strip()) == (0, "[0, 3, 6, 9]"), result.stderr
+    assert not list((tmp_path / "data").iterdir())
+
+
+@only_on_windows
+def test_headers_out_of_reach_are_explained(in_foreign_home):
+    nowhere = "import os; os.environ.update(PROGRAMDATA='', PUBLIC='')"
+    result = in_foreign_home(NO_SHORT_NAMES + nowhere + KERNEL)
+    assert "letters outside Windows' code page" in result.stderr
 
 
 @pytest.mark.parametrize(

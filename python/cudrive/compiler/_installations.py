@@ -5,6 +5,7 @@ only when the usual places hold none.
 """
 
 import functools
+import itertools
 import os
 import re
 import sys
@@ -24,6 +25,9 @@ _BUILTINS = re.compile(
 _LIBRARY_FOLDERS = ("bin/x86_64", "bin/x64", "bin") if _WINDOWS else ("lib64", "lib")
 _STATIC_FOLDERS = ("lib/x64", "lib") if _WINDOWS else ("lib64", "lib")
 _CUDA_12_WHEELS = ("cuda_nvrtc", "cuda_runtime", "cuda_cccl", "cuda_nvcc", "curand", "nvjitlink")
+# CCCL's places are those of cuda-pathfinder, whose own answer may belong to another CUDA version.
+_HEADER_FOLDERS = ("include", "include/targets/x64/cccl", "include/targets/x64", "include/cccl")
+_LINKING_PARTS = re.compile(r"libnvJitLink\.so\.\d+|nvJitLink_\d+_0\.dll|(lib)?cudadevrt\.(a|lib)")
 _OLDEST_GPU = {12: 50, 13: 75}
 
 
@@ -47,8 +51,9 @@ class Installation(NamedTuple):
 
     def header_folders(self) -> list[Path]:
         """List CUDA's header folders, this copy's own first, then others of its major version."""
-        folders = [root / "include" for root in roots_for(self.version, self.library)]
-        return [path for folder in folders for path in (folder, folder / "cccl") if path.is_dir()]
+        roots = roots_for(self.version, self.library)
+        folders = (root / folder for root in roots for folder in _HEADER_FOLDERS)
+        return list(filter(Path.is_dir, folders))
 
 
 def choose_nvrtc(target: Target, *, for_linker: bool = False) -> Installation:
@@ -92,6 +97,16 @@ def find_nvjitlink(version: tuple[int, int], program: Path) -> Path | None:
     roots = roots_for(version, program)
     paths = (root / folder / name for root in roots for folder in _LIBRARY_FOLDERS)
     return next(filter(Path.is_file, paths), None)
+
+
+def wheel_files() -> Iterator[tuple[Path, Path]]:
+    """List what compiling needs of NVIDIA's wheels: each file, and its folder in site-packages."""
+    libraries = (_LIBRARY, _BUILTINS, _LINKING_PARTS)
+    for folder, wheel in itertools.product(_wheel_folders(), (*_CUDA_12_WHEELS, "cu13")):
+        for path in filter(Path.is_file, (folder / wheel).rglob("*")):
+            is_header = path.is_relative_to(folder / wheel / "include")
+            if is_header or any(library.fullmatch(path.name) for library in libraries):
+                yield path, path.parent.relative_to(folder.parent)
 
 
 def toolkit_roots() -> list[Path]:

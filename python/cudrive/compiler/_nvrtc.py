@@ -41,14 +41,16 @@ class Nvrtc:
                     yield mark, (folder / mark).stat().st_mtime_ns
 
     def run(self, unit: Unit, options: Options, target: Target, keep_in: Path | None) -> Outcome:
+        from ._code_page import spell_installed_folder, spell_users_folders
         from ._host_code import without_host_functions
-        from ._nvrtc_library import load, spell_folder
+        from ._nvrtc_library import load
 
         compiler = self.describe(target)
         flags = [f"--gpu-architecture={compiler.target}", *self._flags(options)]
         headers = _stand_ins.headers_for(unit)
-        cuda_folders = [spell_folder(folder) for folder in self._cuda_folders(unit)]
-        others = [] if unit.is_complete else map(spell_folder, [*unit.folders, OWN_HEADERS])
+        cuda_folders = [spell_installed_folder(folder) for folder in self._cuda_folders(unit)]
+        others, unsearched = spell_users_folders([] if unit.is_complete else unit.folders)
+        others += [] if unit.is_complete else [spell_installed_folder(OWN_HEADERS)]
         flags += [f"--include-path={folder}" for folder in (*cuda_folders, *others)]
         prelude = self._prelude(unit, options)
 
@@ -59,7 +61,7 @@ class Nvrtc:
                 main = "".join(f"#define CUDRIVE_OWN_{name}\n" for name in types) + main
                 log, ptx, cubin = load(self._installation).compile(main, files, flags)
             code = ptx if ptx is None or compiler.target.startswith("compute") else cubin
-            log = _without_system_warnings(log, cuda_folders)
+            log = _without_system_warnings(log, cuda_folders) + (unsearched if ptx is None else "")
             return Outcome(compiler, ["nvrtc", *flags], log, code, ptx or b"")
 
         # Source tests __NVCC__ to see if it is CUDA. Defining that would mislead CUDA's headers.

@@ -5,7 +5,6 @@ import functools
 import locale
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 
 from ._errors import CompileError, CompilerNotFoundError, install_advice
 from ._installations import Installation
@@ -73,17 +72,6 @@ class Library:
 
     def _describe(self, status: int) -> str:
         return str(self._nvrtc.nvrtcGetErrorString(status).decode())
-
-
-def spell_folder(folder: Path) -> str:
-    """Spell a folder for an option. On Windows, NVRTC opens files through the legacy code page."""
-    name = str(folder)
-    if sys.platform == "win32" and not name.isascii():
-        short = ctypes.create_unicode_buffer(32768)
-        if ctypes.windll.kernel32.GetShortPathNameW(name, short, len(short)):
-            name = short.value
-        return name.encode("mbcs", "replace").decode(errors="surrogateescape")
-    return name
 
 
 def _strings(texts: Iterable[str]) -> "ctypes.Array[ctypes.c_char_p]":
