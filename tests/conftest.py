@@ -5,19 +5,16 @@ import os
 import pytest
 from support import run_python
 
-MARKERS = {
-    "gpu_only": "gpu_only(reason): needs real hardware",
-    "simulator_only": "simulator_only(reason): needs the simulator in the test's own process",
-}
-
 
 def on_simulator():
     return os.environ.get("CUDRIVE_DRIVER") == "sim"
 
 
 def pytest_configure(config):
-    for description in MARKERS.values():
-        config.addinivalue_line("markers", description)
+    # cudrive's own pytest plugin provides the opposite mark, gpu_only.
+    config.addinivalue_line(
+        "markers", "simulator_only(reason): needs the simulator in this process"
+    )
     if "CUDRIVE_DRIVER" not in os.environ and not hasattr(config, "workerinput"):
         probe = run_python("import cudrive.driver as cuda; cuda.init(); cuda.Device(0)")
         if probe.returncode != 0:
@@ -25,14 +22,13 @@ def pytest_configure(config):
 
 
 def pytest_report_header():
-    return f"cudrive back end: {'simulator' if on_simulator() else 'GPU'}"
+    return None if on_simulator() else "cudrive: kernels run on the GPU"
 
 
 def pytest_runtest_setup(item):
-    marker = item.get_closest_marker("gpu_only" if on_simulator() else "simulator_only")
-    if marker:
+    if (marker := item.get_closest_marker("simulator_only")) and not on_simulator():
         (reason,) = marker.args
-        pytest.skip(f"{marker.name}: {reason}")
+        pytest.skip(f"needs the simulator: {reason}")
 
 
 @pytest.fixture(scope="session", autouse=True)

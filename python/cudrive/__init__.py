@@ -2,6 +2,8 @@
 
 Importing this package loads neither the extension nor the driver, so that `cudrive doctor` runs
 when either is broken.
+
+PYTEST_DONT_REWRITE keeps pytest from warning if it starts after this package was imported.
 """
 
 from __future__ import annotations

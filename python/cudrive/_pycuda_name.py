@@ -86,7 +86,8 @@ def give_way_to_installed_pycuda() -> None:
 def install() -> None:
     """Make `import pycuda` give cudrive, whatever else is installed."""
     loaded = sys.modules.get("pycuda")
-    if loaded is not None and not is_alias(loaded.__spec__):
+    # Not by its folder, which a frozen program does not keep.
+    if loaded is not None and "_pycuda_name" not in vars(loaded):
         raise RuntimeError(
             f"another pycuda is already imported ({loaded!r}); call install_as_pycuda() before "
             "anything imports pycuda, or start the program with `cudrive run`"

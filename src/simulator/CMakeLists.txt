@@ -22,6 +22,7 @@ add_library(cudrive_simulator MODULE
   api/modules.cpp
   api/occupancy.cpp
   api/pools.cpp
+  api/recovery.cpp
   api/settings.cpp
   api/stream_extras.cpp
   api/streams.cpp

@@ -16,7 +16,7 @@ block()
 using namespace cudrive::sim::driver;
 CUDRIVE_EXPORT int cudriveSimulator() { return 1; }
 ]])
-  set(names "EXPORTS\ncudriveSimulator\n")
+  set(names "EXPORTS\ncudriveSimulator\ncudriveSimulatorClearFault\n")
   foreach(row IN LISTS rows)
     string(REGEX MATCH "\\(([^,]+), \"([^\"]+)\", ([^,]+), ([0-9]+)," _ "${row}")
     set(id ${CMAKE_MATCH_1})

@@ -17,7 +17,8 @@ def modules_under(folder):
 MODULES = [
     name
     for name in modules_under(PACKAGE)
-    if not name.startswith("cudrive._alias") and not name.endswith("__main__")
+    if not name.startswith(("cudrive._alias", "cudrive._pyinstaller.hook"))
+    and not name.endswith("__main__")
 ]
 PUBLIC_MODULES = [name for name in MODULES if "._" not in name]
 # It is there only to say that it is not provided.

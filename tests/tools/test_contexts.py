@@ -106,8 +106,7 @@ def test_memoize_needs_no_context():
     assert output == "True"
 
 
-def test_a_marked_test_gets_its_own_context_even_if_it_fails(context, pytestconfig):
-    pytestconfig.addinivalue_line("markers", "cuda")
+def test_a_marked_test_gets_its_own_context_even_if_it_fails(context):
     seen = []
 
     @tools.mark_cuda_test

@@ -8,14 +8,24 @@ import gc
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from cudrive import _core, _end_of_test
 from cudrive.tools._default_device import make_default_context
 
 
 def init_cuda_context_fixture() -> Iterator[None]:
-    """Yield once with a new context current, then destroy it: `yield from` this in a fixture."""
+    """Yield once with a new context current, then destroy it: `yield from` this in a fixture.
+
+    Before that it waits for the context's work, and raises a fault that nothing has caught yet.
+    """
     context = make_default_context()
+    faults_at_start = _core.faults_raised()
     try:
         yield
+    except Exception as error:
+        _end_of_test.explain(error)
+        raise
+    else:
+        _end_of_test.check(faults_at_start)
     finally:
         gc.collect()
         context.detach()
