@@ -8,11 +8,19 @@ import nox
 
 sys.path.insert(0, str(Path(__file__).parent))
 
-from tools import back_end, conda_forge, cuda13_header, install_routes, local_build, windows_wheels
+from tools import (
+    back_end,
+    conda_forge,
+    cuda13_header,
+    install_routes,
+    local_build,
+    rehearsal,
+    windows_wheels,
+)
 from tools import wheels as release_wheels
 from tools.installed import installed
 from tools.local_build import requirement, shared_wheel
-from tools.project import BUILD, ROOT, RUN_REQUIREMENTS, groups, wheel_arguments
+from tools.project import BUILD, ROOT, RUN_REQUIREMENTS, groups, install_groups, wheel_arguments
 
 nox.needs_version = ">=2025.2.9"
 nox.options.default_venv_backend = "uv|virtualenv"
@@ -151,6 +159,13 @@ def sdist(session: nox.Session) -> None:
     local_build.build_sdist(session, ROOT / "dist")
 
 
+@nox.session(venv_backend="none")
+def stand_in(session: nox.Session) -> None:
+    """Write the `pycuda` stand-in's wheel in build/stand-in/."""
+    command = ("-m", "cudrive", "stand-in", "--wheel", BUILD / "stand-in")
+    session.run(sys.executable, *command, env={"PYTHONPATH": str(ROOT / "python")})
+
+
 @nox.session(reuse_venv=True)
 def matrix(session: nox.Session) -> None:
     """Print each wheel's identifier and the GitHub runner that builds it, as JSON."""
@@ -159,7 +174,7 @@ def matrix(session: nox.Session) -> None:
 
 @nox.session(reuse_venv=True)
 def wheels(session: nox.Session) -> None:
-    """Build, smoke-test and audit wheels with cibuildwheel: -- [--local-image] [IDENTIFIER...]"""
+    """Build, smoke-test and audit wheels with cibuildwheel: -- [OPTIONS] [IDENTIFIER...]"""
     release_wheels.build(session)
 
 
@@ -185,6 +200,14 @@ def smoke(session: nox.Session) -> None:
             target.smoke_test()
 
 
+@nox.session(venv_backend="none")
+def frozen(session: nox.Session) -> None:
+    """Install wheels and test a program that PyInstaller froze, also under Wine: -- WHEEL..."""
+    for wheel in wheel_arguments(session):
+        with installed(session, wheel) as target:
+            target.test_frozen()
+
+
 @nox.session(reuse_venv=True)
 def controls(session: nox.Session) -> None:
     """On Linux, show that audit and smoke reject wrong builds of these wheels: -- WHEEL..."""
@@ -200,9 +223,23 @@ def reproducible(session: nox.Session) -> None:
 
 
 @nox.session(reuse_venv=True)
+def metadata(session: nox.Session) -> None:
+    """Check that an index would accept the metadata of wheels and sdists: -- FILE..."""
+    install_groups(session, "metadata")
+    with session.chdir(session.invoked_from):
+        session.run("twine", "check", "--strict", *session.posargs)
+
+
+@nox.session(reuse_venv=True)
+def rehearse(session: nox.Session) -> None:
+    """On Linux, do what a tag does, up to `pip install` from a local index: -- [all] [OPTIONS]"""
+    rehearsal.rehearse(session)
+
+
+@nox.session(reuse_venv=True)
 def release(session: nox.Session) -> None:
-    """Check that a folder holds the whole release for a tag, and nothing else: -- TAG FOLDER"""
-    session.install(*groups("wheels"))
+    """Check that a folder holds the whole release for a tag, and no more: -- [TAG] FOLDER"""
+    install_groups(session, "wheels")
     with session.chdir(session.invoked_from):
         session.run(
             "python", "-m", "tools.release", *session.posargs, env={"PYTHONPATH": str(ROOT)}

@@ -1,10 +1,14 @@
 """Static checks of cudrive wheels, for either system: `python -m tools.audit WHEEL...`."""
 
 import argparse
+import base64
+import csv
 import email
+import hashlib
 import re
 import sys
 import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -13,18 +17,31 @@ from packaging.tags import parse_tag
 from packaging.utils import parse_wheel_filename
 
 from tools.binaries import Binary, is_binary, read_binary
+from tools.index_page import NOT_ON_THE_INDEX, RELATIVE_LINK, prose
 
 SIZE_LIMIT = 3_000_000
 PACKAGE_SOURCES = Path(__file__).resolve().parents[1] / "python"
 
-SIMULATOR = {"linux": "cudrive/libcudrive_simulator.so", "win": "cudrive/cudrive_simulator.dll"}
-EXTENSION_EXPORTS = r"PyInit__core"
-SIMULATOR_EXPORTS = r"cu[A-Z]\w+|cudriveSimulator"
+# What each binary must export, and a pattern of what else it may.
+EXTENSION_EXPORTS = ("PyInit__core", "")
+LIBRARY_EXPORTS = {
+    "cudrive_simulator": ("cuInit", r"cu[A-Z]\w+|cudriveSimulator\w*"),
+    "cudrive_nvtx": ("InitializeInjectionNvtx2", ""),
+}
+LIBRARY_PATHS = {"linux": "cudrive/lib{}.so", "win": "cudrive/{}.dll"}
 SYSTEM_LIBRARIES = {
     "linux": r"lib(c|dl|gcc_s|m|pthread|rt)\.so\.\d|ld-linux-[\w-]+\.so\.\d",
     "win": r"kernel32\.dll|api-ms-win-(core|crt)-[\w-]+\.dll",
 }
 REQUIRED_FILES = ("*.dist-info/licenses/LICENSE", "*.pth", "cudrive/py.typed", "cudrive/_core*.pyi")
+# Bytes that show another project's code in a binary, and the notices that must then be shipped.
+NOTICES = {
+    b"pybind11": ("pybind11.txt",),
+    b"dltensor": ("dlpack/LICENSE",),
+    b"Mingw-w64 runtime failure": ("mingw-w64.txt", "winpthreads.txt"),
+}
+# This one names the C++ runtimes, of which every binary holds one.
+RUNTIMES_NOTICE = "NOTICE.md"
 LEGACY_GLIBC = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
 
 
@@ -39,6 +56,8 @@ class Wheel:
         tag = min(self.tags, key=str)
         self.abi = tag.abi
         self.system = "win" if tag.platform.startswith("win") else "linux"
+        path_of = LIBRARY_PATHS[self.system].format
+        self.libraries = {path_of(name): exports for name, exports in LIBRARY_EXPORTS.items()}
         self.binaries: dict[str, Binary] = {}
         for name, data in self.files.items():
             if is_binary(data) or name.endswith((".so", ".pyd", ".dll")):
@@ -46,6 +65,11 @@ class Wheel:
                     self.binaries[name] = read_binary(data)
                 except ValueError as error:
                     raise ValueError(f"{name} is not a shared library: {error}") from error
+
+    def record(self, name: str) -> str:
+        """The text of a file in the .dist-info folder, which is empty if the file is missing."""
+        found = [data for path, data in self.files.items() if path.endswith(f".dist-info/{name}")]
+        return b"".join(found).decode(errors="replace")
 
     def is_extension(self, name: str) -> bool:
         if self.system == "win":
@@ -61,10 +85,10 @@ def _listed(names: Iterable[str], most: int = 5) -> str:
 def check_binaries(wheel: Wheel) -> Iterator[str]:
     if not any(map(wheel.is_extension, wheel.binaries)):
         yield f"there is no extension for {wheel.abi}"
-    if SIMULATOR[wheel.system] not in wheel.binaries:
-        yield f"{SIMULATOR[wheel.system]} is missing"
+    for name in wheel.libraries.keys() - wheel.binaries.keys():
+        yield f"{name} is missing"
     for name in wheel.binaries:
-        if not wheel.is_extension(name) and name != SIMULATOR[wheel.system]:
+        if not wheel.is_extension(name) and name not in wheel.libraries:
             yield f"{name} does not belong in this wheel"
 
 
@@ -75,13 +99,8 @@ def _promised_glibc(platform: str) -> tuple[int, ...] | None:
 
 
 def check_tags(wheel: Wheel) -> Iterator[str]:
-    declared = {
-        tag
-        for name, data in wheel.files.items()
-        if name.endswith(".dist-info/WHEEL")
-        for text in email.message_from_bytes(data).get_all("Tag", [])
-        for tag in parse_tag(text)
-    }
+    lines = email.message_from_string(wheel.record("WHEEL")).get_all("Tag", [])
+    declared = {tag for text in lines for tag in parse_tag(text)}
     if declared != wheel.tags:
         yield f"the file name's tags differ from the metadata's ({_listed(map(str, declared))})"
     for name, binary in wheel.binaries.items():
@@ -96,11 +115,11 @@ def check_tags(wheel: Wheel) -> Iterator[str]:
 
 def check_exports(wheel: Wheel) -> Iterator[str]:
     for name, binary in wheel.binaries.items():
-        extension = wheel.is_extension(name)
-        allowed = EXTENSION_EXPORTS if extension else SIMULATOR_EXPORTS
+        entry, others = wheel.libraries.get(name, EXTENSION_EXPORTS)
+        allowed = f"{entry}|{others}"
         if leaked := [symbol for symbol in binary.exports if not re.fullmatch(allowed, symbol)]:
             yield f"{name} exports {_listed(leaked)}"
-        if (entry := "PyInit__core" if extension else "cuInit") not in binary.exports:
+        if entry not in binary.exports:
             yield f"{name} does not export {entry}"
 
 
@@ -134,6 +153,41 @@ def check_contents(wheel: Wheel) -> Iterator[str]:
         yield f"it installs {_listed(strays)} outside the package"
 
 
+def check_hashes(wheel: Wheel) -> Iterator[str]:
+    recorded = {
+        row[0]: row[1] for row in csv.reader(wheel.record("RECORD").splitlines()) if row[1:]
+    }
+    actual = {
+        name: "sha256="
+        + base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().strip("=")
+        for name, data in wheel.files.items()
+    }
+    names = (name for name in {*recorded, *actual} if not name.endswith(("/", ".dist-info/RECORD")))
+    if changed := [name for name in names if recorded.get(name) != actual.get(name)]:
+        yield f"RECORD does not match {_listed(changed)}"
+
+
+def check_notices(wheel: Wheel) -> Iterator[str]:
+    needed = [RUNTIMES_NOTICE]
+    for mark, notices in NOTICES.items():
+        if any(mark in wheel.files[name] for name in wheel.binaries):
+            needed += notices
+    for notice in needed:
+        pattern = f"*.dist-info/licenses/*{notice}"
+        if not any(data and fnmatchcase(name, pattern) for name, data in wheel.files.items()):
+            yield f"the licence notice {notice} is missing"
+
+
+def check_description(wheel: Wheel) -> Iterator[str]:
+    text = prose(str(email.message_from_string(wheel.record("METADATA")).get_payload()))
+    if not text.strip():
+        yield "there is no long description"
+    if links := [link[3] for link in RELATIVE_LINK.finditer(text)]:
+        yield f"the description's links to {_listed(links)} would be dead on an index"
+    if claim := NOT_ON_THE_INDEX.search(text):
+        yield f"the description says {claim[0]!r}"
+
+
 def check_size(wheel: Wheel) -> Iterator[str]:
     # Debug symbols make the trace build large, and it is never released.
     if wheel.size >= SIZE_LIMIT and wheel.version.local != "trace":
@@ -147,6 +201,9 @@ CHECKS: dict[str, Callable[[Wheel], Iterator[str]]] = {
     "libraries": check_libraries,
     "rpath": check_search_paths,
     "contents": check_contents,
+    "hashes": check_hashes,
+    "notices": check_notices,
+    "page": check_description,
     "size": check_size,
 }
 
@@ -156,17 +213,20 @@ def audit(path: Path) -> bool:
     print(path.name)
     try:
         wheel = Wheel(path)
-    except (OSError, ValueError, zipfile.BadZipFile) as error:
+    except (EOFError, OSError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
         print(f"  {'readable':<10} FAILED  {error}")
         return False
     binaries = wheel.binaries.values()
     findings = {
         "binaries": _listed(wheel.binaries),
         "tags": _listed(map(str, wheel.tags)),
-        "exports": " and ".join(str(len(binary.exports)) for binary in binaries),
+        "exports": ", ".join(str(len(binary.exports)) for binary in binaries),
         "libraries": _listed({name for binary in binaries for name in binary.libraries}),
         "rpath": "none",
         "contents": f"{len(wheel.files)} files",
+        "hashes": "each file is as RECORD says",
+        "notices": "there is one for all that is compiled in",
+        "page": "the description suits an index",
         "size": f"{wheel.size:,} bytes",
     }
     problems = {name: list(check(wheel)) for name, check in CHECKS.items()}

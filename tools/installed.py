@@ -51,6 +51,12 @@ class InstalledWheel:
         with self.session.chdir(self.folder):
             self.run("-m", *shlex.split(CIBUILDWHEEL["test-command"]))
 
+    def test_frozen(self) -> None:
+        """Freeze a program with PyInstaller, and run it."""
+        self.install(*groups("frozen"))
+        with self.session.chdir(self.folder):
+            self.run("-m", "pytest", "tests/frozen")
+
     def run_suite(self) -> None:
         curand = [f"curand-{extra}" for extra in CIBUILDWHEEL["test-extras"]]
         self.install(*(name for extra in curand for name in EXTRAS[extra]), *groups("test"))
@@ -85,7 +91,19 @@ class InstalledWheel:
 
 @contextlib.contextmanager
 def installed(session: nox.Session, wheel: Path) -> Iterator[InstalledWheel]:
-    """Install `wheel` with what the smoke tests need. On Linux, a Windows wheel gets Wine."""
+    """Install `wheel` with what the smoke tests need."""
+    with environment_for(session, wheel) as target:
+        for name in CIBUILDWHEEL["test-sources"]:
+            copy = shutil.copytree if (ROOT / name).is_dir() else shutil.copy
+            copy(ROOT / name, target.folder / name)
+        extras, test_groups = CIBUILDWHEEL["test-extras"], CIBUILDWHEEL["test-groups"]
+        target.install(requirement(wheel, *extras), *groups(*test_groups))
+        yield target
+
+
+@contextlib.contextmanager
+def environment_for(session: nox.Session, wheel: Path) -> Iterator[InstalledWheel]:
+    """Make an empty environment that suits `wheel`. On Linux, a Windows wheel gets Wine."""
     try:
         tags = parse_wheel_filename(wheel.name)[3]
     except InvalidWheelFilename as error:
@@ -104,13 +122,7 @@ def installed(session: nox.Session, wheel: Path) -> Iterator[InstalledWheel]:
             base = Path(sys.executable) if runs_here else _other_python(session, wheel, version)
             session.run(base, "-m", "venv", folder / "venv", external=True)
             python = folder / "venv" / Path(sysconfig.get_path("scripts")).name / "python"
-        for name in CIBUILDWHEEL["test-sources"]:
-            copy = shutil.copytree if (ROOT / name).is_dir() else shutil.copy
-            copy(ROOT / name, folder / name)
-        target = InstalledWheel(session, wheel, version, under_wine, python, folder)
-        extras, test_groups = CIBUILDWHEEL["test-extras"], CIBUILDWHEEL["test-groups"]
-        target.install(requirement(wheel, *extras), *groups(*test_groups))
-        yield target
+        yield InstalledWheel(session, wheel, version, under_wine, python, folder)
 
 
 def _other_python(session: nox.Session, wheel: Path, version: str) -> Path:

@@ -4,11 +4,12 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parents[1] / "python" / "cudrive" / "__init__.py"
+ROOT = Path(__file__).resolve().parents[1]
 
 
-def read_version() -> str:
-    (version,) = re.findall(r'^__version__ = "(.+)"', SOURCE.read_text("utf-8"), re.MULTILINE)
+def read_version(root: Path = ROOT) -> str:
+    source = (root / "python" / "cudrive" / "__init__.py").read_text("utf-8")
+    (version,) = re.findall(r'^__version__ = "(.+)"', source, re.MULTILINE)
     return str(version)
 
 

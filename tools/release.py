@@ -35,10 +35,14 @@ def identifier_of(wheel_name: str) -> str | None:
     return None
 
 
-def problems(tag: str, version: str, files: Sequence[str], wanted: Sequence[str]) -> Iterator[str]:
-    """Every reason why `files` are not the release `tag`."""
+def tag_problems(tag: str, version: str) -> Iterator[str]:
     if tag != f"v{version}":
         yield f"the tag is {tag}, but the sources have version {version}"
+
+
+def problems(tag: str, version: str, files: Sequence[str], wanted: Sequence[str]) -> Iterator[str]:
+    """Every reason why `files` are not the release `tag`."""
+    yield from tag_problems(tag, version)
     sdist = f"cudrive-{version}.tar.gz"
     if sdist not in files:
         yield f"{sdist} is missing"
@@ -65,17 +69,23 @@ def problems(tag: str, version: str, files: Sequence[str], wanted: Sequence[str]
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="nox -s release --", description=__doc__)
-    parser.add_argument("tag", metavar="TAG", help="such as v1.2.0")
+    parser.add_argument("tag", metavar="TAG", nargs="?", help="such as v1.2.0; none in a dry run")
     parser.add_argument("folder", metavar="FOLDER", type=Path, help="the wheels and the sdist")
+    parser.add_argument(
+        "--only", metavar="IDENTIFIER", nargs="+", help="expect only this part of the matrix"
+    )
     options = parser.parse_args()
     if not options.folder.is_dir():
         parser.error(f"{options.folder} is not a folder")
     files = [path.name for path in options.folder.iterdir()]
-    refusals = list(problems(options.tag, read_version(), files, matrix()))
+    version = read_version()
+    tag = f"v{version}" if options.tag is None else options.tag
+    wanted = [name for name in matrix() if not options.only or name in options.only]
+    refusals = list(problems(tag, version, files, wanted))
     for refusal in refusals:
         print(f"Refused: {refusal}")
     if not refusals:
-        print(f"{options.tag} is complete: {len(files)} files")
+        print(f"{tag} is complete: {len(files)} files")
     return 1 if refusals else 0
 
 

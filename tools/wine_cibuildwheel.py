@@ -91,6 +91,7 @@ def _prepare(session: nox.Session, pythons: Mapping[str, str]) -> Path:
         copy = CACHE / "nuget-cpython" / f"{package}.{versions[identifier]}" / "tools"
         shutil.rmtree(copy, ignore_errors=True)
         shutil.copytree(home, copy, copy_function=os.link)
+        (copy / "Include").symlink_to("include")  # The compiler, on Linux, minds the case.
         for requirements in offline_requirements(*BUILD_TOOLS):
             pip("download", "--dest", PACKAGES, *requirements, python=home / "python.exe")
     return host

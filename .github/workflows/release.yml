@@ -3,11 +3,13 @@ name: Release
 on:
   push:
     tags: ["v*"]
+  # Started by hand, it is a dry run: it builds and checks everything, and publishes nothing.
+  workflow_dispatch:
 
 permissions: {}
 
 concurrency:
-  group: release
+  group: release-${{ github.event_name }}
 
 jobs:
   tests:
@@ -39,12 +41,17 @@ jobs:
           pattern: dist-*
           merge-multiple: true
           path: dist
-      - run: nox -s release -- "$GITHUB_REF_NAME" dist
+      - run: nox -s audit -- dist/*.whl
+      - run: nox -s metadata -- dist/*
+      - run: nox -s release -- ${TAG:+"$TAG"} dist
+        env:
+          TAG: ${{ github.ref_type == 'tag' && github.ref_name || '' }}
 
   # The jobs that hold write permissions run none of the project's code.
   publish:
     name: Attest and publish to PyPI
     needs: check
+    if: github.event_name == 'push'
     runs-on: ubuntu-24.04
     timeout-minutes: 15
     environment: pypi
@@ -61,6 +68,9 @@ jobs:
         with:
           subject-path: dist/*
       - uses: pypa/gh-action-pypi-publish@dc37677b2e1c63e2034f94d8a5b11f265b73ba33 # v1.14.2
+        with:
+          # A second run finishes an upload that broke off.
+          skip-existing: true
 
   github-release:
     name: Make the GitHub release
@@ -75,7 +85,19 @@ jobs:
           pattern: dist-*
           merge-multiple: true
           path: dist
-      - run: gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes dist/*
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: stand-in
+          path: dist
+      - name: Make the release, or finish the one that an earlier run began
+        run: |
+          tag=$GITHUB_REF_NAME
+          early=false
+          if [[ $tag =~ (a|b|rc|dev)[0-9]+ ]]; then early=true; fi
+          gh release view "$tag" >/dev/null ||
+            gh release create "$tag" --draft --verify-tag --generate-notes
+          gh release upload "$tag" --clobber dist/*
+          gh release edit "$tag" --draft=false --prerelease="$early"
         env:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}

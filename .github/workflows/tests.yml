@@ -47,6 +47,7 @@ jobs:
           - { runner: ubuntu-24.04, python: "3.14", sessions: tests }
           - { runner: ubuntu-24.04, python: "3.14t", sessions: tests }
           - { runner: ubuntu-24.04-arm, python: "3.13", sessions: tests }
+          # This image has a later Visual Studio than the one that builds the release.
           - { runner: windows-2025, python: "3.10", sessions: minimums }
           - { runner: windows-2025, python: "3.13", sessions: trace demo }
           - { runner: windows-2025, python: "3.14", sessions: tests }

@@ -3,8 +3,6 @@ name: Wheels
 on:
   pull_request:
     paths: [.github/**, CMakeLists.txt, cmake/**, pyproject.toml, tests/smoke/**, tools/**]
-  schedule:
-    - cron: "17 3 * * 1"
   workflow_call:
   workflow_dispatch:
 
@@ -34,6 +32,15 @@ jobs:
           name: dist-sdist
           path: dist/*.tar.gz
           if-no-files-found: error
+          overwrite: true
+      - run: nox -s stand_in
+      # No index may get this one, so its name does not begin with dist-.
+      - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+        with:
+          name: stand-in
+          path: build/stand-in/*.whl
+          if-no-files-found: error
+          overwrite: true
       - name: List the wheels
         id: matrix
         run: |
@@ -61,10 +68,26 @@ jobs:
           name: dist-sdist
           path: dist
       - name: Build, smoke-test and audit
-        shell: bash
+        if: runner.os == 'Linux'
         env:
           WHEEL: ${{ matrix.wheel }}
         run: nox -s wheels -- --sdist dist/*.tar.gz "$WHEEL"
+      - name: Build with Visual Studio 2022 and Ninja, smoke-test and audit
+        if: runner.os == 'Windows'
+        shell: pwsh
+        env:
+          WHEEL: ${{ matrix.wheel }}
+          CMAKE_GENERATOR: Ninja
+          # With Ninja, CMake would take the runner's MinGW.
+          CXX: cl
+        run: |
+          $studio = vswhere -latest -version '[17,18)' -property installationPath
+          & "$studio\Common7\Tools\Launch-VsDevShell.ps1" -Arch amd64 -HostArch amd64 -SkipAutomaticLocation
+          nox -s wheels -- --sdist (Get-Item dist/*.tar.gz).FullName $env:WHEEL
+      - name: Freeze a program with PyInstaller
+        if: matrix.wheel == 'cp313-manylinux_x86_64' || matrix.wheel == 'cp313-win_amd64'
+        shell: bash
+        run: nox -s frozen -- wheelhouse/*.whl
       - name: Show that the checks can fail
         if: matrix.wheel == 'cp313-manylinux_x86_64'
         run: nox -s controls -- wheelhouse/*.whl
@@ -73,6 +96,7 @@ jobs:
           name: dist-${{ matrix.wheel }}
           path: wheelhouse/*.whl
           if-no-files-found: error
+          overwrite: true
 
   from-source:
     name: Reproducible, and installable from source

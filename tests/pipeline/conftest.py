@@ -1,5 +1,7 @@
 """Spoils a good wheel, to show that the checks can fail. Run by `nox -s controls -- WHEEL`."""
 
+import base64
+import hashlib
 import shlex
 import subprocess
 import sys
@@ -51,7 +53,14 @@ class Control:
         options = ["-fvisibility=hidden", *options, *self.command("libraries")]
         self.files[self.extension] = self.compile(source, "control.bin", *options).read_bytes()
 
-    def audit(self):
+    def audit(self, *, record=True):
+        """Audit the files as a wheel, whose RECORD is brought up to date unless told otherwise."""
+        (record_name,) = (name for name in self.files if name.endswith("/RECORD"))
+        if record:
+            rows = (
+                f"{name},sha256={digest(data)},{len(data)}\n" for name, data in self.files.items()
+            )
+            self.files[record_name] = "".join(rows).encode()
         with zipfile.ZipFile(self.folder / self.name, "w", zipfile.ZIP_DEFLATED) as archive:
             for name, data in self.files.items():
                 archive.writestr(name, data)
@@ -68,6 +77,10 @@ class Control:
             *("--confcutdir=tests/smoke", "-o", f"pythonpath=tests {shlex.quote(str(site))}"),
             *("-p", "no:cacheprovider", f"--basetemp={self.folder / 'temporary'}"),
         )
+
+
+def digest(data):
+    return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")
 
 
 def run(*command):

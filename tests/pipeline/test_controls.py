@@ -15,9 +15,9 @@ int cuInit(unsigned) { return 0; }
 """
 
 
-def audit_failures(control):
+def audit_failures(control, **options):
     """The reasons for refusal, by the name of the check."""
-    result = control.audit()
+    result = control.audit(**options)
     failures = dict(re.findall(r"^  (\w+) +FAILED +(.*)", result.stdout, re.MULTILINE))
     assert result.returncode == bool(failures), result.stdout + result.stderr
     return failures
@@ -26,7 +26,7 @@ def audit_failures(control):
 def assert_smoke_rejects(control, reason):
     result = control.smoke()
     assert result.returncode == 1, result.stdout + result.stderr
-    assert "1 failed, 1 passed" in result.stdout
+    assert re.search(r"\b1 failed, \d+ passed", result.stdout)
     assert "test_loading_a_binary_runs_no_python[_core." in result.stdout
     assert re.search(reason, result.stdout), result.stdout
 
@@ -105,6 +105,30 @@ def test_a_missing_file(control, ending):
         name: data for name, data in control.files.items() if not name.endswith(ending)
     }
     assert audit_failures(control)["contents"].endswith(f"{ending} is missing")
+
+
+def test_a_missing_licence_notice(control):
+    notices = ["NOTICE.md", "pybind11.txt", *["winpthreads.txt"] * control.for_windows]
+    files = control.files
+    for notice in notices:
+        control.files = {name: data for name, data in files.items() if not name.endswith(notice)}
+        assert audit_failures(control) == {"notices": f"the licence notice {notice} is missing"}
+
+
+def test_a_file_changed_after_the_build(control):
+    control.files["cudrive/autoinit.py"] += b"#"
+    failures = audit_failures(control, record=False)
+    assert failures == {"hashes": "RECORD does not match cudrive/autoinit.py"}
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [("[More](docs/more.md)", "docs/more.md would be dead"), ("It is not\non PyPI.", "on PyPI")],
+)
+def test_a_description_that_does_not_suit_an_index(control, text, reason):
+    (name,) = (name for name in control.files if name.endswith("/METADATA"))
+    control.files[name] += text.encode()
+    assert reason in audit_failures(control)["page"]
 
 
 def test_a_file_that_would_overwrite_pycuda(control):
