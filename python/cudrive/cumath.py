@@ -6,9 +6,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from cudrive._arrays import operations as ops
+from cudrive._arrays.map import apply
+from cudrive._arrays.operands import is_on_device
 from cudrive.gpuarray import GPUArray
-from cudrive.gpuarray import _operations as ops
-from cudrive.gpuarray._map import apply
 
 __all__ = [
     "acos",
@@ -54,7 +55,7 @@ def _unary(name: str, operation: ops.Operation, meaning: str) -> _Unary:
         stream: Any = None,
     ) -> GPUArray:
         if stream_or_out is not None:
-            is_output = isinstance(stream_or_out, GPUArray)
+            is_output = is_on_device(stream_or_out)
             if (out if is_output else stream) is not None:
                 raise TypeError(f"{name}() got {'out' if is_output else 'stream'} twice")
             out, stream = (stream_or_out, stream) if is_output else (out, stream_or_out)

@@ -79,7 +79,9 @@ def test_conversions_to_the_host():
     array = to_gpu(host)
     assert (float(array[0]), complex(array[0]), array[0].item()) == (1.5, 1.5, 1.5)
     assert [bool(element) for element in array] == [True, False]
-    assert (str(array), repr(array)) == (str(host), repr(host))
+    assert str(array) == str(host)
+    assert repr(array) == "GPUArray([1.5, 0. ], dtype=float32, device='cuda:0')"
+    assert repr(array[:0]) == "GPUArray([], shape=(0,), dtype=float32, device='cuda:0')"
     assert f"{array[0]:.2f}" == "1.50"
     np.testing.assert_array_equal(np.asarray(array), host, strict=True)
 

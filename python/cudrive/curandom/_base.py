@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from cudrive import driver
+from cudrive._arrays.borrow import DEFAULT_STREAM
+from cudrive._arrays.kernels import device_code, multiprocessor_count
+from cudrive._arrays.layout import ShapeLike
+from cudrive._arrays.operands import as_output
+from cudrive._arrays.streams import chosen_stream
+from cudrive._arrays.transfer import assign
 from cudrive._core import context_cache, is_capturing
 from cudrive.gpuarray import GPUArray
-from cudrive.gpuarray._export import DEFAULT_STREAM
-from cudrive.gpuarray._kernels import device_code, multiprocessor_count
-from cudrive.gpuarray._layout import ShapeLike
-from cudrive.gpuarray._map import require_writable
-from cudrive.gpuarray._transfer import as_stream, assign
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -42,7 +43,7 @@ def _module(state_type: str) -> SourceModule:
         from cudrive.compiler import SourceModule
 
         source = f"#include <curand_kernel.h>\nusing State = {state_type};\n"
-        source += device_code("gpuarray/numbers.cuh", "curandom/generators.cuh")
+        source += device_code("numbers", "generators")
         module = modules[key] = SourceModule(source, no_extern_c=True)
     return module
 
@@ -66,7 +67,8 @@ class RandomNumberGenerator:
         self._count = count
         self._module = _module(self.state_type)
         self._lock = threading.Lock()
-        self._stream: Any = None
+        self._stream: driver.Stream | None = None
+        self._stream_owner: Any = None  # Another library's stream must outlive its handle here.
         _, state_bytes = self._module.get_global("sample_state")
         self.state = driver.mem_alloc(count * state_bytes)
         self._launch("start", None, seeds.gpudata, 0 if scrambles is None else scrambles, offset)
@@ -154,7 +156,7 @@ class RandomNumberGenerator:
     def _fill(
         self, distribution: str, data: GPUArray, stream: Any, p: float = 0.0, q: float = 0.0
     ) -> None:
-        require_writable(data)
+        data = as_output(data, stream)
         if str(data.dtype) not in _DTYPES[distribution]:
             valid = ", ".join(_DTYPES[distribution])
             raise NotImplementedError(f"{distribution} numbers can be {valid}, not {data.dtype}")
@@ -173,9 +175,10 @@ class RandomNumberGenerator:
         function = self._module.get_function(name)
         block, grid = (_THREADS, 1, 1), (-(-self._count // _THREADS), 1)
         # Two kernels that ran at once would start from the same state, and draw the same numbers.
+        chosen = chosen_stream(stream)
         with self._lock:
-            if stream is not self._stream and not is_capturing():
-                handle = 0 if self._stream is None else as_stream(self._stream).handle
+            if chosen is not self._stream and not is_capturing():
+                handle = 0 if self._stream is None else self._stream.handle
                 driver.wait_for_stream(handle or DEFAULT_STREAM, stream)
-                self._stream = stream
+                self._stream, self._stream_owner = chosen, stream
             function(self.state, self._count, *arguments, block=block, grid=grid, stream=stream)

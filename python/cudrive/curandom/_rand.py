@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cudrive._arrays.kernels import device_code, kernel, splay
+from cudrive._arrays.layout import ShapeLike
+from cudrive._arrays.types import DType, number_type
 from cudrive.gpuarray import GPUArray
-from cudrive.gpuarray._kernels import device_code, kernel, number_type, splay
-from cudrive.gpuarray._layout import DType, ShapeLike
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -19,7 +20,7 @@ _BYTES_PER_THREAD = 16
 
 @cache
 def _source(item: DType) -> str:
-    return f"""{device_code("gpuarray/numbers.cuh", "curandom/philox.cuh")}
+    return f"""{device_code("numbers", "philox")}
 extern "C" __global__ void cudrive_rand(
     {number_type(item)}* out, unsigned long long size, unsigned long long key) {{
   cudrive::fill_uniform(out, size, key);

@@ -8,15 +8,15 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from cudrive import _core, driver
+from cudrive._arrays.parameters import Declared, parse_arguments
+from cudrive._arrays.signature import Ranks, Signature
 from cudrive.gpuarray import splay
 
-from ._arguments import Parameter, parse_arguments
-from ._signature import Ranks, Signature
 from ._source import UserKernel
 
 
 def get_elwise_kernel(
-    arguments: str | Iterable[Parameter],
+    arguments: str | Iterable[Declared],
     operation: str,
     name: str = "kernel",
     keep: bool = False,
@@ -43,7 +43,7 @@ class ElementwiseKernel:
 
     def __init__(
         self,
-        arguments: str | Iterable[Parameter],
+        arguments: str | Iterable[Declared],
         operation: str,
         name: str = "kernel",
         keep: bool = False,
@@ -55,7 +55,9 @@ class ElementwiseKernel:
             self.arguments, operation, name, keep, options, **kwargs
         )
         code = f"{text.loop_prep};{operation}"
-        self._signature = Signature(name, self.arguments, code, text.preamble)
+        self._signature = Signature(
+            name, self.arguments, code, text.preamble, text.after_loop, options or ()
+        )
 
     def __call__(
         self,
@@ -68,9 +70,10 @@ class ElementwiseKernel:
 
         `range=slice(start, stop, step)` gives the values of `i` outright; `slice=` picks them from
         the first array's indices, as Python does. Contiguous arrays are indexed in their order in
-        memory. If any array has gaps, all are indexed in C order.
+        memory, but those of one shape that are used only as `x[i]` are paired by index. If any array
+        has gaps, all are indexed in C order.
         """
-        values, arrays, ranks = self._signature.bind(args, stream)
+        values, arrays, ranks = self._signature.bind(args, stream, range is None)
         count = arrays[0]._layout.size
         indices = _chosen_indices(range, slice, count)
         if indices is None:
@@ -80,7 +83,7 @@ class ElementwiseKernel:
             last = max(indices.start, indices.start + (count - 1) * indices.step)
         if count == 0:
             return
-        self._signature.require_reach(arrays, last)
+        self._signature.check_reach(arrays, last)
 
         variant = (indices is not None, ranks)
         try:

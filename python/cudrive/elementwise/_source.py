@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cudrive import driver
-from cudrive.gpuarray._kernels import device_code
-
-from ._arguments import Parameter, headers_for
-from ._signature import Ranks, declare
+from cudrive._arrays.kernels import device_code
+from cudrive._arrays.parameters import Declared, headers_for
+from cudrive._arrays.signature import Ranks, declare
 
 # The #line directives make a compile error point into the text that the user wrote, which may
 # lack its last semicolon and end in a comment.
@@ -57,7 +56,7 @@ _RANGE = _Loop(
 class UserKernel(NamedTuple):
     """Everything that a user says about an element-wise kernel."""
 
-    arguments: Sequence[Parameter]
+    arguments: Sequence[Declared]
     operation: str
     name: str
     keep: bool
@@ -74,11 +73,11 @@ class UserKernel(NamedTuple):
         from cudrive.compiler import SourceModule
 
         loop = _RANGE if use_range else _WHOLE
-        parameters, codes = declare(self.arguments, view_ranks)
+        parameters, codes = zip(*declare(self.arguments, view_ranks), strict=True)
         texts = (self.preamble, self.loop_prep, self.operation, self.after_loop)
         headers = headers_for(self.arguments, *texts)
         if any(view_ranks):
-            headers += device_code("gpuarray/strided.cuh")
+            headers += device_code("strided")
         source = _KERNEL.format(
             headers=headers,
             parameters=", ".join([*parameters, *loop.parameters]),
@@ -88,5 +87,5 @@ class UserKernel(NamedTuple):
         )
         module = SourceModule(source, options=self.options, keep=self.keep, no_extern_c=True)
         function = module.get_function(self.name)
-        function.prepare(codes + loop.codes)
+        function.prepare("".join(codes) + loop.codes)
         return function

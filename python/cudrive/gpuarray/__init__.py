@@ -1,14 +1,20 @@
 """Arrays in device memory, with NumPy's values, result types and views."""
 
-from cudrive.tools._vector_types import vec
+from cudrive import driver as drv  # noqa: F401 (packages use PyCUDA's own import)
+from cudrive._arrays.borrow import from_cuda_array_interface, from_dlpack
+from cudrive._arrays.gather import multi_put, multi_take, multi_take_put, take
+from cudrive._arrays.kernels import splay
+from cudrive._vector_types import vec
 
 from ._arranging import concatenate, reshape, stack, transpose
 from ._array import GPUArray
-from ._borrow import asarray, from_cuda_array_interface, from_dlpack
 from ._creation import (
     arange,
+    asarray,
     empty,
     empty_like,
+    full,
+    full_like,
     ones,
     ones_like,
     to_gpu,
@@ -16,41 +22,71 @@ from ._creation import (
     zeros,
     zeros_like,
 )
-from ._functions import if_positive, logical_and, logical_not, logical_or, maximum, minimum, where
-from ._gather import multi_put, multi_take, multi_take_put, take
-from ._kernels import splay
+from ._functions import (
+    clip,
+    if_positive,
+    isfinite,
+    isinf,
+    isnan,
+    logical_and,
+    logical_not,
+    logical_or,
+    maximum,
+    minimum,
+    where,
+)
+from ._private_names import _get_common_dtype as _get_common_dtype
+from ._private_names import _memcpy_discontig as _memcpy_discontig
 from ._reductions import (
     all,
     any,
+    argmax,
+    argmin,
+    cumprod,
+    cumsum,
     dot,
     max,
+    mean,
     min,
+    prod,
+    std,
     subset_dot,
     subset_max,
     subset_min,
     subset_sum,
     sum,
+    var,
 )
-from ._transfer import _memcpy_discontig as _memcpy_discontig
 
 __all__ = [
     "GPUArray",
     "all",
     "any",
     "arange",
+    "argmax",
+    "argmin",
     "asarray",
+    "clip",
     "concatenate",
+    "cumprod",
+    "cumsum",
     "dot",
     "empty",
     "empty_like",
     "from_cuda_array_interface",
     "from_dlpack",
+    "full",
+    "full_like",
     "if_positive",
+    "isfinite",
+    "isinf",
+    "isnan",
     "logical_and",
     "logical_not",
     "logical_or",
     "max",
     "maximum",
+    "mean",
     "min",
     "minimum",
     "multi_put",
@@ -58,9 +94,11 @@ __all__ = [
     "multi_take_put",
     "ones",
     "ones_like",
+    "prod",
     "reshape",
     "splay",
     "stack",
+    "std",
     "subset_dot",
     "subset_max",
     "subset_min",
@@ -70,6 +108,7 @@ __all__ = [
     "to_gpu",
     "to_gpu_async",
     "transpose",
+    "var",
     "vec",
     "where",
     "zeros",

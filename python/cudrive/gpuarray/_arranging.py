@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from ._array import Allocator, GPUArray, new_array
-from ._layout import ShapeLike, as_axis, dense_layout
-from ._promotion import common_dtype
+from cudrive._arrays.layout import ShapeLike, as_axis, dense_layout
+from cudrive._arrays.storage import Allocator, new_array
+from cudrive._arrays.types import common_dtype
+
+from ._array import GPUArray
 
 
 def reshape(a: GPUArray, *shape: Any, order: str = "C") -> GPUArray:

@@ -8,16 +8,26 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cudrive import driver
+from cudrive._arrays.layout import ShapeLike, dense_layout, layout_like
+from cudrive._arrays.map import apply
+from cudrive._arrays.operands import as_array, is_on_device
+from cudrive._arrays.operations import ARANGE
+from cudrive._arrays.storage import Allocator, new_array, new_result
+from cudrive._arrays.transfer import host_layout, uploaded
+from cudrive._arrays.types import scalar_maker
 
-from ._array import Allocator, GPUArray, new_array
-from ._layout import ShapeLike, dense_layout, layout_like
-from ._map import apply
-from ._operations import ARANGE
-from ._promotion import scalar_maker
-from ._transfer import host_layout, uploaded
+from ._array import GPUArray
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike
+
+
+def asarray(source: Any, stream: Any = None) -> GPUArray:
+    """Return `source` as a `GPUArray`: a view if it is on the device, or else a copy sent there.
+
+    Work on `stream` waits for whatever the owner has queued for the array.
+    """
+    return as_array(source, stream) if is_on_device(source) else to_gpu(source)
 
 
 def to_gpu(ary: ArrayLike, allocator: Allocator | None = None) -> GPUArray:
@@ -34,7 +44,9 @@ def to_gpu_async(
 
 def _to_gpu(source: ArrayLike, allocator: Allocator | None, stream: Any, wait: bool) -> GPUArray:
     if isinstance(source, GPUArray):
-        return new_array(layout_like(source._layout, source.dtype), allocator).fill(source, stream)
+        return new_result(layout_like(source._layout, source.dtype), allocator, stream).fill(
+            source, stream
+        )
     return uploaded(np.asarray(source), allocator, stream, wait)
 
 
@@ -69,6 +81,22 @@ def ones(
     return empty(shape, dtype, allocator, order).fill(1)
 
 
+def full(
+    shape: ShapeLike,
+    fill_value: Any,
+    dtype: DTypeLike | None = None,
+    order: str = "C",
+    *,
+    allocator: Allocator | None = None,
+    stream: Any = None,
+) -> GPUArray:
+    """Return an array filled with `fill_value`, which broadcasts and by default gives the dtype."""
+    if dtype is None:
+        as_given = as_array if is_on_device(fill_value) else np.asarray
+        dtype = as_given(fill_value).dtype
+    return empty(shape, dtype, allocator, order).fill(fill_value, stream)
+
+
 def empty_like(other_ary: Any, dtype: DTypeLike | None = None, order: str = "K") -> GPUArray:
     """Return an uninitialised array with the shape of a device or host array."""
     if isinstance(other_ary, GPUArray):
@@ -87,6 +115,13 @@ def zeros_like(other_ary: Any, dtype: DTypeLike | None = None, order: str = "K")
 def ones_like(other_ary: Any, dtype: DTypeLike | None = None, order: str = "K") -> GPUArray:
     """Return ones with the shape of a device or host array."""
     return empty_like(other_ary, dtype, order).fill(1)
+
+
+def full_like(
+    other_ary: Any, fill_value: Any, dtype: DTypeLike | None = None, order: str = "K"
+) -> GPUArray:
+    """Return `fill_value` in the shape and the dtype of a device or host array."""
+    return empty_like(other_ary, dtype, order).fill(fill_value)
 
 
 def _cleared(array: GPUArray) -> GPUArray:
@@ -131,7 +166,7 @@ def arange(
     if element.kind == "b" and size > 2:
         raise TypeError("an arange of bools can have at most two elements")
 
-    result = new_array(dense_layout((size,), element))
+    result = new_result(dense_layout((size,), element), None, stream)
     if size:
         first = scalar_maker(element)(start)
         second = scalar_maker(element)(start + step) if size > 1 else first

@@ -3,42 +3,44 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from cudrive import driver
+from cudrive._arrays import operations as ops
+from cudrive._arrays.layout import layout_of
+from cudrive._arrays.map import apply
+from cudrive._arrays.operands import on_host
+from cudrive._arrays.storage import Array
+from cudrive._arrays.transfer import assign
+from cudrive._arrays.views import indexed
 
-from . import _map, _transfer, _views
-from . import _operations as ops
-from ._layout import layout_of
-
-if TYPE_CHECKING:
-    from ._array import GPUArray
+from ._reductions import stored_in
 
 
 def mul_add(
-    self: GPUArray,
+    self: Array,
     selffac: Any,
-    other: GPUArray,
+    other: Array,
     otherfac: Any,
     add_timer: Callable[[int, Callable[[], float]], object] | None = None,
     stream: Any = None,
-    out: GPUArray | None = None,
-) -> GPUArray:
+    out: Array | None = None,
+) -> Array:
     """Return `selffac * self + otherfac * other`, computed in one pass.
 
     Both factors take the arrays' precision, even if they are NumPy scalars.
     `add_timer` is called with the number of operations and a function that waits for the
     kernel and returns its duration in seconds.
     """
-    first, second = (f.item() if isinstance(f, np.generic) else f for f in (selffac, otherfac))
+    first, second = (on_host(_as_python_number, factor) for factor in (selffac, otherfac))
     operands = (self, first, other, second)
     if add_timer is None:
-        return _map.apply(ops.MULTIPLY_ADD, *operands, out=out, stream=stream)
+        return apply(ops.MULTIPLY_ADD, *operands, out=out, stream=stream)
     start, end = driver.Event(), driver.Event()
     start.record(stream)
-    result = _map.apply(ops.MULTIPLY_ADD, *operands, out=out, stream=stream)
+    result = apply(ops.MULTIPLY_ADD, *operands, out=out, stream=stream)
     end.record(stream)
 
     def seconds() -> float:
@@ -49,65 +51,64 @@ def mul_add(
     return result
 
 
-def reverse(self: GPUArray, stream: Any = None) -> GPUArray:
+def _as_python_number(factor: Any) -> Any:
+    return factor.item() if isinstance(factor, np.generic) else factor
+
+
+def reverse(self: Array, stream: Any = None) -> Array:
     """Return a copy with the elements in the opposite order, along every axis."""
     result = self._new_like_me()
-    backwards = _views.indexed(self._layout, (slice(None, None, -1),) * self.ndim)
-    _transfer.assign(result, self._view(*backwards), stream)
+    backwards = indexed(self._layout, (slice(None, None, -1),) * self.ndim)
+    assign(result, self._view(*backwards), stream)
     return result
 
 
-def real(self: GPUArray) -> GPUArray:
+def real(self: Array) -> Array:
     """The real parts as a new array, or this array if it is not complex. It can be assigned to."""
-    return _map.apply(ops.REAL, self) if self.dtype.kind == "c" else self
+    return apply(ops.REAL, self) if self.dtype.kind == "c" else self
 
 
-def imag(self: GPUArray) -> GPUArray:
+def imag(self: Array) -> Array:
     """The imaginary parts as a new array. It can be assigned to."""
-    return _map.apply(ops.IMAG, self) if self.dtype.kind == "c" else self._new_like_me().fill(0)
+    return apply(ops.IMAG, self) if self.dtype.kind == "c" else self._new_like_me().fill(0)
 
 
-def set_real(self: GPUArray, value: Any) -> None:
+def set_real(self: Array, value: Any) -> None:
     """Overwrite the real parts."""
-    _transfer.assign(_part(self, 0) if self.dtype.kind == "c" else self, value)
+    assign(_part(self, 0) if self.dtype.kind == "c" else self, value)
 
 
-def set_imag(self: GPUArray, value: Any) -> None:
+def set_imag(self: Array, value: Any) -> None:
     """Overwrite the imaginary parts."""
     if self.dtype.kind != "c":
         raise TypeError(f"an array of {self.dtype} has no imaginary part to set")
-    _transfer.assign(_part(self, 1), value)
+    assign(_part(self, 1), value)
 
 
-def _part(array: GPUArray, place: int) -> GPUArray:
+def _part(array: Array, place: int) -> Array:
     dtype = np.dtype(f"{array.dtype.byteorder}f{array.itemsize // 2}")
     return array._view(layout_of(array.shape, array.strides, dtype), place * dtype.itemsize)
 
 
-def conj(self: GPUArray, out: GPUArray | None = None) -> GPUArray:
+def conj(self: Array, out: Array | None = None) -> Array:
     """Return the complex conjugate, which for a real array is the array itself."""
     if self.dtype.kind == "c":
-        return _map.apply(ops.CONJUGATE, self, out=out)
+        return apply(ops.CONJUGATE, self, out=out)
     return self if out is None else out.fill(self)
 
 
-def reduction(name: str) -> Callable[..., GPUArray]:
-    """The method for `gpuarray.sum` and its like, whose module needs the finished class."""
+def with_axis_first(function: Callable[..., Array]) -> Callable[..., Array]:
+    """The method for `gpuarray.sum` and its like, which takes NumPy's arguments or PyCUDA's."""
 
-    def method(self: GPUArray, *args: Any, out: None = None, **kwargs: Any) -> GPUArray:
-        from . import _reductions
-
-        # `numpy.sum(array)` calls this with out=None.
-        if out is not None:
-            raise TypeError(f"{name} of a GPUArray takes no `out`; assign its result")
+    def method(self: Array, *args: Any, out: Array | None = None, **kwargs: Any) -> Array:
         # NumPy's methods begin with the axis, which is neither a dtype nor a stream.
         if args and isinstance(args[0], int | np.integer | tuple) and "axis" not in kwargs:
             kwargs["axis"], *rest = args
             args = tuple(rest)
-        result: GPUArray = getattr(_reductions, name)(self, *args, **kwargs)
-        return result
+        result = function(self, *args, **kwargs)
+        return result if out is None else stored_in(out, result, kwargs.get("stream"))
 
-    method.__name__ = name
+    method.__name__ = name = function.__name__
     method.__doc__ = (
         f"The same as `gpuarray.{name}` of this array, which may also begin with an axis."
     )

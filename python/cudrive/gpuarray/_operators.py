@@ -1,49 +1,58 @@
-"""Python's operators, made from the rows of _operations.py."""
+"""Python's operators, made from the rows of operations.py."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from functools import partial
+from typing import Any, TypeAlias
 
-from cudrive._core import context_cache
+from cudrive._arrays.kernels import CACHE
+from cudrive._arrays.map import apply
+from cudrive._arrays.operands import (
+    HOST_OPERANDS,
+    Deferred,
+    as_operand,
+    is_on_device,
+    kind_of_operand,
+    on_host,
+)
+from cudrive._arrays.operations import EQUAL, LESS, POWER, Operation
+from cudrive._arrays.storage import Array
+from cudrive._arrays.types import DType, common_dtype, integer_range
+from cudrive._core import cached_alloc, context_cache, ordered_alloc
 
-from . import _array, _map
-from ._map_plan import PLANS
-from ._operations import EQUAL, LESS, POWER, Operation
-from ._promotion import HOST_OPERANDS, common_dtype, integer_range, scalar_kind
+Binary: TypeAlias = Callable[[Array, Any], Array]
 
-if TYPE_CHECKING:
-    from ._array import GPUArray
-
-Binary: TypeAlias = Callable[["GPUArray", Any], "GPUArray"]
-
+_OPERANDS = (Array, Deferred, *HOST_OPERANDS)
 _new_object = object.__new__
 
 
-def unary(operation: Operation) -> Callable[[GPUArray], GPUArray]:
+def unary(operation: Operation) -> Callable[[Array], Array]:
     """The method for `-self` and its like."""
-    return lambda self: _map.apply(operation, self)
+    return lambda self: apply(operation, self)
 
 
 def forward(operation: Operation) -> Binary:
     """The method for `self + other` and its like."""
 
-    def method(self: GPUArray, other: Any) -> GPUArray:
+    def method(self: Array, other: Any) -> Array:
         # A small array's speed is decided here, so this repeats, with no calls of its own, what
         # `apply` does for two contiguous arrays whose plan it has already made.
         cls = type(self)
-        if cls is type(other) is _array.GPUArray:
+        if cls is type(other) is Array._plain:
             try:
-                plan = context_cache()[PLANS][operation, None, self._layout, other._layout]
+                plan = context_cache()[CACHE][operation, None, self._layout, other._layout]
             except KeyError:
                 plan = None
             if plan is not None and plan.short is not None:
                 launch, grid, block, layout, nbytes, size = plan.short
-                out: GPUArray = _new_object(cls)
+                out: Array = _new_object(cls)
                 out._layout = layout
                 out.allocator = allocator = self.allocator
-                out.gpudata = data = allocator(nbytes)
+                out.gpudata = data = (
+                    ordered_alloc(nbytes, None) if allocator is cached_alloc else allocator(nbytes)
+                )
                 launch(grid, block, None, data, self.gpudata, other.gpudata, size)
                 return out
         return _binary(operation, self, other)
@@ -71,49 +80,51 @@ def comparison(operation: Operation) -> Binary:
     """The method for `self < other` and its like."""
     compare = forward(operation)
 
-    def method(self: GPUArray, other: Any) -> GPUArray:
-        # An integer that the dtype cannot hold is above, or below, all its values.
-        if (
-            type(other) is int
-            and self.dtype.kind in "iu"
-            and other not in integer_range(self.dtype)
-        ):
-            other = math.inf if other > 0 else -math.inf
+    def method(self: Array, other: Any) -> Array:
+        if type(other) is not Array._plain and self.dtype.kind in "iu":
+            other = on_host(partial(_comparable, self.dtype), other)
         return compare(self, other)
 
     return method
 
 
-def contains(self: GPUArray, value: Any) -> bool:
+def _comparable(dtype: DType, other: Any) -> Any:
+    """An integer that the dtype cannot hold is above, or below, all its values."""
+    if type(other) is int and other not in integer_range(dtype):
+        return math.inf if other > 0 else -math.inf
+    return other
+
+
+def contains(self: Array, value: Any) -> bool:
     """The method for `value in self`."""
     matches = comparison(EQUAL)(self, value)
     return matches is not NotImplemented and bool(matches.any())
 
 
-def _power(self: GPUArray, other: Any) -> GPUArray:
+def _power(self: Array, other: Any) -> Array:
     """Powers take no short cut, because their exponents need checking."""
     return _binary(POWER, self, other)
 
 
-def _binary(operation: Operation, left: Any, right: Any, out: GPUArray | None = None) -> GPUArray:
+def _binary(operation: Operation, left: Any, right: Any, out: Array | None = None) -> Array:
     for operand in (left, right):
-        if not isinstance(operand, _array.GPUArray) and not isinstance(operand, HOST_OPERANDS):
+        # Another library's array that has arithmetic of its own gets its turn.
+        if not isinstance(operand, _OPERANDS) and (
+            hasattr(operand, "__radd__") or not is_on_device(operand)
+        ):
             return NotImplemented  # type: ignore[no-any-return]
     if operation is POWER:
-        _refuse_negative_integer_power(left, right)
-    return _map.apply(operation, left, right, out=out)
+        left, right = as_operand(left), as_operand(right)
+        if common_dtype([kind_of_operand(left), kind_of_operand(right)]).kind == "i":
+            right = on_host(_not_negative, right)
+    return apply(operation, left, right, out=out)
 
 
-def _refuse_negative_integer_power(base: Any, exponent: Any) -> None:
-    kinds = [
-        each.dtype if isinstance(each, _array.GPUArray) else scalar_kind(each)
-        for each in (base, exponent)
-    ]
-    if common_dtype(kinds).kind != "i":
-        return
-    if isinstance(exponent, _array.GPUArray):
-        is_negative = exponent.dtype.kind == "i" and bool(_map.apply(LESS, exponent, 0).any())
+def _not_negative(exponent: Any) -> Any:
+    if isinstance(exponent, Array):
+        is_negative = exponent.dtype.kind == "i" and bool(apply(LESS, exponent, 0).any())
     else:
         is_negative = exponent < 0
     if is_negative:
         raise ValueError("integers to negative integer powers are not allowed")
+    return exponent

@@ -1,274 +1,254 @@
-"""The built-in reductions: rows of data over the generator in `cudrive.reduction`.
+"""The built-in reductions and scans. Each returns a GPUArray, and does not wait.
 
-Each returns a GPUArray, which has no dimensions when all axes are reduced, and does not wait.
+Those that PyCUDA has take its parameters, and the others take NumPy's.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
+import operator
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 
-from cudrive._core import context_cache
-from cudrive.driver import DeviceAllocation
-
-from ._array import GPUArray, new_array
-from ._gather import check_index, first_bad_place, index_array
-from ._kernels import ACCESS_BYTES, number_type
-from ._layout import DType, Layout, Shape, as_axis
-from ._transfer import warn_of_lost_imaginary_part
+from cudrive._arrays import reductions as rows
+from cudrive._arrays.gather import take
+from cudrive._arrays.operands import as_array, as_output, is_on_device
+from cudrive._arrays.reduce import Axis, reduce
+from cudrive._arrays.scan import accumulate
+from cudrive._arrays.storage import Allocator, Array
+from cudrive._arrays.transfer import assign
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
-    from cudrive.reduction._built_in import Plan
-
-    from ._array import Allocator
-
-Axis: TypeAlias = SupportsIndex | tuple[SupportsIndex, ...] | None
-
-_PLANS = "reduction plans"
-_PLANS_KEPT = 4096
-
-
-@dataclass(frozen=True, eq=False)
-class Reduction:
-    """A built-in reduction. Its C expressions see elements after conversion to the result type.
-
-    Every kernel takes two arrays. A reduction of one is given it twice, and never reads `y`.
-    """
-
-    name: str
-    result_dtype: Callable[[DType], DType]  # From the arrays' common dtype.
-    neutral: str
-    combine: str  # Two totals, `a` and `b`.
-    term: str = "{x}"  # One element of each array, `{x}` and `{y}`.
-    needs_elements: bool = False
-
-
-def _sum_dtype(dtype: DType) -> DType:
-    result: DType = np.empty((0, 0), dtype).sum(axis=0).dtype
-    return result
-
-
-def _truth_dtype(_: DType) -> DType:
-    return np.dtype(bool)
-
-
-_SUM = Reduction("sum", _sum_dtype, "0", "a + b")
-_DOT = Reduction("dot", np.dtype, "0", "a + b", term="{x} * {y}")
-_ANY = Reduction("any", _truth_dtype, "false", "a || b")
-_ALL = Reduction("all", _truth_dtype, "true", "a && b")
-_MIN = Reduction(
-    "min", np.dtype, "cudrive::highest<out_type>()", "cudrive::minimum(a, b)", needs_elements=True
-)
-_MAX = Reduction(
-    "max", np.dtype, "cudrive::lowest<out_type>()", "cudrive::maximum(a, b)", needs_elements=True
-)
-
 
 def sum(
-    a: GPUArray,
+    a: Array,
     dtype: DTypeLike | None = None,
     stream: Any = None,
     allocator: Allocator | None = None,
     *,
     axis: Axis = None,
     keepdims: bool = False,
-) -> GPUArray:
+) -> Array:
     """Add the elements, or those along `axis`. Small integers are widened, as in NumPy."""
-    return _reduce(_SUM, a, a, dtype, axis, keepdims, stream, allocator)
+    return reduce(rows.SUM, (a,), axis, keepdims, dtype, stream, allocator)
 
 
 def dot(
-    a: GPUArray,
-    b: GPUArray,
+    a: Array,
+    b: Array,
     dtype: DTypeLike | None = None,
     stream: Any = None,
     allocator: Allocator | None = None,
     *,
     axis: Axis = None,
     keepdims: bool = False,
-) -> GPUArray:
+) -> Array:
     """Add the products of two arrays' elements, paired in C order, with neither conjugated.
 
     This is never a matrix product. The arrays must have one size, and with `axis`, one shape.
     """
-    return _reduce(_DOT, a, b, dtype, axis, keepdims, stream, allocator)
+    return reduce(rows.DOT, (a, b), axis, keepdims, dtype, stream, allocator)
 
 
-def min(a: GPUArray, stream: Any = None, *, axis: Axis = None, keepdims: bool = False) -> GPUArray:
+def min(a: Array, stream: Any = None, *, axis: Axis = None, keepdims: bool = False) -> Array:
     """Find the least element, or the least along `axis`. Any NaN makes the result NaN."""
-    return _reduce(_MIN, a, a, None, axis, keepdims, stream, None)
+    return reduce(rows.MIN, (a,), axis, keepdims, None, stream, None)
 
 
-def max(a: GPUArray, stream: Any = None, *, axis: Axis = None, keepdims: bool = False) -> GPUArray:
+def max(a: Array, stream: Any = None, *, axis: Axis = None, keepdims: bool = False) -> Array:
     """Find the greatest element, or the greatest along `axis`. Any NaN makes the result NaN."""
-    return _reduce(_MAX, a, a, None, axis, keepdims, stream, None)
+    return reduce(rows.MAX, (a,), axis, keepdims, None, stream, None)
 
 
 def any(
-    a: GPUArray,
+    a: Array,
     stream: Any = None,
     allocator: Allocator | None = None,
     *,
     axis: Axis = None,
     keepdims: bool = False,
-) -> GPUArray:
+) -> Array:
     """Tell whether any element, or any along `axis`, is not zero."""
-    return _reduce(_ANY, a, a, None, axis, keepdims, stream, allocator)
+    return reduce(rows.ANY, (a,), axis, keepdims, None, stream, allocator)
 
 
 def all(
-    a: GPUArray,
+    a: Array,
     stream: Any = None,
     allocator: Allocator | None = None,
     *,
     axis: Axis = None,
     keepdims: bool = False,
-) -> GPUArray:
+) -> Array:
     """Tell whether no element, or none along `axis`, is zero."""
-    return _reduce(_ALL, a, a, None, axis, keepdims, stream, allocator)
+    return reduce(rows.ALL, (a,), axis, keepdims, None, stream, allocator)
 
 
 def subset_sum(
-    subset: GPUArray,
-    a: GPUArray,
+    subset: Array,
+    a: Array,
     dtype: DTypeLike | None = None,
     stream: Any = None,
     allocator: Allocator | None = None,
-) -> GPUArray:
-    """`sum(take(a, subset))`, without the array in between."""
-    return _reduce_subset(_SUM, subset, a, a, dtype, stream, allocator)
+) -> Array:
+    """`sum(take(a, subset))`."""
+    return sum(take(a, subset, None, stream), dtype, stream, allocator)
 
 
 def subset_dot(
-    subset: GPUArray,
-    a: GPUArray,
-    b: GPUArray,
+    subset: Array,
+    a: Array,
+    b: Array,
     dtype: DTypeLike | None = None,
     stream: Any = None,
     allocator: Allocator | None = None,
-) -> GPUArray:
-    """`dot(take(a, subset), take(b, subset))`, without the arrays in between."""
-    return _reduce_subset(_DOT, subset, a, b, dtype, stream, allocator)
+) -> Array:
+    """`dot(take(a, subset), take(b, subset))`."""
+    first, second = (as_array(each, stream, "dot") for each in (a, b))
+    if first.size != second.size:
+        raise ValueError(f"dot cannot pair arrays of sizes {first.size} and {second.size}")
+    x, y = (take(each, subset, None, stream) for each in (first, second))
+    return dot(x, y, dtype, stream, allocator)
 
 
-def subset_min(subset: GPUArray, a: GPUArray, stream: Any = None) -> GPUArray:
-    """`min(take(a, subset))`, without the array in between."""
-    return _reduce_subset(_MIN, subset, a, a, None, stream, None)
+def subset_min(subset: Array, a: Array, stream: Any = None) -> Array:
+    """`min(take(a, subset))`."""
+    return min(take(a, subset, None, stream), stream)
 
 
-def subset_max(subset: GPUArray, a: GPUArray, stream: Any = None) -> GPUArray:
-    """`max(take(a, subset))`, without the array in between."""
-    return _reduce_subset(_MAX, subset, a, a, None, stream, None)
+def subset_max(subset: Array, a: Array, stream: Any = None) -> Array:
+    """`max(take(a, subset))`."""
+    return max(take(a, subset, None, stream), stream)
 
 
-def _reduce(
-    row: Reduction,
-    a: GPUArray,
-    b: GPUArray,
-    dtype: Any,
-    axis: Axis,
-    keepdims: bool,
-    stream: Any,
-    allocator: Allocator | None,
-) -> GPUArray:
-    # On a small array this function is most of the cost, so it makes as few calls as it can.
-    if not (isinstance(a, GPUArray) and isinstance(b, GPUArray)):
-        _layouts_of(row, a, b)  # Raises.
-    x, y = a.gpudata, b.gpudata
-    aligned = type(x) is type(y) is DeviceAllocation or (int(x) | int(y)) % ACCESS_BYTES == 0
-    axes = None if axis is None else _as_axes(axis, a.ndim)
-    key = (row, a._layout, b._layout, aligned, dtype, axes, keepdims)
-    plans: dict[object, Plan] = context_cache().setdefault(_PLANS, {})
-    plan = plans.get(key)
-    if plan is None:
-        if len(plans) >= _PLANS_KEPT:
-            plans.clear()
-        plan = plans[key] = _plan(row, _layouts_of(row, a, b), aligned, dtype, axes, keepdims)
-
-    launch, x_walk, y_walk, schedule, result = plan
-    out = new_array(result, allocator or a.allocator)
-    if schedule.only_launch:
-        grid, block, job = schedule.only_launch
-        launch(grid, block, stream, x, y, x_walk, y_walk, out.gpudata, 0, job)
-    else:
-        schedule.run(launch, (x, y, x_walk, y_walk), out.gpudata, stream)
-    return out
+def prod(
+    a: Array,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    keepdims: bool = False,
+    *,
+    stream: Any = None,
+) -> Array:
+    """Multiply the elements, or those along `axis`. Small integers are widened."""
+    result = reduce(rows.PRODUCT, (a,), axis, keepdims, dtype, stream)
+    return stored_in(out, result, stream)
 
 
-def _plan(
-    row: Reduction,
-    layouts: Sequence[Layout],
-    aligned: bool,
-    dtype: DTypeLike | None,
-    axes: Shape | None,
-    keepdims: bool,
-) -> Plan:
-    from cudrive.reduction._built_in import plan_along_axes  # That package imports this one.
-
-    first, last = layouts
-    if first.size != last.size or (axes is not None and first.shape != last.shape):
-        raise ValueError(f"{row.name} cannot pair arrays of shapes {first.shape} and {last.shape}")
-    axes = tuple(range(len(first.shape))) if axes is None else axes
-    result = _result_dtype(row, layouts, dtype)
-    return plan_along_axes(row, layouts, aligned, result, axes, keepdims)
+def mean(
+    a: Array,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    keepdims: bool = False,
+    *,
+    stream: Any = None,
+) -> Array:
+    """Average the elements, or those along `axis`. Integers give float64."""
+    result = reduce(rows.MEAN, (a,), axis, keepdims, dtype, stream)
+    return stored_in(out, result, stream)
 
 
-def _reduce_subset(
-    row: Reduction,
-    subset: GPUArray,
-    a: GPUArray,
-    b: GPUArray,
-    dtype: DTypeLike | None,
-    stream: Any,
-    allocator: Allocator | None,
-) -> GPUArray:
-    from cudrive.reduction._built_in import plan_on_subset
-
-    subset = index_array(subset, stream)
-    layouts = _layouts_of(row, a, b)
-    size = layouts[0].size
-    if layouts[-1].size != size:
-        raise ValueError(f"{row.name} cannot pair arrays of sizes {size} and {layouts[-1].size}")
-    plan = plan_on_subset(row, subset._layout, layouts, _result_dtype(row, layouts, dtype))
-    out = new_array(plan.result, allocator or a.allocator)
-
-    def launch(first_bad: Any) -> None:
-        arguments = [a.gpudata, b.gpudata, plan.x_walk, plan.y_walk]
-        arguments += [subset.gpudata, size, first_bad]
-        plan.schedule.run(plan.launch, arguments, out.gpudata, stream)
-
-    if stream is not None:
-        launch(0)
-    elif (place := first_bad_place(launch)) is not None:
-        check_index(subset, place, 0, size)
-    return out
+def var(
+    a: Array,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    stream: Any = None,
+) -> Array:
+    """The sum of squared distances from the mean, divided by their number less `ddof`."""
+    result = reduce(rows.VARIANCE, (a,), axis, keepdims, _inexact(dtype), stream, None, ddof)
+    return stored_in(out, result, stream)
 
 
-def _layouts_of(row: Reduction, *arrays: GPUArray) -> list[Layout]:
-    for array in arrays:
-        if not isinstance(array, GPUArray):
-            raise TypeError(f"{row.name} needs a GPUArray, not {type(array).__name__}")
-    return [array._layout for array in arrays]
+def std(
+    a: Array,
+    axis: Axis = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    stream: Any = None,
+) -> Array:
+    """The square root of `var`."""
+    result = reduce(rows.DEVIATION, (a,), axis, keepdims, _inexact(dtype), stream, None, ddof)
+    return stored_in(out, result, stream)
 
 
-def _as_axes(axis: SupportsIndex | tuple[SupportsIndex, ...], ndim: int) -> Shape:
-    axes = tuple(as_axis(each, ndim) for each in (axis if isinstance(axis, tuple) else (axis,)))
-    if len(set(axes)) != len(axes):
-        raise ValueError(f"duplicate value in 'axis': {axis}")
-    return axes
+def argmin(
+    a: Array,
+    axis: SupportsIndex | None = None,
+    out: Array | None = None,
+    *,
+    keepdims: bool = False,
+    stream: Any = None,
+) -> Array:
+    """The index of the first least element or NaN, along `axis` or in the flattened array."""
+    result = reduce(rows.ARGMIN, (a,), _one_axis(axis), keepdims, None, stream)
+    return stored_in(out, result, stream)
 
 
-def _result_dtype(row: Reduction, layouts: Sequence[Layout], asked: DTypeLike | None) -> DType:
-    dtypes = [layout.dtype for layout in layouts]
-    for dtype in dtypes:
-        number_type(dtype)  # Refuses what a GPU cannot compute with, before NumPy is asked.
-    common = np.result_type(*dtypes)
-    if asked is None:
-        return row.result_dtype(common)
-    warn_of_lost_imaginary_part(common, np.dtype(asked))
-    return np.dtype(asked)
+def argmax(
+    a: Array,
+    axis: SupportsIndex | None = None,
+    out: Array | None = None,
+    *,
+    keepdims: bool = False,
+    stream: Any = None,
+) -> Array:
+    """The index of the first greatest element or NaN, along `axis` or in the flattened array."""
+    result = reduce(rows.ARGMAX, (a,), _one_axis(axis), keepdims, None, stream)
+    return stored_in(out, result, stream)
+
+
+def cumsum(
+    a: Array,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    *,
+    stream: Any = None,
+) -> Array:
+    """The running sums along `axis`, or of the flattened array. Small integers are widened."""
+    return accumulate(rows.CUMSUM, a, axis, dtype, out, stream)
+
+
+def cumprod(
+    a: Array,
+    axis: SupportsIndex | None = None,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+    *,
+    stream: Any = None,
+) -> Array:
+    """The running products along `axis`, or of the flattened array. Small integers are widened."""
+    return accumulate(rows.CUMPROD, a, axis, dtype, out, stream)
+
+
+def stored_in(out: Any, result: Array, stream: Any) -> Array:
+    """`result`, or the array `out` with a copy of it."""
+    if out is None:
+        return result
+    if not is_on_device(out):
+        raise TypeError("a reduction of a GPUArray takes no `out` on the host; use get")
+    target = as_output(out, stream, "out")
+    if target.shape != result.shape:
+        raise ValueError(f"out has shape {target.shape}, but the result {result.shape}")
+    assign(target, result, stream)
+    return target
+
+
+def _inexact(dtype: DTypeLike | None) -> DTypeLike | None:
+    if dtype is not None and np.dtype(dtype).kind in "biu":
+        raise TypeError(f"a variance cannot be computed in {np.dtype(dtype)}; choose a float")
+    return dtype
+
+
+def _one_axis(axis: SupportsIndex | None) -> int | None:
+    return None if axis is None else operator.index(axis)

@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cudrive.elementwise._arguments import Parameter, headers_for, parse_arguments
-from cudrive.elementwise._signature import Ranks, Signature, declare
-from cudrive.gpuarray._array import GPUArray, new_array
-from cudrive.gpuarray._kernels import ACCESS_BYTES, device_code, pack_width
-from cudrive.gpuarray._layout import dense_layout
-from cudrive.gpuarray._map import require_writable
+from cudrive._arrays.kernels import UserCode, pack_width, remembered
+from cudrive._arrays.layout import dense_layout
+from cudrive._arrays.operands import as_output
+from cudrive._arrays.parameters import Declared, as_expression, headers_for, parse_arguments
+from cudrive._arrays.reduce import are_aligned
+from cudrive._arrays.schedule import Compiled, Schedule, index_type_for, reduction_kernel
+from cudrive._arrays.signature import Ranks, Signature, declare
+from cudrive._arrays.storage import Allocator, new_result
+from cudrive.gpuarray import GPUArray
 from cudrive.tools import VectorArg, dtype_to_ctype
-
-from ._schedule import Compiled, Schedule, compiled
-from ._source import as_expression, index_type_for, reduction_source, without_old_standard
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
-
-    from cudrive.gpuarray._array import Allocator
 
 _schedule = lru_cache(maxsize=1024)(Schedule)
 
@@ -42,7 +41,7 @@ class ReductionKernel:
         neutral: str | complex,
         reduce_expr: str,
         map_expr: str | None = None,
-        arguments: str | Iterable[Parameter] | None = None,
+        arguments: str | Iterable[Declared] | None = None,
         name: str = "reduce_kernel",
         keep: bool = False,
         options: Sequence[str] | None = None,
@@ -56,10 +55,12 @@ class ReductionKernel:
             raise ValueError("a ReductionKernel needs `neutral`, such as '0' for 'a + b'")
         self._neutral, self._reduce_expr = as_expression(neutral), reduce_expr
         self._map_expr = map_expr or "".join(f"{first.name}[i]" for first in pointers[:1])
-        self._signature = Signature(name, self.arguments, self._map_expr, preamble)
         self._name, self._preamble = name, preamble
-        self._options = (*without_old_standard(options), *(["--keep"] if keep else []))
-        self._sources: dict[tuple[int, str, Ranks], tuple[str, str]] = {}
+        self._options = (*(options or ()), *(["--keep"] if keep else []))
+        rest = re.sub(r"\b[ab]\b", "0", reduce_expr)  # There, `a` and `b` are never arguments.
+        self._signature = Signature(
+            name, self.arguments, self._map_expr, preamble, rest, self._options
+        )
         self._width = pack_width([each.dtype.itemsize for each in pointers])
         self._compiled(self._width, index_type_for(0), ())  # Compile errors belong to this call.
 
@@ -72,40 +73,35 @@ class ReductionKernel:
     ) -> GPUArray:
         """Reduce, and return the result in `out` or in a new array with no dimensions.
 
-        Contiguous arrays are indexed in their order in memory. If any array has gaps, all are
-        indexed in C order.
+        Arrays are checked and indexed as in an `ElementwiseKernel`.
         """
         values, arrays, ranks = self._signature.bind(args, stream)
         first = arrays[0]
-        self._signature.require_reach(arrays, first.size - 1)
+        self._signature.check_reach(arrays, first.size - 1)
         if out is None:
-            out = new_array(dense_layout((), self.dtype_out), allocator or first.allocator)
+            out = new_result(dense_layout((), self.dtype_out), allocator or first.allocator, stream)
         else:
-            self._check_out(out)
-        width = 1 if ranks or any(array.ptr % ACCESS_BYTES for array in arrays) else self._width
+            out = self._checked_out(out, stream)
+        width = self._width if not ranks and are_aligned(*[each.gpudata for each in arrays]) else 1
         launch, wave = self._compiled(width, index_type_for(first.size), ranks)
         schedule = _schedule(1, first.size, width, self.dtype_out.itemsize, wave)
         schedule.run(launch, values, out.gpudata, stream)
         return out
 
-    def _check_out(self, out: GPUArray) -> None:
-        require_writable(out)
+    def _checked_out(self, given: Any, stream: Any) -> GPUArray:
+        out = as_output(given, stream, "out")
         if out.dtype != self.dtype_out:
             raise TypeError(f"out has dtype {out.dtype}, but the result {self.dtype_out}")
         if out.size == 0:
             raise ValueError("out has no element to hold the result")
+        return out
 
     def _compiled(self, width: int, index_type: str, ranks: Ranks) -> Compiled:
         variant = (width, index_type, ranks)
-        if variant not in self._sources:
-            self._sources[variant] = self._source(*variant)
-        source, codes = self._sources[variant]
-        return compiled(source, self._name, codes, self._options)
+        return remembered((self, variant), lambda: self._compile(*variant))
 
-    def _source(self, width: int, index_type: str, ranks: Ranks) -> tuple[str, str]:
-        """The source of one variant of the kernel, and the codes of its parameters."""
-        parameters, codes = declare(self.arguments, ranks)
-        same_size = f"sizeof(out_type) == {self.dtype_out.itemsize}"
+    def _compile(self, width: int, index_type: str, ranks: Ranks) -> Compiled:
+        same_size = f"sizeof({self._out_type}) == {self.dtype_out.itemsize}"
         setup = [f'static_assert({same_size}, "the C type and dtype_out differ in size");']
         for each in self.arguments:
             if width > 1 and isinstance(each, VectorArg):
@@ -114,12 +110,11 @@ class ReductionKernel:
             setup.append("[[maybe_unused]] const size_t n = cudrive_job.length;")
 
         texts = (self._out_type, self._neutral, self._reduce_expr, self._map_expr, self._preamble)
-        headers = headers_for(self.arguments, *texts) + device_code("gpuarray/strided.cuh")
         term = f"[&](size_t i) -> out_type {{ return {self._map_expr}\n; }}"
-        source = reduction_source(
+        return reduction_kernel(
             name=self._name,
-            preamble=self._preamble,
-            parameters=parameters,
+            library=["strided"],
+            parameters=declare(self.arguments, ranks),
             setup=setup,
             out_type=self._out_type,
             total_type=self._out_type,
@@ -127,7 +122,6 @@ class ReductionKernel:
             width=width,
             neutral=self._neutral,
             read=f"cudrive::evaluate(cudrive_width, size_t(i), {term})",
-            term="run.terms[k]",
             combine=self._reduce_expr,
+            user=UserCode(headers_for(self.arguments, *texts), self._preamble, self._options),
         )
-        return headers + source, codes

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cudrive.tools._vector_types import VECTOR_DTYPES
+from cudrive._vector_types import VECTOR_DTYPES
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike

@@ -6,23 +6,26 @@ the default stream's work is done, and whoever passed `stream=` must first wait 
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cudrive import _core, driver
 
-if TYPE_CHECKING:
-    from ._array import GPUArray
+from .borrow import (
+    DEFAULT_STREAM,
+    DLPACK_BFLOAT,
+    DLPACK_CUDA,
+    DLPACK_TYPE_CODES,
+    DLPACK_VERSION,
+    current_ordinal,
+)
+from .storage import Array
+from .transfer import copied
+from .types import is_bfloat16
 
-#: The number by which both protocols name the legacy default stream.
-DEFAULT_STREAM = 1
 _NO_WAIT = -1
 
-DLPACK_VERSION = (1, 0)
-DLPACK_CUDA = 2
-DLPACK_TYPE_CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
 
-
-def array_interface(array: GPUArray) -> dict[str, Any]:
+def array_interface(array: Array) -> dict[str, Any]:
     """Version 3 of the CUDA array interface."""
     return {
         "version": 3,
@@ -35,21 +38,15 @@ def array_interface(array: GPUArray) -> dict[str, Any]:
     }
 
 
-def dlpack_device(array: GPUArray) -> tuple[int, int]:
+def dlpack_device(array: Array) -> tuple[int, int]:
     """DLPack's code for CUDA memory, and the ordinal of the device that holds the array."""
     if array._layout.nbytes:
         return DLPACK_CUDA, driver.pointer_info(array.ptr)[1]
     return DLPACK_CUDA, current_ordinal()
 
 
-def current_ordinal() -> int:
-    """The ordinal of the current context's device."""
-    device = driver.Context.get_device()
-    return next(n for n in range(driver.Device.count()) if driver.Device(n) == device)
-
-
 def export_dlpack(
-    array: GPUArray,
+    array: Array,
     *,
     stream: int | None = None,
     max_version: tuple[int, int] | None = None,
@@ -61,12 +58,13 @@ def export_dlpack(
     if dl_device is not None and tuple(dl_device) != device:
         raise BufferError(f"the array is on DLPack device {device}, not {dl_device}; use get")
     dtype = array.dtype
-    if dtype.kind not in DLPACK_TYPE_CODES or not dtype.isnative or dtype.char in "gG":
+    code = DLPACK_BFLOAT if is_bfloat16(dtype) else DLPACK_TYPE_CODES.get(dtype.kind)
+    if code is None or not dtype.isnative or dtype.char in "gG":
         raise BufferError(f"DLPack has no type for dtype {dtype}")
     if stream is not None and not (isinstance(stream, int) and stream >= _NO_WAIT):
         raise TypeError(f"DLPack's stream is None, -1 or a stream's handle, not {stream!r}")
     if copy:
-        array = array.copy("K")
+        array = copied(array, "K", None)
     steps = list(zip(array.strides, array.shape, strict=True))
     if any(stride % dtype.itemsize for stride, extent in steps if extent > 1):
         raise BufferError(f"DLPack needs strides of whole elements, not {array.strides} bytes")
@@ -83,7 +81,7 @@ def export_dlpack(
         owner=array,
         address=array.ptr if array.size else 0,
         device=device,
-        dtype=(DLPACK_TYPE_CODES[dtype.kind], 8 * dtype.itemsize),
+        dtype=(code, 8 * dtype.itemsize),
         shape=array.shape,
         strides=[abs(stride) // dtype.itemsize for stride in array.strides],
         versioned=versioned,

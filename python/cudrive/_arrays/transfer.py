@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from cudrive import driver
+from cudrive.warnings import warn
 
-from . import _array, _map
-from ._layout import DType, Layout, layout_like, layout_of, same_order
-from ._operations import COPY
-from ._promotion import scalar_maker
+from . import views
+from .layout import Layout, Shape, dense_layout, layout_like, layout_of, same_order
+from .map import apply
+from .operands import Deferred, as_operand, as_output, coincide, is_on_device, overlaps
+from .operations import COPY
+from .storage import Allocator, Array, new_result
+from .streams import finish
+from .types import DType, kind_of, scalar_maker
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
-
-    from ._array import Allocator, GPUArray
 
 _NUMBERS = (int, float, np.integer)
 
@@ -27,37 +29,50 @@ def host_layout(host: NDArray[Any]) -> Layout:
     return layout_of(host.shape, host.strides, host.dtype)
 
 
-def as_stream(stream: Any) -> driver.Stream:
-    """A `Stream` for another library's stream, or `stream` itself."""
-    if isinstance(stream, driver.Stream):
-        return stream
-    return driver.Stream.from_handle(stream.__cuda_stream__()[1])
-
-
-def contiguous(array: GPUArray, stream: Any) -> GPUArray:
+def contiguous(array: Array, stream: Any) -> Array:
     """`array` if it is in C order with no gaps, or else a copy that is."""
     return _laid_out(array, layout_like(array._layout, array.dtype, "C"), stream)
 
 
-def _laid_out(array: GPUArray, layout: Layout, stream: Any) -> GPUArray:
+def copied(array: Array, order: str, stream: Any) -> Array:
+    """A copy with no gaps, in any of NumPy's four orders."""
+    result = new_result(layout_like(array._layout, array.dtype, order), array.allocator, stream)
+    assign(result, array, stream)
+    return result
+
+
+def reshaped(array: Array, shape: Shape, order: str, stream: Any) -> Array:
+    """The elements under another shape of the same size: a view if possible, or else a copy."""
+    order = array._layout.order if order in ("A", "a") else order
+    if isinstance(array, Deferred):
+        return array.reshape(shape, order=order)
+    layout = views.reshaped(array._layout, shape, order)
+    if layout is None:
+        return copied(array, order, stream)._view(dense_layout(shape, array.dtype, order))
+    return array._view(layout)
+
+
+def _laid_out(array: Array, layout: Layout, stream: Any) -> Array:
     if same_order(array._layout, layout):
         return array
-    return _map.apply(COPY, array, out=_array.new_array(layout), stream=stream)
+    return apply(COPY, array, out=new_result(layout, None, stream), stream=stream)
 
 
-def assign(target: GPUArray, source: Any, stream: Any = None) -> None:
+def assign(target: Array, source: Any, stream: Any = None) -> None:
     """NumPy's `target[...] = source`, from a device array, a host array or a scalar."""
-    _map.require_writable(target)
-    if not isinstance(source, _array.GPUArray):
+    as_output(target)
+    if is_on_device(source):
+        source = as_operand(source, stream)
+    else:
         if source is None:
             raise TypeError("cannot assign None to an array's elements")
-        if isinstance(source, _NUMBERS) and target.dtype.kind in "biufc":
+        if isinstance(source, _NUMBERS) and kind_of(target.dtype) in "biufc":
             number = int(source) if isinstance(source, np.integer) else source
-            _map.apply(COPY, scalar_maker(target.dtype)(number), out=target, stream=stream)
+            apply(COPY, scalar_maker(target.dtype)(number), out=target, stream=stream)
             return
         host = np.asarray(source, target.dtype)
         if host.ndim == 0:
-            _map.apply(COPY, host, out=target, stream=stream)
+            apply(COPY, host, out=target, stream=stream)
             return
         if host.shape == target.shape:
             upload(target, host, stream, wait=stream is None)
@@ -72,41 +87,41 @@ def assign(target: GPUArray, source: Any, stream: Any = None) -> None:
         warn_of_lost_imaginary_part(layout.dtype, target.dtype)
     elif layout.shape == target.shape and same_order(layout, target._layout):
         # `a[i] += b` ends by assigning a view to itself.
-        if layout.nbytes == 0 or source.ptr == target.ptr:
+        if layout.nbytes == 0 or coincide(source, target):
             return
-        if layout.is_dense and not _map.overlaps(source, target):
+        if layout.is_dense and not overlaps(source, target):
             driver.memcpy_dtod_async(target.gpudata, source.gpudata, layout.nbytes, stream)
             return
-    _map.apply(COPY, source, out=target, stream=stream)
+    apply(COPY, source, out=target, stream=stream)
 
 
 def warn_of_lost_imaginary_part(source: DType, target: DType) -> None:
     """Warn as NumPy does of a conversion from complex to real."""
-    if source.kind == "c" and target.kind in "iuf":
+    if source.kind == "c" and kind_of(target) in "iuf":
         message = "Casting complex values to real discards the imaginary part"
-        warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=4)
+        warn(message, np.exceptions.ComplexWarning)
 
 
-def copy_matching(target: GPUArray, source: GPUArray, stream: Any) -> None:
+def copy_matching(target: Array, source: Array, stream: Any) -> None:
     """Copy a device array of the same size and dtype into `target`."""
     _require_match(target, source)
     if source.shape != target.shape:
-        source = source._reshaped(target.shape, _flat_order(target, source), stream)
+        source = reshaped(source, target.shape, _flat_order(target, source), stream)
     assign(target, source, stream)
 
 
 def uploaded(
     host: NDArray[Any], allocator: Allocator | None = None, stream: Any = None, wait: bool = True
-) -> GPUArray:
+) -> Array:
     """A new array with a host array's elements, in the same order in memory."""
-    array = _array.new_array(layout_like(host_layout(host), host.dtype), allocator)
+    array = new_result(layout_like(host_layout(host), host.dtype), allocator, stream)
     upload(array, host, stream, wait)
     return array
 
 
-def upload(target: GPUArray, host: NDArray[Any], stream: Any, wait: bool) -> None:
+def upload(target: Array, host: NDArray[Any], stream: Any, wait: bool) -> None:
     """Copy a host array of the same size and dtype into `target`."""
-    _map.require_writable(target)
+    as_output(target)
     _require_match(target, host)
     if target._layout.nbytes == 0:
         return
@@ -115,18 +130,18 @@ def upload(target: GPUArray, host: NDArray[Any], stream: Any, wait: bool) -> Non
     if not host_layout(host).is_dense:
         host = host.copy(order="K")
     layout = host_layout(host)
-    landing = target if same_order(layout, target._layout) else _array.new_array(layout)
+    landing = target if same_order(layout, target._layout) else new_result(layout, None, stream)
     if wait and stream is None:
         driver.memcpy_htod(landing.gpudata, _as_bytes(host))
     else:
         driver.memcpy_htod_async(landing.gpudata, _as_bytes(host), stream)
     if landing is not target:
-        _map.apply(COPY, landing, out=target, stream=stream)
+        apply(COPY, landing, out=target, stream=stream)
     if wait and (stream is not None or landing is not target):
-        _finish(stream)
+        finish(stream)
 
 
-def download(source: GPUArray, host: NDArray[Any], stream: Any, wait: bool) -> None:
+def download(source: Array, host: NDArray[Any], stream: Any, wait: bool) -> None:
     """Copy `source` into a host array of the same size and dtype."""
     _require_match(source, host)
     if not host.flags.writeable:
@@ -134,7 +149,7 @@ def download(source: GPUArray, host: NDArray[Any], stream: Any, wait: bool) -> N
     if source._layout.nbytes == 0:
         return
     if host.shape != source.shape:
-        source = source._reshaped(host.shape, _flat_order(source, host), stream)
+        source = reshaped(source, host.shape, _flat_order(source, host), stream)
     layout = host_layout(host)
     if not layout.is_dense:
         landing = empty_host_array(layout_like(source._layout, source.dtype))
@@ -147,24 +162,14 @@ def download(source: GPUArray, host: NDArray[Any], stream: Any, wait: bool) -> N
     else:
         driver.memcpy_dtoh_async(_as_bytes(host), source.gpudata, stream)
         if wait:
-            _finish(stream)
+            finish(stream)
 
 
-def shaped_like(host: NDArray[Any], source: GPUArray) -> NDArray[Any]:
+def shaped_like(host: NDArray[Any], source: Array) -> NDArray[Any]:
     """A view, in the shape of `source`, of the array that it was downloaded into; or that array."""
     order = _flat_order(source, host)
     is_contiguous = host.flags.c_contiguous if order == "C" else host.flags.f_contiguous
     return host.reshape(source.shape, order=order) if is_contiguous else host
-
-
-def _memcpy_discontig(dst: Any, src: Any, async_: bool = False, stream: Any = None) -> None:
-    """Copy between any two arrays. Reikna calls this by PyCUDA's private name."""
-    if isinstance(dst, _array.GPUArray):
-        _array.GPUArray.set(dst, src, async_, stream)
-    elif isinstance(src, _array.GPUArray):
-        download(src, dst, stream, wait=not async_)
-    else:
-        dst[...] = src
 
 
 def empty_host_array(layout: Layout, pagelocked: bool = False) -> NDArray[Any]:
@@ -178,7 +183,7 @@ def empty_host_array(layout: Layout, pagelocked: bool = False) -> NDArray[Any]:
     return np.ndarray(layout.shape, layout.dtype, host, strides=layout.strides)
 
 
-def _require_match(array: GPUArray, other: GPUArray | NDArray[Any]) -> None:
+def _require_match(array: Array, other: Array | NDArray[Any]) -> None:
     if other.size != array.size:
         raise ValueError(
             f"cannot copy between shapes {array.shape} and {other.shape}: their sizes differ"
@@ -193,7 +198,7 @@ class DtypeMismatchError(TypeError, ValueError):
     """Programs written for PyCUDA expect TypeError from `get` and ValueError from `set`."""
 
 
-def _flat_order(array: GPUArray, other: GPUArray | NDArray[Any]) -> Literal["C", "F"]:
+def _flat_order(array: Array, other: Array | NDArray[Any]) -> Literal["C", "F"]:
     """Arrays of different shapes are matched in C order, unless only Fortran order fits both."""
     one, another = array.flags, other.flags
     both_c = one.c_contiguous and another.c_contiguous
@@ -203,7 +208,3 @@ def _flat_order(array: GPUArray, other: GPUArray | NDArray[Any]) -> Literal["C",
 def _as_bytes(host: NDArray[Any]) -> NDArray[np.uint8]:
     """The memory of an array that has no gaps. Not every dtype can export a buffer itself."""
     return np.asarray(host).ravel(order="K").view(np.uint8)
-
-
-def _finish(stream: Any) -> None:
-    (driver.Stream.from_handle(0) if stream is None else as_stream(stream)).synchronize()

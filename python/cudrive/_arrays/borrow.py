@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from cudrive import _core, driver
 
-from ._array import GPUArray
-from ._creation import to_gpu
-from ._export import (
-    DEFAULT_STREAM,
-    DLPACK_CUDA,
-    DLPACK_TYPE_CODES,
-    DLPACK_VERSION,
-    current_ordinal,
-)
-from ._transfer import as_stream
+from .storage import Array
+from .streams import as_stream
+from .types import DType, bfloat16
 
-if TYPE_CHECKING:
-    from ._layout import DType
+#: The number by which both protocols name the legacy default stream.
+DEFAULT_STREAM = 1
+
+DLPACK_VERSION = (1, 0)
+DLPACK_CUDA = 2
+DLPACK_TYPE_CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
+DLPACK_BFLOAT = 4
 
 _DLPACK_PINNED = 3
 _DLPACK_MANAGED = 13
@@ -30,21 +28,31 @@ _DLPACK_DTYPES: dict[tuple[int, int, int], DType] = {
 }
 
 
-def asarray(source: Any, stream: Any = None) -> GPUArray:
-    """Return `source` as a `GPUArray`: a view if it is on the device, or else a copy sent there.
+def is_borrowable(source: Any) -> bool:
+    """Whether `source` is an array on a device, by either protocol."""
+    return _has_cuda_dlpack(source) or hasattr(source, "__cuda_array_interface__")
 
-    Work on `stream` waits for whatever the owner has queued for the array.
-    """
-    if isinstance(source, GPUArray):
-        return source
-    if hasattr(source, "__dlpack__") and source.__dlpack_device__()[0] == DLPACK_CUDA:
+
+def borrowed(source: Any, stream: Any = None) -> Array | None:
+    """A view of another library's device array, or None if `source` is no such thing."""
+    if _has_cuda_dlpack(source):
         return from_dlpack(source, stream)
     if hasattr(source, "__cuda_array_interface__"):
         return from_cuda_array_interface(source, stream)
-    return to_gpu(source)
+    return None
 
 
-def from_cuda_array_interface(source: Any, stream: Any = None) -> GPUArray:
+def _has_cuda_dlpack(source: Any) -> bool:
+    return hasattr(source, "__dlpack__") and source.__dlpack_device__()[0] == DLPACK_CUDA
+
+
+def current_ordinal() -> int:
+    """The ordinal of the current context's device."""
+    device = driver.Context.get_device()
+    return next(n for n in range(driver.Device.count()) if driver.Device(n) == device)
+
+
+def from_cuda_array_interface(source: Any, stream: Any = None) -> Array:
     """View an object that has `__cuda_array_interface__`, and keep it alive.
 
     Work on `stream` waits for the stream that the interface names, if it names one.
@@ -64,7 +72,7 @@ def from_cuda_array_interface(source: Any, stream: Any = None) -> GPUArray:
     return array
 
 
-def from_dlpack(source: Any, stream: Any = None) -> GPUArray:
+def from_dlpack(source: Any, stream: Any = None) -> Array:
     """View an object that has `__dlpack__`, or a DLPack capsule, and keep its memory alive.
 
     Work on `stream` waits for whatever the owner has queued for the array.
@@ -83,7 +91,7 @@ def from_dlpack(source: Any, stream: Any = None) -> GPUArray:
 
     owner, address, device, element, shape, steps, read_only = _core.from_dlpack(capsule)
     _require_reachable(device)
-    dtype = _DLPACK_DTYPES.get(element)
+    dtype = bfloat16() if element == (DLPACK_BFLOAT, 16, 1) else _DLPACK_DTYPES.get(element)
     if dtype is None:
         raise BufferError(f"NumPy has no dtype for DLPack's (code, bits, lanes) = {element}")
     strides = None if steps is None else [step * dtype.itemsize for step in steps]
@@ -104,7 +112,7 @@ def _require_reachable(device: tuple[int, int]) -> None:
 
 def _view(
     owner: object, address: int, shape: Any, strides: Any, dtype: DType, read_only: bool
-) -> GPUArray:
-    array = GPUArray(shape, dtype, base=owner, gpudata=int(address), strides=strides)
+) -> Array:
+    array = Array._plain(shape, dtype, base=owner, gpudata=int(address), strides=strides)
     array._read_only = bool(read_only)
     return array

@@ -1,4 +1,4 @@
-"""How the threads share out a reduction; reduce.cuh does the work."""
+"""The kernel of every reduction, built-in or not, and how its threads share out the work."""
 
 from __future__ import annotations
 
@@ -6,14 +6,21 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from cudrive import driver
-from cudrive._core import context_cache
-from cudrive.gpuarray._kernels import kernel, multiprocessor_count
+from cudrive._core import ordered_alloc
+
+from .kernels import (
+    THREADS,
+    WARP,
+    Parameter,
+    UserCode,
+    generated_kernel,
+    multiprocessor_count,
+    power_of_two,
+)
+from .streams import chosen_stream
 
 Launcher: TypeAlias = Callable[..., object]
 
-THREADS = 256
-_WARP = 32
 _BLOCK = (THREADS, 1, 1)
 # Whole waves of blocks end together. A second evens out the first; more only add partial results.
 _WAVES = 2
@@ -22,6 +29,11 @@ _ENOUGH_THREADS = 1 << 18
 _TILES_WORTH_A_BLOCK = 4
 _JOB = struct.Struct("qq4I")
 _TERMS, _PARTIALS = 1, 2
+
+
+def index_type_for(size: int) -> str:
+    """`int` is quicker to divide, and serves while it has room to step past the end."""
+    return "int" if size <= 1 << 30 else "long long"
 
 
 def depth_for(width: int) -> int:
@@ -34,16 +46,47 @@ class Compiled(NamedTuple):
     wave: int  # How many of its blocks the device runs at once.
 
 
-def compiled(source: str, name: str, codes: str, options: Sequence[str] = ()) -> Compiled:
-    """The kernel of `reduction_source`, whose own parameters have the `prepare` codes `codes`."""
-    kernels, key = context_cache(), (compiled, source, *options)
-    found: Compiled | None = kernels.get(key)
-    if found is None:
-        function = kernel(source, name, options)
-        function.prepare(f"{codes}PP{_JOB.size}s")
-        wave = multiprocessor_count() * function.max_active_blocks_per_multiprocessor(THREADS)
-        found = kernels[key] = Compiled(function.prepared_async_call, wave)
-    return found
+def reduction_kernel(
+    *,
+    name: str,
+    library: Sequence[str],
+    parameters: Sequence[Parameter],
+    setup: Sequence[str],
+    out_type: str,
+    total_type: str,
+    index_type: str,
+    width: int,
+    neutral: str,
+    read: str,
+    combine: str,
+    finish: str = "total",
+    user: UserCode | None = None,
+) -> Compiled:
+    """Compile a kernel for `Schedule.run`.
+
+    `read` fetches a run of `cudrive_width` terms from `i` on, as a function of their number in the
+    run. `combine` joins two totals `a` and `b`, and `finish` gives the result of the last `total`.
+    All see the `parameters`, the `setup` statements, and a total's type as `out_type`.
+    """
+    own = [
+        Parameter(f"{out_type}* cudrive_out", "P"),
+        Parameter("void* cudrive_partials", "P"),
+        Parameter("const cudrive::Job cudrive_job", f"{_JOB.size}s"),
+    ]
+    body = [
+        *setup,
+        f"using out_type = {total_type};",
+        f"const out_type cudrive_neutral = {neutral};",
+        f"cudrive::reduce<{width}, {depth_for(width)}, {index_type}>(",
+        "    cudrive_job, cudrive_out, static_cast<out_type*>(cudrive_partials), cudrive_neutral,",
+        f"    [&](auto cudrive_width, {index_type} i) {{ return {read}; }},",
+        f"    [&](out_type a, out_type b) -> out_type {{ return {combine}",
+        f"    ; }}, [&](const out_type& total) {{ return {finish}; }});",
+    ]
+    library = ("numbers", "shuffle", "teams", "reduce", *library)
+    function = generated_kernel(name, library, [*parameters, *own], body, user)
+    wave = multiprocessor_count() * function.max_active_blocks_per_multiprocessor(THREADS)
+    return Compiled(function.prepared_async_call, wave)
 
 
 class Launch(NamedTuple):
@@ -71,8 +114,8 @@ class Schedule:
         terms_are_close: bool = True,
     ) -> None:
         terms_per_member = width * depth_for(width)
-        teams_side_by_side = 1 if terms_are_close else min(_power_of_two(outputs), _WARP)
-        team_size = min(THREADS // teams_side_by_side, _power_of_two(length))
+        teams_side_by_side = 1 if terms_are_close else min(power_of_two(outputs), WARP)
+        team_size = min(THREADS // teams_side_by_side, power_of_two(length))
         # With outputs to spare, a smaller team has whole tiles to read and less to exchange.
         while team_size > max(_ENOUGH_THREADS // max(outputs, 1), length // terms_per_member, 1):
             team_size //= 2
@@ -83,7 +126,7 @@ class Schedule:
         member_step = 1 if terms_are_close else THREADS // team_size
 
         def launch(grid: tuple[int, int], team_size: int, member_step: int, stages: int) -> Launch:
-            job = _JOB.pack(outputs, length, splits, team_size, member_step, stages)
+            job = _JOB.pack(outputs, length, team_size, member_step, splits, stages)
             return Launch(grid, _BLOCK, job)
 
         first = launch((blocks, splits), team_size, member_step, _TERMS)
@@ -91,7 +134,7 @@ class Schedule:
         self._scratch_bytes = outputs * splits * total_bytes if splits > 1 else 0
         self._launches = [first] if outputs else []
         if self._scratch_bytes:
-            gatherers = min(THREADS, _power_of_two(splits))
+            gatherers = min(THREADS, power_of_two(splits))
             grid = (_blocks_for(outputs, gatherers), 1)
             self._launches.append(launch(grid, gatherers, 1, _PARTIALS))
         self._on_default_stream = self._launches
@@ -99,13 +142,10 @@ class Schedule:
             self._on_default_stream = [launch(first.grid, team_size, 1, _TERMS | _PARTIALS)]
 
     def run(self, launch: Launcher, arguments: Sequence[Any], out: Any, stream: Any) -> None:
-        partials = driver.cached_alloc(self._scratch_bytes) if self._scratch_bytes else 0
-        for grid, block, job in self._on_default_stream if stream is None else self._launches:
+        partials = ordered_alloc(self._scratch_bytes, stream) if self._scratch_bytes else 0
+        is_default = chosen_stream(stream) is None
+        for grid, block, job in self._on_default_stream if is_default else self._launches:
             launch(grid, block, stream, *arguments, out, partials, job)
-
-
-def _power_of_two(at_least: int) -> int:
-    return 1 << max(at_least - 1, 0).bit_length()
 
 
 def _blocks_for(outputs: int, team_size: int) -> int:

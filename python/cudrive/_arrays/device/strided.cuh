@@ -3,14 +3,24 @@
 namespace cudrive {
 
 // One shape and the byte strides of each array over it, fastest axis first. Spare axes have
-// extent 1. `pack_geometry` in _layout.py makes one.
+// extent 1. `pack_geometry` in layout.py makes one.
 template <int Rank, int Arrays>
 struct Geometry {
   long long extents[Rank];
   long long strides[Arrays][Rank];
+  // These divide a 32-bit number by each extent, by Granlund and Montgomery's method.
+  struct {
+    unsigned multiplier, shift;
+  } divisors[Rank];
 };
 
-// The coordinates of the element that comes `index`th. A 32-bit `Index` divides much faster.
+// The address that lies `bytes` beyond `address`.
+template <class T>
+__device__ T* moved(T* address, long long bytes) {
+  return (T*)((char*)address + bytes);
+}
+
+// The coordinates of the element that comes `index`th. A 32-bit `Index` is much faster.
 template <class Index, int Rank, int Arrays>
 class Position {
  public:
@@ -18,22 +28,34 @@ class Position {
 #pragma unroll
     for (int axis = 0; axis + 1 < Rank; ++axis) {
       const Index extent = geometry.extents[axis];
-      const Index outer = index < extent ? 0 : index / extent;
+      Index outer;
+      if constexpr (sizeof(Index) == 4) {
+        const auto& divisor = geometry.divisors[axis];
+        outer = (0ull + __umulhi(index, divisor.multiplier) + index) >> divisor.shift;
+      } else {
+        outer = index < extent ? 0 : index / extent;
+      }
       coordinates_[axis] = index - outer * extent;
       index = outer;
     }
     coordinates_[Rank - 1] = index;
   }
 
+  __device__ Index coordinate(int axis) const { return coordinates_[axis]; }
+
+  template <int Array>
+  __device__ long long stride(int axis) const {
+    return geometry_.strides[Array][axis];
+  }
+
   // This position in the `Array`th array, whose first element is at `first`.
   template <int Array, class T>
   __device__ T* in(T* first) const {
-    char* address = (char*)first;
 #pragma unroll
     for (int axis = 0; axis < Rank; ++axis) {
-      address += static_cast<long long>(coordinates_[axis]) * geometry_.strides[Array][axis];
+      first = moved(first, static_cast<long long>(coordinates_[axis]) * stride<Array>(axis));
     }
-    return (T*)address;
+    return first;
   }
 
  private:

@@ -16,11 +16,12 @@ import numpy as np
 
 from cudrive import driver
 
-from ._array import GPUArray, new_array
-from ._kernels import device_code, kernel, number_type, opaque_type
-from ._layout import DType, ShapeLike, as_shape, dense_layout
-from ._map import overlaps, require_writable
-from ._transfer import assign, contiguous
+from .kernels import device_code, kernel
+from .layout import ShapeLike, as_shape, dense_layout
+from .operands import as_output, overlaps
+from .storage import Array, new_array
+from .transfer import assign, contiguous, copied
+from .types import DType, number_type, opaque_type
 
 _THREADS = 256
 _ALL_IN_BOUNDS = 2**64 - 1
@@ -38,19 +39,17 @@ extern "C" __global__ void gpuarray_move(
 """
 
 
-def take(
-    a: GPUArray, indices: GPUArray, out: GPUArray | None = None, stream: Any = None
-) -> GPUArray:
+def take(a: Array, indices: Array, out: Array | None = None, stream: Any = None) -> Array:
     """Return the elements of the flattened `a` at `indices`, in the shape of `indices`."""
     return multi_take([a], indices, None if out is None else [out], stream)[0]
 
 
 def multi_take(
-    arrays: Sequence[GPUArray],
-    indices: GPUArray,
-    out: Sequence[GPUArray] | None = None,
+    arrays: Sequence[Array],
+    indices: Array,
+    out: Sequence[Array] | None = None,
     stream: Any = None,
-) -> list[GPUArray]:
+) -> list[Array]:
     """Return `take(array, indices)` for each of `arrays`."""
     indices = index_array(indices, stream)
     targets = _targets(arrays, indices.shape, out)
@@ -62,12 +61,12 @@ def multi_take(
 
 
 def multi_put(
-    arrays: Sequence[GPUArray],
-    dest_indices: GPUArray,
+    arrays: Sequence[Array],
+    dest_indices: Array,
     dest_shape: ShapeLike | None = None,
-    out: Sequence[GPUArray] | None = None,
+    out: Sequence[Array] | None = None,
     stream: Any = None,
-) -> list[GPUArray]:
+) -> list[Array]:
     """Set `out[k][dest_indices[i]] = arrays[k][i]`, and return `out`.
 
     Without `out`, it is made with `dest_shape`, and elements that no index names are not
@@ -83,14 +82,14 @@ def multi_put(
 
 
 def multi_take_put(
-    arrays: Sequence[GPUArray],
-    dest_indices: GPUArray,
-    src_indices: GPUArray,
+    arrays: Sequence[Array],
+    dest_indices: Array,
+    src_indices: Array,
     dest_shape: ShapeLike | None = None,
-    out: Sequence[GPUArray] | None = None,
+    out: Sequence[Array] | None = None,
     stream: Any = None,
     src_offsets: Sequence[int] | None = None,
-) -> list[GPUArray]:
+) -> list[Array]:
     """As `multi_put`, with the values `arrays[k][src_indices[i] + src_offsets[k]]`."""
     dest_indices = index_array(dest_indices, stream)
     src_indices = index_array(src_indices, stream)
@@ -104,9 +103,9 @@ def multi_take_put(
     return targets
 
 
-def index_array(indices: GPUArray, stream: Any) -> GPUArray:
+def index_array(indices: Array, stream: Any) -> Array:
     """`indices` as contiguous integers."""
-    if not isinstance(indices, GPUArray):
+    if not isinstance(indices, Array):
         raise TypeError(f"indices must be a GPUArray, not {type(indices).__name__}")
     if indices.dtype.kind not in "iu":
         raise TypeError(f"indices must be integers, not {indices.dtype}")
@@ -114,10 +113,10 @@ def index_array(indices: GPUArray, stream: Any) -> GPUArray:
 
 
 def _targets(
-    arrays: Sequence[GPUArray], shape: ShapeLike | None, out: Sequence[GPUArray] | None
-) -> list[GPUArray]:
+    arrays: Sequence[Array], shape: ShapeLike | None, out: Sequence[Array] | None
+) -> list[Array]:
     for source in arrays:
-        if not isinstance(source, GPUArray):
+        if not isinstance(source, Array):
             raise TypeError(f"values must be in a GPUArray, not {type(source).__name__}")
     if out is None:
         if shape is None:
@@ -126,17 +125,17 @@ def _targets(
     if len(out) != len(arrays):
         raise ValueError(f"{len(arrays)} arrays need as many outputs, not {len(out)}")
     for target, source in zip(out, arrays, strict=True):
-        require_writable(target)
+        as_output(target)
         if target.dtype != source.dtype:
             raise TypeError(f"out has dtype {target.dtype}, but the values {source.dtype}")
     return list(out)
 
 
 def _move(
-    targets: Sequence[GPUArray],
-    target_indices: GPUArray | None,
-    sources: Sequence[GPUArray],
-    source_indices: GPUArray | None,
+    targets: Sequence[Array],
+    target_indices: Array | None,
+    sources: Sequence[Array],
+    source_indices: Array | None,
     offsets: Sequence[int],
     stream: Any,
 ) -> None:
@@ -150,7 +149,7 @@ def _move(
     to, start = (0 if indices is None else indices.gpudata for indices in both)
     sources = [contiguous(source, stream) for source in sources]
 
-    def launch(target: GPUArray, source: GPUArray, offset: int, first_bad: Any) -> None:
+    def launch(target: Array, source: Array, offset: int, first_bad: Any) -> None:
         function = kernel(_source(source.dtype, *index_dtypes), "gpuarray_move")
         function.prepare("PPqPPqqqP").prepared_async_call(
             (-(-count // _THREADS),),
@@ -169,7 +168,7 @@ def _move(
                 check_index(source_indices, place, offset, source.size)
 
     landings = [
-        target.copy("C", stream)
+        copied(target, "C", stream)
         if any(overlaps(target, read) for read in (*sources, *given))
         else contiguous(target, stream)
         for target in targets
@@ -190,7 +189,7 @@ def first_bad_place(launch: Callable[[Any], None]) -> int | None:
     return None if place == _ALL_IN_BOUNDS else place
 
 
-def check_index(indices: GPUArray | None, place: int, offset: int, size: int) -> None:
+def check_index(indices: Array | None, place: int, offset: int, size: int) -> None:
     """Raise IndexError if the index at `place` is out of bounds."""
     if indices is not None:
         index = indices.ravel()[place].item() + offset
@@ -203,7 +202,7 @@ def _source(element: DType, target_index: DType | None, source_index: DType | No
     def index_type(dtype: DType | None) -> str:
         return "cudrive::InOrder" if dtype is None else number_type(dtype)
 
-    return device_code("gpuarray/numbers.cuh", "gpuarray/gather.cuh") + _KERNEL.format(
+    return device_code("numbers", "gather") + _KERNEL.format(
         element=opaque_type(element),
         target_index=index_type(target_index),
         source_index=index_type(source_index),

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ._layout import (
-    DType,
+from .layout import (
     Layout,
     Shape,
     ShapeLike,
@@ -19,39 +18,57 @@ from ._layout import (
     dense_layout,
     layout_of,
 )
+from .types import DType
 
 _WHOLE = slice(None)
+
+
+class NotBasicIndex(IndexError):
+    """An entry of an index is something that gives no view, such as an array or a list."""
 
 
 def indexed(layout: Layout, index: Any) -> tuple[Layout, int]:
     """The layout of `array[index]`, and its offset in bytes."""
     if isinstance(index, str):
         return _field(layout, index)
-    shape: list[int] = []
-    strides: list[int] = []
+    entries = index if isinstance(index, tuple) else (index,)
+    extents, steps = layout.shape, layout.strides
+    ndim = len(extents)
+    shape: Shape = ()
+    strides: Shape = ()
     offset = axis = 0
-    for entry in _one_entry_per_axis(index, len(layout.shape)):
-        if entry is None:
-            shape.append(1)
-            strides.append(0)
+    for entry in entries:
+        if type(entry) is slice and axis < ndim:
+            start, stop, step = entry.indices(extents[axis])
+            length = stop - start if step == 1 else -((start - stop) // step)
+            stride = steps[axis]
+            if length > 0:
+                offset += stride * start
+                shape += (length,)
+                strides += (stride * step,)
+            else:
+                shape += (0,)
+                strides += (stride,)
+        elif entry is None:
+            shape += (1,)
+            strides += (0,)
             continue
-        extent, stride = layout.shape[axis], layout.strides[axis]
-        if isinstance(entry, slice):
-            chosen = range(*entry.indices(extent))
-            shape.append(len(chosen))
-            strides.append(stride * chosen.step if chosen else stride)
-            offset += stride * chosen.start if chosen else 0
+        elif entry is Ellipsis or axis == ndim:
+            return indexed(layout, _one_entry_per_axis(entries, ndim))
         else:
-            offset += stride * _position(entry, axis, extent)
+            offset += steps[axis] * _position(entry, axis, extents[axis])
         axis += 1
-    view = layout_of(tuple(shape), tuple(strides), layout.dtype)
+    if axis < ndim:
+        shape += extents[axis:]
+        strides += steps[axis:]
+    view = layout_of(shape, strides, layout.dtype)
     return view, offset if view.size else 0
 
 
-def _one_entry_per_axis(index: Any, ndim: int) -> tuple[Any, ...]:
-    if ndim and type(index) in (int, slice):
-        return (index,) + (_WHOLE,) * (ndim - 1)
-    entries = index if isinstance(index, tuple) else (index,)
+def _one_entry_per_axis(entries: tuple[Any, ...], ndim: int) -> tuple[Any, ...]:
+    for entry in entries:
+        if entry is not None and entry is not Ellipsis and type(entry) is not slice:
+            _as_integer(entry)
     ellipses = [place for place, entry in enumerate(entries) if entry is Ellipsis]
     if len(ellipses) > 1:
         raise IndexError("an index can only have a single ellipsis ('...')")
@@ -64,17 +81,21 @@ def _one_entry_per_axis(index: Any, ndim: int) -> tuple[Any, ...]:
     return entries[:place] + (_WHOLE,) * (ndim - used) + entries[place + 1 :]
 
 
-def _position(entry: Any, axis: int, extent: int) -> int:
-    if type(entry) is not int and (
+def _as_integer(entry: Any) -> int:
+    if (
         isinstance(entry, bool | np.bool_)
         or getattr(entry, "shape", ()) != ()
         or not hasattr(entry, "__index__")
     ):
-        raise IndexError(
+        raise NotBasicIndex(
             "only integers, slices, '...', None and field names index a GPUArray, not "
             f"{type(entry).__name__}; gpuarray.take and gpuarray.where select by arrays"
         )
-    position = operator.index(entry)
+    return operator.index(entry)
+
+
+def _position(entry: Any, axis: int, extent: int) -> int:
+    position = entry if type(entry) is int else _as_integer(entry)
     if not -extent <= position < extent:
         raise IndexError(f"index {position} is out of bounds for axis {axis} with size {extent}")
     return position % extent

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 import numpy as np
 
-from . import _promotion as types
-from ._promotion import TypeRule, like
+from . import types
+from .types import DType, TypeRule, like
 
 
 class Operation:
@@ -13,17 +15,24 @@ class Operation:
 
     The expression sees its operands as `a`, `b`, `c` and `d`, the element's index as `i`, and the
     functions of numbers.cuh and arithmetic.cuh. `on_integers` replaces it for bools and integers.
+    The operands at the places `passes_on` are never looked at, and so may have any dtype.
     """
 
-    __slots__ = ("expression", "name", "on_integers", "types")
+    __slots__ = ("expression", "name", "on_integers", "passes_on", "types")
 
     def __init__(
-        self, name: str, expression: str, types: TypeRule, on_integers: str | None = None
+        self,
+        name: str,
+        expression: str,
+        types: TypeRule,
+        on_integers: str | None = None,
+        passes_on: tuple[int, ...] = (),
     ) -> None:
         self.name = name
         self.expression = expression
         self.types = types
         self.on_integers = on_integers or expression
+        self.passes_on = passes_on
 
 
 def numpy_operation(ufunc: np.ufunc, expression: str, on_integers: str | None = None) -> Operation:
@@ -33,7 +42,7 @@ def numpy_operation(ufunc: np.ufunc, expression: str, on_integers: str | None = 
 
 ADD = numpy_operation(np.add, "a + b")
 SUBTRACT = numpy_operation(np.subtract, "a - b")
-MULTIPLY = numpy_operation(np.multiply, "a * b")
+MULTIPLY = numpy_operation(np.multiply, "product(a, b)")
 DIVIDE = numpy_operation(np.true_divide, "a / b")
 FLOOR_DIVIDE = numpy_operation(np.floor_divide, "floor_divide(a, b)")
 REMAINDER = numpy_operation(np.remainder, "floor_remainder(a, b)")
@@ -43,6 +52,7 @@ POSITIVE = numpy_operation(np.positive, "a")
 ABSOLUTE = numpy_operation(np.absolute, "absolute(a)")
 MAXIMUM = numpy_operation(np.maximum, "maximum(a, b)")
 MINIMUM = numpy_operation(np.minimum, "minimum(a, b)")
+CLIP = Operation("clip", "minimum(maximum(a, b), c)", types.all_common)
 MULTIPLY_ADD = Operation("mul_add", "a * b + c * d", types.all_common)
 
 AND = numpy_operation(np.bitwise_and, "a & b")
@@ -59,11 +69,17 @@ LESS_EQUAL = numpy_operation(np.less_equal, "less(a, b) || equal(a, b)")
 GREATER = numpy_operation(np.greater, "less(b, a)")
 GREATER_EQUAL = numpy_operation(np.greater_equal, "less(b, a) || equal(a, b)")
 
+IS_NAN = numpy_operation(np.isnan, "is_nan(a)")
+IS_INFINITE = numpy_operation(np.isinf, "is_infinite(a)")
+IS_FINITE = numpy_operation(np.isfinite, "!is_nan(a) && !is_infinite(a)")
+
 LOGICAL_AND = Operation("logical_and", "a && b", types.all_bool)
 LOGICAL_OR = Operation("logical_or", "a || b", types.all_bool)
 LOGICAL_NOT = Operation("logical_not", "!a", types.all_bool)
-WHERE = Operation("where", "convert<bool>(a) ? b : c", types.selection)
-IF_POSITIVE = Operation("if_positive", "less(decltype(a)(0), a) ? b : c", types.selection)
+WHERE = Operation("where", "convert<bool>(a) ? b : c", types.selection, passes_on=(1, 2))
+IF_POSITIVE = Operation(
+    "if_positive", "less(decltype(a)(0), a) ? b : c", types.selection, passes_on=(1, 2)
+)
 
 REAL = Operation("real", "a.real()", types.component)
 IMAG = Operation("imag", "a.imag()", types.component)
@@ -80,4 +96,10 @@ WHOLE_PART = Operation("whole_part", "trunc(a)", like(np.modf, output=1))
 
 ARANGE = Operation("arange", "progression(a, b, i)", types.all_common)
 #: The only operation that may store its result in a dtype of a lower kind.
-COPY = Operation("copy", "a", types.all_common)
+COPY = Operation("copy", "a", types.all_common, passes_on=(0,))
+
+
+@cache
+def conversion(dtype: DType) -> Operation:
+    """The operation of `astype` within an expression."""
+    return Operation("astype", "a", lambda kinds: [dtype, dtype], passes_on=(0,))

@@ -6,9 +6,17 @@ namespace cudrive {
 
 using pycuda::complex;
 
+// The size of a full block: THREADS in kernels.py.
+constexpr int kThreads = 256;
+
 // Storage for float16, which is computed in float, as NumPy does. cuda_fp16.h is left out
 // because it takes far longer to compile than these kernels do.
 struct Half {
+  unsigned short bits;
+};
+
+// Storage for bfloat16, the upper half of a float. It too is computed in float.
+struct BFloat {
   unsigned short bits;
 };
 
@@ -30,6 +38,19 @@ struct alignas(Width == 1 ? alignof(T) : sizeof(T) * Width) Pack {
   __device__ T& operator[](int k) { return items[k]; }
   __device__ const T& operator[](int k) const { return items[k]; }
 };
+
+template <int Width, class T>
+__device__ Pack<T, Width> repeated(const T& item) {
+  Pack<T, Width> pack;
+#pragma unroll
+  for (int k = 0; k < Width; ++k) pack[k] = item;
+  return pack;
+}
+
+template <int Width, class T>
+__device__ bool is_aligned(const T* address) {
+  return reinterpret_cast<unsigned long long>(address) % alignof(Pack<T, Width>) == 0;
+}
 
 template <class A, class B>
 constexpr bool is_same = false;
@@ -56,6 +77,7 @@ __device__ inline float widen(Half x) {
   asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x.bits));
   return wide;
 }
+__device__ inline float widen(BFloat x) { return __uint_as_float(unsigned{x.bits} << 16); }
 
 // NumPy's astype.
 template <class To, class From>
@@ -64,7 +86,7 @@ __device__ To convert(From x) {
     return x;
   } else if constexpr (is_same<From, Truth>) {
     return convert<To>(x.byte != 0);
-  } else if constexpr (is_same<From, Half>) {
+  } else if constexpr (is_same<From, Half> || is_same<From, BFloat>) {
     return convert<To>(widen(x));
   } else if constexpr (is_complex<From> && is_complex<To>) {
     return To(x.real(), x.imag());
@@ -82,6 +104,12 @@ __device__ To convert(From x) {
       asm("cvt.rn.f16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(static_cast<float>(x)));
     }
     return narrow;
+  } else if constexpr (is_same<To, BFloat>) {
+    // To the nearest, and ties to even. Only sm_80 and later have an instruction for it.
+    const float wide = static_cast<float>(x);
+    const unsigned bits = __float_as_uint(wide);
+    const unsigned rounded = wide != wide ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1);
+    return BFloat{static_cast<unsigned short>(rounded >> 16)};
   } else if constexpr (is_floating<From> && !is_floating<To> && !is_same<To, bool>) {
     // A GPU saturates where a CPU wraps: -1.0 must become 255 in a uint8, and not 0.
     if constexpr (is_same<To, unsigned long long>) {

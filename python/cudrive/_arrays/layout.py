@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 import operator
+import struct
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple, SupportsIndex, TypeAlias
+from typing import NamedTuple, SupportsIndex, TypeAlias
 
 import numpy as np
 
+from .types import DType, alignment_of
+
 Shape: TypeAlias = tuple[int, ...]
 ShapeLike: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
-DType: TypeAlias = "np.dtype[Any]"
 
 _LAYOUTS_KEPT = 4096
 
@@ -40,6 +42,7 @@ class Layout:
         "f_contiguous",
         "is_dense",
         "nbytes",
+        "order",
         "shape",
         "size",
         "start",
@@ -66,6 +69,8 @@ class Layout:
         axes = [axis for axis in zip(strides, shape, strict=True) if axis[1] > 1 and self.size]
         self.c_contiguous = _has_no_gaps(reversed(axes), dtype.itemsize)
         self.f_contiguous = _has_no_gaps(axes, dtype.itemsize)
+        #: What NumPy's order "A" stands for.
+        self.order = "F" if self.f_contiguous and not self.c_contiguous else "C"
         #: Contiguous after some transposition: the elements fill `nbytes` from the pointer on.
         self.is_dense = _has_no_gaps(sorted(axes), dtype.itemsize)
         #: The bytes touched are `start` up to `end`, counted from the first element.
@@ -111,10 +116,8 @@ def layout_like(model: Layout, dtype: DType, order: str = "K") -> Layout:
         raise ValueError(f"order must be one of 'C', 'F', 'A' or 'K', not {order!r}")
     if order in "CcFf":
         return dense_layout(model.shape, dtype, order)
-    if model.f_contiguous and not model.c_contiguous:
-        return dense_layout(model.shape, dtype, "F")
-    if model.c_contiguous or order in "Aa":
-        return dense_layout(model.shape, dtype, "C")
+    if model.c_contiguous or model.f_contiguous or order in "Aa":
+        return dense_layout(model.shape, dtype, model.order)
     return dense_layout(model.shape, dtype, axes_by_stride(model.strides))
 
 
@@ -141,6 +144,14 @@ def as_axis(axis: SupportsIndex, ndim: int) -> int:
     if not -ndim <= number < ndim:
         raise np.exceptions.AxisError(number, ndim)
     return number % ndim
+
+
+def as_axes(axis: SupportsIndex | tuple[SupportsIndex, ...], ndim: int) -> Shape:
+    """`as_axis` for one axis or a tuple of different ones."""
+    axes = tuple(as_axis(each, ndim) for each in (axis if isinstance(axis, tuple) else (axis,)))
+    if len(set(axes)) != len(axes):
+        raise ValueError(f"duplicate value in 'axis': {axis}")
+    return axes
 
 
 def broadcast_shape(shapes: Sequence[Shape]) -> Shape:
@@ -190,13 +201,16 @@ def same_order(first: Layout, second: Layout) -> bool:
     )
 
 
-def alignment_of(dtype: DType) -> int:
-    """The power of two that a kernel expects to divide each element's address."""
-    if dtype.fields:
-        # NumPy says 1 for any struct not made with align=True, the vector types among them.
-        widest = max(field[0].alignment for field in dtype.fields.values())
-        return math.gcd(widest, dtype.itemsize)
-    return dtype.alignment
+def has_aligned_runs(
+    shape: Shape, all_strides: Sequence[Shape], itemsizes: Sequence[int], width: int
+) -> bool:
+    """Whether the last axis of each array repeats one element or falls into runs of `width`
+    neighbours, all of which are aligned if the first is."""
+    return (len(shape) == 1 or shape[-1] % width == 0) and all(
+        strides[-1] == 0
+        or (strides[-1] == itemsize and math.gcd(*strides[:-1]) % (itemsize * width) == 0)
+        for strides, itemsize in zip(all_strides, itemsizes, strict=True)
+    )
 
 
 def require_aligned(layout: Layout, address: int, needed: int | None = None) -> None:
@@ -213,9 +227,23 @@ def require_aligned(layout: Layout, address: int, needed: int | None = None) -> 
 def pack_geometry(shape: Shape, all_strides: Sequence[Shape]) -> tuple[int, bytes]:
     """The rank and the bytes of strided.cuh's `Geometry`.
 
-    The rank is rounded up to an even number, so that fewer kernels are compiled.
+    A rank above 2 is rounded up to an even number, so that fewer kernels are compiled.
     """
-    rank = max(2, len(shape) + len(shape) % 2)
+    rank = 1 if len(shape) <= 1 else len(shape) + len(shape) % 2
     spare = rank - len(shape)
-    rows = [shape[::-1] + (1,) * spare, *(strides[::-1] + (0,) * spare for strides in all_strides)]
-    return rank, np.array(rows, np.int64).tobytes()
+    extents = shape[::-1] + (1,) * spare
+    strides = [stride for each in all_strides for stride in each[::-1] + (0,) * spare]
+    divisors = [number for extent in extents for number in _divisor(extent)]
+    return rank, struct.pack(f"{rank + len(strides)}q{2 * rank}I", *extents, *strides, *divisors)
+
+
+def geometry_bytes(rank: int, arrays: int) -> int:
+    """The size of a `Geometry`."""
+    return 8 * rank * (arrays + 2)
+
+
+def _divisor(extent: int) -> tuple[int, int]:
+    if not 0 < extent < 2**32:
+        return 0, 32  # The quotient of a 32-bit number is 0.
+    shift = (extent - 1).bit_length()
+    return 2**32 * (2**shift - extent) // extent + 1, shift

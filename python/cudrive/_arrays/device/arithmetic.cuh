@@ -2,6 +2,29 @@
 
 namespace cudrive {
 
+// A product that is rounded before any sum that it goes into, as it is between two kernels.
+template <class T>
+__device__ T product(T a, T b) {
+  if constexpr (is_same<T, float>) {
+    return __fmul_rn(a, b);
+  } else if constexpr (is_same<T, double>) {
+    return __dmul_rn(a, b);
+  } else {
+    return a * b;
+  }
+}
+
+template <class T>
+__device__ bool is_infinite(T x) {
+  if constexpr (is_complex<T>) {
+    return isinf(x.real()) || isinf(x.imag());
+  } else if constexpr (is_floating<T>) {
+    return isinf(x);
+  } else {
+    return false;
+  }
+}
+
 template <class T>
 __device__ auto absolute(T x) {
   if constexpr (is_complex<T>) {
@@ -85,15 +108,15 @@ __device__ T power(T base, T exponent) {
     const bool undefined = base == 0 && exponent != 0 && !(exponent.real() > 0);
     return undefined ? T(nanf(""), nanf("")) : pow(base, exponent);
   } else if constexpr (is_floating<T>) {
-    if (exponent == 2) return base * base;
+    if (exponent == 2) return product(base, base);
     if (exponent == T(0.5) && base > 0) return sqrt(base);
     return pow(base, exponent);
   } else {
-    unsigned long long product = 1, square = base;
+    unsigned long long result = 1, square = base;
     for (unsigned long long bits = exponent; bits != 0; bits >>= 1, square *= square) {
-      if (bits & 1) product *= square;
+      if (bits & 1) result *= square;
     }
-    return product;
+    return result;
   }
 }
 
@@ -149,10 +172,8 @@ __device__ T progression(T first, T second, long long index) {
   if constexpr (is_complex<T>) {
     return T(progression(first.real(), second.real(), index),
              progression(first.imag(), second.imag(), index));
-  } else if constexpr (is_same<T, float>) {
-    return first + __fmul_rn(index, second - first);
-  } else if constexpr (is_same<T, double>) {
-    return first + __dmul_rn(index, second - first);
+  } else if constexpr (is_floating<T>) {
+    return first + product<T>(index, second - first);
   } else {
     return first + static_cast<unsigned long long>(index) * (0ull + second - first);
   }

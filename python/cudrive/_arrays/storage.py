@@ -1,0 +1,217 @@
+"""An array's memory: an address, a layout and an owner. Nothing here computes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+
+import numpy as np
+
+from cudrive import driver
+from cudrive._core import cached_alloc, ordered_alloc
+
+from . import views
+from .layout import (
+    Flags,
+    Layout,
+    Shape,
+    ShapeLike,
+    as_shape,
+    dense_layout,
+    layout_like,
+    layout_of,
+    require_aligned,
+)
+from .types import DType
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+__all__ = ["Allocator", "Array", "Storage", "new_array", "new_result"]
+
+#: Takes a number of bytes and returns their owner, whose `int()` is the device address.
+Allocator: TypeAlias = Callable[[int], Any]
+
+_new_object = object.__new__
+
+
+class _Count:
+    """A number read from the layout, which subclasses may overwrite on an instance."""
+
+    def __init__(self, name: str, doc: str) -> None:
+        self.name = name
+        self.__doc__ = doc
+
+    def __get__(self, array: Storage | None, owner: type | None = None) -> int:
+        return self if array is None else getattr(array._layout, self.name)  # type: ignore[return-value]
+
+
+class Storage:
+    """The base class of `GPUArray`, and all that the engine knows of an array."""
+
+    #: The class of the arrays that the engine makes. `GPUArray` puts itself here.
+    _plain: ClassVar[type[Array]]
+
+    _layout: Layout
+    #: The allocation, or for a view other than a transposition, the first element's address.
+    gpudata: Any
+    #: Where arrays computed from this one get their memory.
+    allocator: Allocator
+    #: The owner of the memory, if this array is a view.
+    base: Any = None
+    _read_only = False
+
+    def __init__(
+        self,
+        shape: ShapeLike,
+        dtype: DTypeLike,
+        allocator: Allocator | None = None,
+        base: Any = None,
+        gpudata: Any = None,
+        strides: ShapeLike | None = None,
+        order: str = "C",
+    ) -> None:
+        element = np.dtype(dtype)
+        layout = dense_layout(as_shape(shape) + element.shape, element.base, order)
+        if strides is not None:
+            layout = layout_of(layout.shape, as_shape(strides), layout.dtype)
+        self.allocator = allocator or cached_alloc
+        if not callable(self.allocator):
+            raise TypeError(f"allocator must be a function of a byte count, not {allocator!r}")
+        is_ours = gpudata is None and allocator is None and strides is None
+        if gpudata is None:
+            if layout.start < 0:
+                raise ValueError(f"a new array cannot have negative strides: {layout.strides}")
+            gpudata = (self.allocator if layout.end else cached_alloc)(layout.end)
+        if not is_ours:
+            _require_fit(layout, gpudata)
+        self._layout = layout
+        self.gpudata = gpudata
+        self.base = base
+
+    size = _Count("size", "The number of elements.")
+    mem_size = _Count("size", "The number of elements; the same as `size`.")
+    nbytes = _Count("nbytes", "The number of bytes that the elements take.")
+
+    @property
+    def shape(self) -> Shape:
+        """The length of each axis. Assigning to it reshapes the array in place."""
+        return self._layout.shape
+
+    @shape.setter
+    def shape(self, shape: ShapeLike) -> None:
+        old = self._layout
+        layout = views.reshaped(old, views.completed_shape(shape, old.size), old.order)
+        if layout is None:
+            raise AttributeError("this view cannot take that shape in place; use reshape")
+        self._layout = layout
+
+    @property
+    def strides(self) -> Shape:
+        """The step in bytes along each axis."""
+        return self._layout.strides
+
+    @strides.setter
+    def strides(self, strides: ShapeLike) -> None:
+        layout = layout_of(self.shape, as_shape(strides), self.dtype)
+        _require_fit(layout, self.gpudata)
+        self._layout = layout
+
+    @property
+    def dtype(self) -> DType:
+        """The type of the elements. Assigning to it reinterprets the bytes, as `view` does."""
+        return self._layout.dtype
+
+    @dtype.setter
+    def dtype(self, dtype: DTypeLike) -> None:
+        layout = views.reinterpreted(self._layout, np.dtype(dtype))
+        require_aligned(layout, self.ptr)
+        self._layout = layout
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self._layout.shape)
+
+    @property
+    def itemsize(self) -> int:
+        """The size of one element in bytes."""
+        return self._layout.dtype.itemsize
+
+    @property
+    def flags(self) -> Flags:
+        """`c_contiguous`, `f_contiguous`, `forc` (either of them) and `writeable`."""
+        c, f = self._layout.c_contiguous, self._layout.f_contiguous
+        return Flags(c, f, c or f, not self._read_only)
+
+    @property
+    def ptr(self) -> int:
+        """The device address of the first element."""
+        return int(self.gpudata)
+
+    def _new_like_me(self, dtype: DTypeLike | None = None, order: str = "K") -> Array:
+        """The array for a result. A subclass with its own constructor overrides this."""
+        layout = layout_like(self._layout, self.dtype if dtype is None else np.dtype(dtype), order)
+        if type(self) is self._plain:
+            return new_array(layout, self.allocator)
+        subclass: Callable[..., Array] = type(self)  # type: ignore[assignment]
+        strides = layout.strides
+        return subclass(layout.shape, layout.dtype, allocator=self.allocator, strides=strides)
+
+    def _view(self, layout: Layout, offset: int = 0) -> Array:
+        view = _new_object(Storage._plain)
+        view._layout = layout
+        view.allocator = self.allocator
+        data, base = self.gpudata, self.base
+        view.gpudata = int(data) + offset
+        # Skipping views in between keeps `a = a[1:]` in a loop from building a chain.
+        if base is not None and isinstance(base, Storage):
+            view.base = base if type(data) is int or data is base.gpudata else self
+        else:
+            view.base = self
+        if self._read_only:
+            view._read_only = True
+        return view
+
+
+# Every array that the engine makes is a GPUArray, which only type checkers are told.
+if TYPE_CHECKING:
+    from cudrive.gpuarray import GPUArray as Array
+else:
+    Array = Storage
+
+
+def _require_fit(layout: Layout, gpudata: Any) -> None:
+    """Refuse memory that is known not to hold `layout`, before a kernel can fault on it."""
+    if isinstance(gpudata, Storage | np.ndarray):
+        raise TypeError(
+            "gpudata is an address, not an array: pass the array's address, and base=array"
+        )
+    if hasattr(gpudata, "__int__"):
+        require_aligned(layout, int(gpudata))
+    is_sized = isinstance(gpudata, driver.DeviceAllocation)
+    if is_sized and (layout.start < 0 or layout.end > gpudata.size):
+        raise ValueError(
+            f"an array of shape {layout.shape}, strides {layout.strides} and dtype {layout.dtype} "
+            f"does not fit in an allocation of {gpudata.size} bytes"
+        )
+
+
+def new_array(layout: Layout, allocator: Allocator | None = None) -> Array:
+    """An array with a layout that has no gaps, which any stream may be the first to use."""
+    array = _new_object(Storage._plain)
+    array._layout = layout
+    array.allocator = allocator = allocator or cached_alloc
+    array.gpudata = (allocator if layout.nbytes else cached_alloc)(layout.nbytes)
+    return array
+
+
+def new_result(layout: Layout, allocator: Allocator | None, stream: Any) -> Array:
+    """`new_array` for work that is about to be queued on `stream`, which reuses memory sooner."""
+    if allocator is not None and allocator is not cached_alloc:
+        return new_array(layout, allocator)
+    array = _new_object(Storage._plain)
+    array._layout = layout
+    array.allocator = cached_alloc
+    array.gpudata = ordered_alloc(layout.nbytes, stream)
+    return array

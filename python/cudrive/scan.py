@@ -1,0 +1,134 @@
+"""Prefix sums, and scans with any other associative operator."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from cudrive._arrays.kernels import UserCode
+from cudrive._arrays.layout import dense_layout, layout_of
+from cudrive._arrays.operands import as_array, as_output
+from cudrive._arrays.parameters import (
+    as_expression,
+    check_readable_as,
+    headers_for,
+    require_aligned_for,
+)
+from cudrive._arrays.scan import Scan, run_scan, scan_plan
+from cudrive._arrays.storage import new_result
+from cudrive.gpuarray import GPUArray
+from cudrive.tools import dtype_to_ctype
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+__all__ = ["ExclusiveScanKernel", "InclusiveScanKernel"]
+
+
+class _ScanKernel:
+    def __init__(
+        self,
+        dtype: DTypeLike,
+        scan_expr: str,
+        first_item: str | None,
+        name_prefix: str,
+        options: Sequence[str] | None,
+        preamble: str,
+    ) -> None:
+        c_type = dtype_to_ctype(dtype)
+        self.dtype: np.dtype[Any] = np.dtype(dtype)
+        name = f"{name_prefix}_{'inclusive' if first_item is None else 'exclusive'}"
+        preamble = f"{preamble}\nusing scan_type = {c_type};"
+        user = UserCode(headers_for([], scan_expr, preamble), preamble, tuple(options or ()))
+        self._scan = Scan(
+            name, c_type, c_type, c_type, self.dtype.itemsize, scan_expr, first_item, user
+        )
+        line = dense_layout((1,), self.dtype)
+        scan_plan(self._scan, line, line, 0)  # Compile errors belong to this call.
+
+    def __call__(
+        self,
+        input_ary: GPUArray,
+        output_ary: GPUArray | Literal["new"] | None = None,
+        allocator: Any = None,
+        stream: Any = None,
+    ) -> GPUArray:
+        """Scan the one-dimensional `input_ary`, and return the array that holds the result.
+
+        That is `input_ary` itself unless `output_ary` is an array, or `"new"` for a new one from
+        `allocator`. Both arrays may have any stride, and may overlap.
+        """
+        source = as_array(input_ary, stream, "input_ary")
+        line = self._line("input_ary", source)
+        if output_ary is None:
+            out = as_output(source, stream, "input_ary")
+            run_scan(self._scan, line, line, 0, stream)
+            return out
+        if not isinstance(output_ary, str):
+            out = as_output(output_ary, stream, "output_ary")
+        elif output_ary == "new":
+            layout = dense_layout(line.shape, self.dtype)
+            out = new_result(layout, allocator or source.allocator, stream)
+        else:
+            raise ValueError(f"output_ary must be a GPUArray, 'new' or None, not {output_ary!r}")
+        if out.size != source.size:
+            raise ValueError(f"input_ary has {source.size} elements, but output_ary {out.size}")
+        run_scan(self._scan, line, self._line("output_ary", out), 0, stream)
+        return out
+
+    def _line(self, name: str, array: GPUArray) -> GPUArray:
+        """`array` with the scan's dtype."""
+        if array.ndim != 1:
+            raise ValueError(f"{name} has shape {array.shape}, but a scan needs one dimension")
+        if array.dtype == self.dtype:
+            require_aligned_for(self.dtype, array)
+            return array
+        mismatch = f"{name} has dtype {array.dtype}, but this scan is for {self.dtype}"
+        if array.itemsize != self.dtype.itemsize:
+            raise TypeError(f"{mismatch}; convert it with astype")
+        check_readable_as(self.dtype, array, f"{mismatch}. It")
+        return array._view(layout_of(array.shape, array.strides, self.dtype))
+
+
+class InclusiveScanKernel(_ScanKernel):
+    """A scan whose element `k` combines the input's elements 0 to `k`.
+
+    `scan_expr` is a C expression in `a` and `b`, where `a` stands for the earlier elements. It
+    must be associative, but need not be commutative. `preamble` is source for what it calls, and
+    `options` go to the compiler. `neutral` and `devices` are accepted and not needed.
+    """
+
+    def __init__(
+        self,
+        dtype: DTypeLike,
+        scan_expr: str,
+        neutral: str | complex | None = None,
+        name_prefix: str = "scan",
+        options: Sequence[str] | None = None,
+        preamble: str = "",
+        devices: object = None,
+    ) -> None:
+        super().__init__(dtype, scan_expr, None, name_prefix, options, preamble)
+
+
+class ExclusiveScanKernel(_ScanKernel):
+    """A scan whose element `k` combines the input's elements before `k`.
+
+    Element 0 is the C expression `neutral`. The rest is as for `InclusiveScanKernel`.
+    """
+
+    def __init__(
+        self,
+        dtype: DTypeLike,
+        scan_expr: str,
+        neutral: str | complex | None = None,
+        name_prefix: str = "scan",
+        options: Sequence[str] | None = None,
+        preamble: str = "",
+        devices: object = None,
+    ) -> None:
+        if neutral is None or neutral == "":
+            raise ValueError("an exclusive scan needs `neutral`, such as '0' for 'a + b'")
+        super().__init__(dtype, scan_expr, as_expression(neutral), name_prefix, options, preamble)
