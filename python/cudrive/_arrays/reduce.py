@@ -27,7 +27,7 @@ from .layout import (
 )
 from .operands import Deferred, as_array
 from .reductions import Reduction
-from .schedule import Schedule, index_type_for, reduction_kernel
+from .schedule import Schedule, depth_for, index_type_for, reduction_kernel
 from .storage import Allocator, Array, new_result
 from .transfer import reshaped, warn_of_lost_imaginary_part
 from .types import DType, common_dtype, number_type, widened
@@ -167,6 +167,7 @@ class ReducePlan:
             total_type=row.accumulator,
             index_type=index_type_for(length),
             width=width,
+            depth=depth_for(width, self.layout.size, length),
             neutral=row.neutral,
             read=_read(row, program, terms, element, both),
             combine=row.combine,

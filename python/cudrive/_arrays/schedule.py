@@ -36,9 +36,10 @@ def index_type_for(size: int) -> str:
     return "int" if size <= 1 << 30 else "long long"
 
 
-def depth_for(width: int) -> int:
-    """How many loads of `width` terms each thread keeps in flight."""
-    return 8 if width == 1 else 4 if width <= 4 else 2
+def depth_for(width: int, outputs: int = 1, length: int = 0) -> int:
+    """How many loads of `width` terms each thread keeps in flight: one, in many short lines."""
+    depth = 8 if width == 1 else 4 if width <= 4 else 2
+    return 1 if outputs > 1 and 1 < width <= length < width * depth else depth
 
 
 class Compiled(NamedTuple):
@@ -56,6 +57,7 @@ def reduction_kernel(
     total_type: str,
     index_type: str,
     width: int,
+    depth: int,
     neutral: str,
     read: str,
     combine: str,
@@ -77,7 +79,7 @@ def reduction_kernel(
         *setup,
         f"using out_type = {total_type};",
         f"const out_type cudrive_neutral = {neutral};",
-        f"cudrive::reduce<{width}, {depth_for(width)}, {index_type}>(",
+        f"cudrive::reduce<{width}, {depth}, {index_type}>(",
         "    cudrive_job, cudrive_out, static_cast<out_type*>(cudrive_partials), cudrive_neutral,",
         f"    [&](auto cudrive_width, {index_type} i) {{ return {read}; }},",
         f"    [&](out_type a, out_type b) -> out_type {{ return {combine}",
@@ -113,7 +115,7 @@ class Schedule:
         wave: int,
         terms_are_close: bool = True,
     ) -> None:
-        terms_per_member = width * depth_for(width)
+        terms_per_member = width * depth_for(width, outputs, length)
         teams_side_by_side = 1 if terms_are_close else min(power_of_two(outputs), WARP)
         team_size = min(THREADS // teams_side_by_side, power_of_two(length))
         # With outputs to spare, a smaller team has whole tiles to read and less to exchange.

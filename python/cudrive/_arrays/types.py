@@ -49,7 +49,8 @@ def bfloat16() -> DType:
         import ml_dtypes
     except ImportError:
         raise ImportError("bfloat16 arrays need a package: pip install ml_dtypes") from None
-    return np.dtype(ml_dtypes.bfloat16)
+    dtype: DType = np.dtype(ml_dtypes.bfloat16)
+    return dtype
 
 
 def is_bfloat16(kind: Kind) -> bool:

@@ -70,8 +70,8 @@ class ElementwiseKernel:
 
         `range=slice(start, stop, step)` gives the values of `i` outright; `slice=` picks them from
         the first array's indices, as Python does. Contiguous arrays are indexed in their order in
-        memory, but those of one shape that are used only as `x[i]` are paired by index. If any array
-        has gaps, all are indexed in C order.
+        memory, but those of one shape that are used only as `x[i]` are paired by index. If any
+        array has gaps, all are indexed in C order.
         """
         values, arrays, ranks = self._signature.bind(args, stream, range is None)
         count = arrays[0]._layout.size

@@ -108,8 +108,10 @@ class GPUArray(Storage):
             raise TypeError("a 0-d array has no length")
         return self.shape[0]
 
-    def __iter__(self) -> Iterator[GPUArray]:
-        return map(self.__getitem__, range(len(self)))
+    # Loops go through __getitem__. Reikna recurses into whatever is an `Iterable` by its type.
+    if TYPE_CHECKING:
+
+        def __iter__(self) -> Iterator[GPUArray]: ...
 
     def reshape(self, *shape: Any, order: str = "C") -> GPUArray:
         """Return the elements under a new shape: as a view if possible, or else as a copy."""

@@ -76,18 +76,9 @@ __device__ Total accumulate(const Teams& teams, Share<Index> share, Total total,
     const auto term = [&](int k) -> Total { return runs(k / Width)(k % Width); };
     total = combine(total, combine_tree<Width * Depth>(0, term, combine));
   }
-  if (start >= length) return total;
-  // The last tile is not whole: first its whole runs, then the terms after them.
-  constexpr int kUnrolled = Width == 1 ? 4 : 1;
-#pragma unroll kUnrolled
-  for (Index run = start / Width + member; run < length / Width; run += team_size) {
-    total = combine(total, combine_tree<Width>(0, read(RunOf<Width>{}, run * Width), combine));
-  }
-  if constexpr (Width > 1) {
-#pragma unroll 1
-    for (Index i = length / Width * Width + member; i < length; i += team_size) {
-      total = combine(total, read(RunOf<1>{}, i)(0));
-    }
+#pragma unroll 4
+  for (Index i = start + member; i < length; i += team_size) {
+    total = combine(total, read(RunOf<1>{}, i)(0));
   }
   return total;
 }
