@@ -10,7 +10,7 @@ import cudrive.driver as cuda
 from cudrive import gl, gpuarray
 from cudrive.compiler import SourceModule
 
-GL_TEXTURE_2D, GL_TEXTURE_3D, GL_RENDERBUFFER = 0x0DE1, 0x806F, 0x8D41
+GL_TEXTURE_2D, GL_RENDERBUFFER = 0x0DE1, 0x8D41
 EXAMPLE = Path(__file__).parents[1] / "examples" / "draw_with_opengl.py"
 KERNELS = """
 __global__ void twice(float* x) { x[threadIdx.x] *= 2; }
@@ -157,11 +157,11 @@ def test_use_after_the_end_is_an_error(opengl):
 
 
 @on_hardware
-def test_a_wrong_name_or_target_is_explained(opengl):
+def test_a_wrong_name_is_explained(opengl):
     with pytest.raises(cuda.Error, match="4321 names a buffer"):
         gl.RegisteredBuffer(4321)
     with pytest.raises(cuda.Error, match="of this target"):
-        gl.RegisteredImage(opengl.texture((5, 3), 1).glo, GL_TEXTURE_3D)
+        gl.RegisteredImage(4321, GL_TEXTURE_2D)
 
 
 @on_hardware

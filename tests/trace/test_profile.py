@@ -82,7 +82,7 @@ def test_each_stream_has_a_row_on_the_timeline(workload):
     first, second = child.stdout.split()[2:4]
     titles = {event["tid"]: event["args"]["name"] for event in events if event["ph"] == "M"}
     found = [
-        (event["name"], titles[event["tid"]].split(": ")[1])
+        (event["name"], titles[event["tid"]].split(": ")[0].lower())
         for event in slices(events, "kernel", "copy")
     ]
     assert sorted(found) == [

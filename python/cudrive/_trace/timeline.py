@@ -14,8 +14,6 @@ from cudrive._trace.ranges import Range
 from cudrive._trace.recording import Recording
 
 Event = dict[str, Any]
-# Rows that are no thread take numbers that Linux gives to no thread, and Windows seldom does.
-_FIRST_OWN_ROW = 1 << 30
 
 
 class _Timeline:
@@ -23,6 +21,8 @@ class _Timeline:
         self.origins = recording.trace.origins
         self.zero = min([*self.origins.values(), *(r.start for r in recording.ranges)], default=0)
         self.rows: dict[tuple[int, str], int] = {}
+        threads = {call.thread for call in recording.trace.calls}
+        self.free_numbers = (number for number in itertools.count(1) if number not in threads)
         self.busy_until: dict[int, float] = {}
         self.arrows = itertools.count(1)
 
@@ -32,8 +32,10 @@ class _Timeline:
         return round((origin - self.zero + seconds) * 1e6, 3)
 
     def row(self, process: int, title: str) -> Event:
-        number = self.rows.setdefault((process, title), _FIRST_OWN_ROW + len(self.rows))
-        return {"pid": process, "tid": number}
+        """The format has only threads, so each other row takes a number that no thread has."""
+        if (process, title) not in self.rows:
+            self.rows[process, title] = next(self.free_numbers)
+        return {"pid": process, "tid": self.rows[process, title]}
 
     def call(self, call: Call) -> Event:
         details = ("arguments", "caller", "note", "status", "result")
@@ -51,10 +53,9 @@ class _Timeline:
 
     def work(self, work: Work) -> Iterator[Event]:
         call, stream = work.call, work.count("stream")
-        title = f"GPU {call.work['device']}, context {call.work['clock']}: "
-        row = self.row(
-            call.process, title + (f"stream {stream:#x}" if stream else "default stream")
-        )
+        title = f"Stream {stream:#x}" if stream else "Default stream"
+        owner = f"GPU {call.work['device']}, context {call.work['clock']}"
+        row = self.row(call.process, f"{title}: {owner}")
         if work.is_kernel:
             details = {
                 "launch": call.note,
