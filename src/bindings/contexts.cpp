@@ -87,6 +87,7 @@ void register_context_class(py::module_& module) {
       .def_property_readonly(
           "handle",
           [](const Context& self) { return reinterpret_cast<std::uintptr_t>(self.handle()); })
+      .def_property_readonly("id", [](const Context& self) { return self.id(); })
       .def("describe", &Context::describe, NoArguments())
       .def("hold",
            [](Context& self) {

@@ -110,12 +110,6 @@ def test_errors_are_numpys(misuse):
         misuse(to_gpu(host))
 
 
-@pytest.mark.parametrize("index", [[0, 1], np.array([0]), True])
-def test_advanced_indexing_names_the_alternative(index):
-    with pytest.raises(IndexError, match=r"gpuarray\.take"):
-        gpuarray.empty(3, "f4")[index]
-
-
 def test_misaligned_views_are_refused():
     with pytest.raises(ValueError, match="multiples of 4 bytes"):
         gpuarray.zeros(9, "u1")[1:].view("f4")

@@ -1,209 +1,237 @@
-"""Moving elements by arrays of indices.
+"""Reading and writing the elements that arrays of indices name.
 
-Indices count through the flattened array in C order, and negative ones from its end. One that is
-out of bounds raises IndexError before anything is written. With `stream=`, which must not wait,
-it fails an assertion in the kernel instead.
+An index out of bounds raises IndexError before anything is written, so these functions wait for the
+device. With `stream=`, or in a capture, they must not: a bad index then fails an assertion in the
+kernel instead.
 """
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Sequence
-from functools import cache, partial
-from typing import Any
+import math
+import struct
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cudrive import driver
+from cudrive._core import peek_address
 
-from .kernels import device_code, kernel
-from .layout import ShapeLike, as_shape, dense_layout
-from .operands import as_output, overlaps
-from .storage import Array, new_array
-from .transfer import assign, contiguous, copied
-from .types import DType, number_type, opaque_type
+from .kernels import ACCESS_BYTES, THREADS, Parameter, generated_kernel, remembered
+from .layout import Layout, Shape, broadcast_strides, collapse, dense_layout, pack_geometry
+from .map import require_distinct_elements
+from .operands import overlaps
+from .storage import Array, new_result
+from .streams import can_wait, finish
+from .transfer import copied, download
+from .types import INT64, input_type
 
-_THREADS = 256
-_ALL_IN_BOUNDS = 2**64 - 1
-
-_KERNEL = """\
-#line 1 "gpuarray_move.cu"
-extern "C" __global__ void gpuarray_move(
-    {element}* target, const {target_index}* target_indices, long long target_size,
-    const {element}* source, const {source_index}* source_indices, long long source_size,
-    long long source_offset, long long count, unsigned long long* first_bad) {{
-  cudrive::move_elements<{element}, {target_index}, {source_index}>(
-      target, {{target_indices, 0, target_size}},
-      source, {{source_indices, source_offset, source_size}}, count, first_bad);
-}}
-"""
+_LIBRARY = ("numbers", "strided", "gather")
+_ITEMS_PER_THREAD = 4
+_WORDS = {1: "unsigned char", 2: "unsigned short", 4: "unsigned", 8: "long long", 16: "uint4"}
 
 
-def take(a: Array, indices: Array, out: Array | None = None, stream: Any = None) -> Array:
-    """Return the elements of the flattened `a` at `indices`, in the shape of `indices`."""
-    return multi_take([a], indices, None if out is None else [out], stream)[0]
+class Axis(NamedTuple):
+    """The axis that an array of indices runs along. `number` is None for a flattened array."""
+
+    extent: int
+    stride: int
+    shift: int = 0
+    number: int | None = None
 
 
-def multi_take(
-    arrays: Sequence[Array],
-    indices: Array,
-    out: Sequence[Array] | None = None,
-    stream: Any = None,
-) -> list[Array]:
-    """Return `take(array, indices)` for each of `arrays`."""
-    indices = index_array(indices, stream)
-    targets = _targets(arrays, indices.shape, out)
-    for target in targets:
-        if target.shape != indices.shape:
-            raise ValueError(f"out has shape {target.shape}, but the indices {indices.shape}")
-    _move(targets, None, arrays, indices, [0] * len(arrays), stream)
-    return targets
+class Selection(NamedTuple):
+    """Elements of `base`, in an array of shape `before + picks + after`.
 
-
-def multi_put(
-    arrays: Sequence[Array],
-    dest_indices: Array,
-    dest_shape: ShapeLike | None = None,
-    out: Sequence[Array] | None = None,
-    stream: Any = None,
-) -> list[Array]:
-    """Set `out[k][dest_indices[i]] = arrays[k][i]`, and return `out`.
-
-    Without `out`, it is made with `dest_shape`, and elements that no index names are not
-    initialised. Where indices repeat, any one of their values is kept.
+    The arrays of `indices` broadcast to `picks`. Each runs along one of `axes`. `strides` are the
+    steps through `base` for each axis of the whole shape, if any of them is not zero.
     """
-    dest_indices = index_array(dest_indices, stream)
-    targets = _targets(arrays, dest_shape, out)
-    for source in arrays:
-        if source.size < dest_indices.size:
-            raise ValueError(f"{dest_indices.size} indices need as many values, not {source.size}")
-    _move(targets, dest_indices, arrays, None, [0] * len(arrays), stream)
-    return targets
+
+    base: Array
+    indices: Sequence[Array]
+    axes: tuple[Axis, ...]
+    picks: Shape
+    before: Shape = ()
+    after: Shape = ()
+    strides: Shape = ()
+    #: True for indices that came from masks, or that were checked on the host.
+    in_bounds: bool = False
+    is_unique: bool = False
+
+    @property
+    def shape(self) -> Shape:
+        return self.before + self.picks + self.after
 
 
-def multi_take_put(
-    arrays: Sequence[Array],
-    dest_indices: Array,
-    src_indices: Array,
-    dest_shape: ShapeLike | None = None,
-    out: Sequence[Array] | None = None,
-    stream: Any = None,
-    src_offsets: Sequence[int] | None = None,
-) -> list[Array]:
-    """As `multi_put`, with the values `arrays[k][src_indices[i] + src_offsets[k]]`."""
-    dest_indices = index_array(dest_indices, stream)
-    src_indices = index_array(src_indices, stream)
-    if dest_indices.shape != src_indices.shape:
-        raise ValueError(f"the indices differ in shape: {dest_indices.shape}, {src_indices.shape}")
-    offsets = [0] * len(arrays) if src_offsets is None else list(map(operator.index, src_offsets))
-    if len(offsets) != len(arrays):
-        raise ValueError(f"{len(arrays)} arrays need as many src_offsets, not {len(offsets)}")
-    targets = _targets(arrays, dest_shape, out)
-    _move(targets, dest_indices, arrays, src_indices, offsets, stream)
-    return targets
+def gather(selection: Selection, stream: Any) -> Array:
+    """A new array with the selected elements."""
+    base = selection.base
+    result = new_result(dense_layout(selection.shape, base.dtype), base.allocator, stream)
+    if result._layout.nbytes:
+        _run("Gather", result, selection, stream)
+    elif not selection.in_bounds:
+        locate(selection, stream)
+    return result
 
 
-def index_array(indices: Array, stream: Any) -> Array:
-    """`indices` as contiguous integers."""
-    if not isinstance(indices, Array):
-        raise TypeError(f"indices must be a GPUArray, not {type(indices).__name__}")
-    if indices.dtype.kind not in "iu":
-        raise TypeError(f"indices must be integers, not {indices.dtype}")
-    return contiguous(indices, stream)
+def locate(selection: Selection, stream: Any) -> Selection:
+    """Check the indices, and return the selection with byte offsets in their place."""
+    offsets = new_result(dense_layout(selection.picks, INT64), None, stream)
+    if offsets.size:
+        _run("Locate", offsets, selection._replace(before=(), after=(), strides=()), stream)
+    return selection._replace(indices=[offsets], axes=(Axis(0, 0),), in_bounds=True)
 
 
-def _targets(
-    arrays: Sequence[Array], shape: ShapeLike | None, out: Sequence[Array] | None
-) -> list[Array]:
-    for source in arrays:
-        if not isinstance(source, Array):
-            raise TypeError(f"values must be in a GPUArray, not {type(source).__name__}")
-    if out is None:
-        if shape is None:
-            raise ValueError("either out or dest_shape is needed")
-        return [new_array(dense_layout(as_shape(shape), a.dtype), a.allocator) for a in arrays]
-    if len(out) != len(arrays):
-        raise ValueError(f"{len(arrays)} arrays need as many outputs, not {len(out)}")
-    for target, source in zip(out, arrays, strict=True):
-        as_output(target)
-        if target.dtype != source.dtype:
-            raise TypeError(f"out has dtype {target.dtype}, but the values {source.dtype}")
-    return list(out)
-
-
-def _move(
-    targets: Sequence[Array],
-    target_indices: Array | None,
-    sources: Sequence[Array],
-    source_indices: Array | None,
-    offsets: Sequence[int],
-    stream: Any,
-) -> None:
-    """Check every index, then read everything that a target overlaps, and only then write."""
-    both = (target_indices, source_indices)
-    given = [indices for indices in both if indices is not None]
-    count = given[0].size
-    if count == 0:
+def scatter(located: Selection, values: Array, stream: Any) -> None:
+    """Write `values`, which broadcast to the selection. Of repeated indices, the last one wins."""
+    if not math.prod(located.shape) or not values.itemsize:
         return
-    index_dtypes = [None if indices is None else indices.dtype for indices in both]
-    to, start = (0 if indices is None else indices.gpudata for indices in both)
-    sources = [contiguous(source, stream) for source in sources]
+    require_distinct_elements(located.base._layout)
+    if overlaps(values, located.base):
+        values = copied(values, "K", stream)
+    picks = slice(len(located.before), len(located.before) + len(located.picks))
+    if not located.is_unique and any(broadcast_strides(values._layout, located.shape)[picks]):
+        located = located._replace(indices=[_without_repeats(located.indices[0], stream)])
+    _run("Scatter", values, located, stream)
 
-    def launch(target: Array, source: Array, offset: int, first_bad: Any) -> None:
-        function = kernel(_source(source.dtype, *index_dtypes), "gpuarray_move")
-        function.prepare("PPqPPqqqP").prepared_async_call(
-            (-(-count // _THREADS),),
-            (_THREADS,),
-            stream,
-            *(target.gpudata, to, target.size),
-            *(source.gpudata, start, source.size),
-            *(offset, count, first_bad),
+
+def fill_masked(array: Array, mask: Array, value: Array, stream: Any) -> None:
+    """Write one value wherever `mask` is true. This needs no count, and so no wait."""
+    kept = copied(mask, "K", stream) if overlaps(mask, array) else mask
+    whole = Selection(array, [kept], (Axis(0, 0),), array.shape, (), (), array.strides, True, True)
+    scatter(whole, value, stream)
+
+
+def check_on_host(indices: Any, axis: Axis) -> None:
+    """Raise NumPy's IndexError for the first of a host array's indices that is out of bounds."""
+    low, high = -axis.extent - axis.shift, axis.extent - axis.shift
+    if indices.size and not low <= int(indices.min()) <= int(indices.max()) < high:
+        index = next(index for index in map(int, indices.flat) if not low <= index < high)
+        place = "an array of" if axis.number is None else f"axis {axis.number} with"
+        raise IndexError(
+            f"index {index + axis.shift} is out of bounds for {place} size {axis.extent}"
         )
 
-    if stream is None:
-        for target, source, offset in zip(targets, sources, offsets, strict=True):
-            place = first_bad_place(partial(launch, target, source, offset))
-            if place is not None:
-                check_index(target_indices, place, 0, target.size)
-                check_index(source_indices, place, offset, source.size)
 
-    landings = [
-        copied(target, "C", stream)
-        if any(overlaps(target, read) for read in (*sources, *given))
-        else contiguous(target, stream)
-        for target in targets
+def _run(action: str, plain: Array, selection: Selection, stream: Any) -> None:
+    base, indices = selection.base, selection.indices
+    address_bits = (peek_address(plain.gpudata) | peek_address(base.gpudata)) % ACCESS_BYTES
+    layouts = tuple([array._layout for array in indices])
+    key = (action, plain._layout, address_bits, layouts, *selection[2:7])
+    launch, grid, tail = remembered(key, lambda: _plan(*key))
+    arguments = (plain.gpudata, base.gpudata, *[array.gpudata for array in indices], *tail)
+    if selection.in_bounds or stream is not None or not can_wait(stream):
+        launch(grid, (THREADS,), stream, *arguments, 0)
+        return
+
+    # The host reads a flag in its own memory sooner than it could copy one back.
+    idle_flags: list[tuple[Any, int]] = remembered(_new_flag, list)
+    try:
+        flag, address = idle_flags.pop()
+    except IndexError:
+        flag, address = _new_flag()
+    launch(grid, (THREADS,), stream, *arguments, address)
+    finish(stream)
+    if not flag[0]:
+        idle_flags.append((flag, address))
+        return
+    for array, axis in zip(indices, selection.axes, strict=True):
+        host = np.empty(array.shape, array.dtype)
+        download(array, host, stream, wait=True)
+        check_on_host(host, axis)
+    raise IndexError("an index was out of bounds, and has been changed since")
+
+
+def _new_flag() -> tuple[Any, int]:
+    flag = driver.pagelocked_zeros(1, np.uint32, mem_flags=driver.host_alloc_flags.DEVICEMAP)
+    return flag, flag.base.get_device_pointer()
+
+
+def _plan(
+    action: str,
+    plain: Layout,
+    address_bits: int,
+    indices: Sequence[Layout],
+    axes: Sequence[Axis],
+    picks: Shape,
+    before: Shape,
+    after: Shape,
+    strides: Shape,
+) -> tuple[Any, tuple[int], tuple[Any, ...]]:
+    shape = before + picks + after
+    # An element's bytes are one more axis. So every dtype shares the kernels, and rows that are
+    # contiguous move in the widest words that their alignment allows.
+    all_strides = [
+        (*broadcast_strides(plain, shape), 1),
+        (*(strides or [0] * len(shape)), 1),
+        *(
+            (*[0] * len(before), *broadcast_strides(layout, picks), *[0] * len(after), 0)
+            for layout in indices
+        ),
     ]
-    for landing, source, offset in zip(landings, sources, offsets, strict=True):
-        launch(landing, source, offset, 0)
-    for target, landing in zip(targets, landings, strict=True):
-        if landing is not target:
-            assign(target, landing, stream)
+    extents, steps = collapse((*shape, plain.dtype.itemsize), all_strides)
+    word = 1
+    if extents and [each[-1] for each in steps] == [1, 1, *[0] * len(indices)]:
+        outer = (*steps[0][:-1], *steps[1][:-1], *(axis.stride for axis in axes))
+        word = math.gcd(ACCESS_BYTES, address_bits, extents[-1], *outer)
+        word = INT64.itemsize if action == "Locate" else word
+        in_words = [(*each[:-1], each[-1] * word) for each in steps]
+        extents, steps = collapse((*extents[:-1], extents[-1] // word), in_words)
+    rank, geometry = pack_geometry(extents, steps)
+    count = math.prod(extents)
+
+    index_types = [
+        "Offset" if action == "Scatter" and layout.dtype == INT64 else input_type(layout.dtype)
+        for layout in indices
+    ]
+    parameters = [
+        Parameter(f"{_WORDS[word]}* plain", "P"),
+        Parameter(f"{_WORDS[word]}* base", "P"),
+        *(Parameter(f"const {name}* indices{k}", "P") for k, name in enumerate(index_types)),
+        *(Parameter(f"Axis axis{k}", "24s") for k in range(len(indices))),
+        Parameter(f"Geometry<{rank}, {len(steps)}> geometry", f"{len(geometry)}s"),
+        Parameter("long long count", "q"),
+        Parameter("unsigned* flag", "P"),
+    ]
+    counter = "unsigned" if count < 2**31 else "unsigned long long"
+    body = [
+        f"for_each_place<{action}<{_WORDS[word]}>, {counter}, {_ITEMS_PER_THREAD}>(",
+        "    plain, base, geometry, count, flag, [&](const auto& place) {",
+        "  long long offset = 0;",
+        *(
+            f"  offset = both(offset, offset_of(*place.template in<{k + 2}>(indices{k}), axis{k}));"
+            for k in range(len(indices))
+        ),
+        "  return offset;",
+        "});",
+    ]
+    function = generated_kernel(f"gpuarray_{action.lower()}", _LIBRARY, parameters, body)
+    tail = (*(struct.pack("3q", *axis[:3]) for axis in axes), geometry, count)
+    return function.prepared_async_call, (-(-count // (THREADS * _ITEMS_PER_THREAD)),), tail
 
 
-def first_bad_place(launch: Callable[[Any], None]) -> int | None:
-    """Run a kernel that takes gather.cuh's `first_bad`, and wait for what it puts there."""
-    first_bad = new_array(dense_layout((), np.dtype(np.uint64)))
-    driver.memset_d8_async(first_bad.gpudata, 0xFF, first_bad.nbytes)
-    launch(first_bad.gpudata)
-    place: int = first_bad.item()
-    return None if place == _ALL_IN_BOUNDS else place
+def _without_repeats(offsets: Array, stream: Any) -> Array:
+    def generated() -> driver.Function:
+        parameters = [
+            Parameter("const long long* offsets", "P"),
+            Parameter("long long count", "q"),
+            Parameter("long long* table", "P"),
+            Parameter("int table_bits", "i"),
+            Parameter("long long* kept", "P"),
+        ]
+        body = ["drop_repeats(offsets, count, table, table_bits, kept);"]
+        return generated_kernel("gpuarray_drop_repeats", _LIBRARY, parameters, body)
 
-
-def check_index(indices: Array | None, place: int, offset: int, size: int) -> None:
-    """Raise IndexError if the index at `place` is out of bounds."""
-    if indices is not None:
-        index = indices.ravel()[place].item() + offset
-        if not -size <= index < size:
-            raise IndexError(f"index {index} is out of bounds for an array of size {size}")
-
-
-@cache
-def _source(element: DType, target_index: DType | None, source_index: DType | None) -> str:
-    def index_type(dtype: DType | None) -> str:
-        return "cudrive::InOrder" if dtype is None else number_type(dtype)
-
-    return device_code("numbers", "gather") + _KERNEL.format(
-        element=opaque_type(element),
-        target_index=index_type(target_index),
-        source_index=index_type(source_index),
-    )
+    count = offsets.size
+    table_bits = (count + count // 2).bit_length()
+    table = new_result(dense_layout((1 << table_bits,), INT64), None, stream)
+    kept = new_result(offsets._layout, None, stream)
+    driver.memset_d8_async(table.gpudata, 0xFF, table.nbytes, stream)
+    for target in (0, kept.gpudata):
+        remembered(_without_repeats, generated).prepared_async_call(
+            (-(-count // THREADS),),
+            (THREADS,),
+            stream,
+            *(offsets.gpudata, count, table.gpudata, table_bits, target),
+        )
+    return kept

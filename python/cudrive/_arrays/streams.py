@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from cudrive import driver
+from cudrive import _core, driver
 
 
 def as_stream(stream: Any) -> driver.Stream:
@@ -24,6 +24,11 @@ def as_stream(stream: Any) -> driver.Stream:
 def chosen_stream(stream: Any) -> driver.Stream | None:
     """The stream on which a call with `stream=stream` runs, or None for the default stream."""
     return driver.current_stream() if stream is None else as_stream(stream)
+
+
+def can_wait(stream: Any) -> bool:
+    """False if calls that are given `stream` may be being captured."""
+    return not _core.is_capturing() or chosen_stream(stream) is None
 
 
 def finish(stream: Any) -> None:

@@ -88,8 +88,8 @@ def _as_integer(entry: Any) -> int:
         or not hasattr(entry, "__index__")
     ):
         raise NotBasicIndex(
-            "only integers, slices, '...', None and field names index a GPUArray, not "
-            f"{type(entry).__name__}; gpuarray.take and gpuarray.where select by arrays"
+            "only integers, slices, '...', None and field names give a view, not "
+            f"{type(entry).__name__}"
         )
     return operator.index(entry)
 

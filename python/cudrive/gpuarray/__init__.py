@@ -2,8 +2,11 @@
 
 from cudrive import driver as drv  # noqa: F401 (packages use PyCUDA's own import)
 from cudrive._arrays.borrow import from_cuda_array_interface, from_dlpack
-from cudrive._arrays.gather import multi_put, multi_take, multi_take_put, take
 from cudrive._arrays.kernels import splay
+from cudrive._arrays.matmul import matmul
+from cudrive._arrays.nonzero import nonzero
+from cudrive._arrays.sort import argsort, sort
+from cudrive._arrays.take import multi_put, multi_take, multi_take_put, take
 from cudrive._vector_types import vec
 
 from ._arranging import concatenate, reshape, stack, transpose
@@ -65,6 +68,7 @@ __all__ = [
     "arange",
     "argmax",
     "argmin",
+    "argsort",
     "asarray",
     "clip",
     "concatenate",
@@ -84,6 +88,7 @@ __all__ = [
     "logical_and",
     "logical_not",
     "logical_or",
+    "matmul",
     "max",
     "maximum",
     "mean",
@@ -92,10 +97,12 @@ __all__ = [
     "multi_put",
     "multi_take",
     "multi_take_put",
+    "nonzero",
     "ones",
     "ones_like",
     "prod",
     "reshape",
+    "sort",
     "splay",
     "stack",
     "std",

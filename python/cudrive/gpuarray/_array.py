@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex
 
 import numpy as np
 
-from cudrive._arrays import export, transfer, views
+from cudrive._arrays import export, indexing, nonzero, sort, transfer, views
 from cudrive._arrays import operations as ops
 from cudrive._arrays.kernels import splay
 from cudrive._arrays.layout import ShapeLike, dense_layout, layout_like, require_aligned, same_order
@@ -16,7 +16,7 @@ from cudrive._arrays.storage import Storage
 from cudrive.driver._removed import refuse_texture_references
 
 from . import _conversions, _functions, _methods, _pickling, _reductions
-from ._operators import arithmetic, comparison, contains, unary
+from ._operators import arithmetic, comparison, contains, matrix_products, unary
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
@@ -94,14 +94,22 @@ class GPUArray(Storage):
     # Views
 
     def __getitem__(self, index: Any) -> GPUArray:
-        layout, offset = views.indexed(self._layout, index)
+        try:
+            layout, offset = views.indexed(self._layout, index)
+        except views.NotBasicIndex:
+            return indexing.selected(self, index)
         view = self._view(layout, offset)
         if layout.dtype is not self._layout.dtype:  # A field of a struct.
             require_aligned(view._layout, view.ptr)
         return view
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        transfer.assign(GPUArray.__getitem__(self, index), value)
+        try:
+            views.indexed(self._layout, index)
+        except views.NotBasicIndex:
+            indexing.assign_selected(self, index, value)
+        else:
+            transfer.assign(GPUArray.__getitem__(self, index), value)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -165,6 +173,7 @@ class GPUArray(Storage):
     __xor__, __rxor__, __ixor__ = arithmetic(ops.XOR)
     __lshift__, __rlshift__, __ilshift__ = arithmetic(ops.LEFT_SHIFT)
     __rshift__, __rrshift__, __irshift__ = arithmetic(ops.RIGHT_SHIFT)
+    __matmul__, __rmatmul__, __imatmul__ = matrix_products()
     __neg__ = unary(ops.NEGATIVE)
     __pos__ = unary(ops.POSITIVE)
     __abs__ = unary(ops.ABSOLUTE)
@@ -199,6 +208,12 @@ class GPUArray(Storage):
     prod = _reductions.prod
     std = _reductions.std
     var = _reductions.var
+
+    # Sorting and searching
+
+    argsort = sort.argsort
+    nonzero = nonzero.nonzero
+    sort = sort.sort_in_place
 
     # Conversions
 

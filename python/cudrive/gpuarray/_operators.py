@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from cudrive._arrays.kernels import CACHE
 from cudrive._arrays.map import apply
+from cudrive._arrays.matmul import matmul
 from cudrive._arrays.operands import (
     HOST_OPERANDS,
     Deferred,
@@ -76,6 +77,17 @@ def arithmetic(operation: Operation) -> tuple[Binary, Binary, Binary]:
     return first, reflected(operation), in_place(operation)
 
 
+def matrix_products() -> tuple[Binary, Binary, Binary]:
+    """The forward, reflected and in-place methods of `@`."""
+
+    def product(left: Any, right: Any, out: Array | None = None) -> Array:
+        if _has_its_turn(left) or _has_its_turn(right):
+            return NotImplemented  # type: ignore[no-any-return]
+        return matmul(left, right, out)
+
+    return product, lambda self, left: product(left, self), lambda self, b: product(self, b, self)
+
+
 def comparison(operation: Operation) -> Binary:
     """The method for `self < other` and its like."""
     compare = forward(operation)
@@ -106,13 +118,16 @@ def _power(self: Array, other: Any) -> Array:
     return _binary(POWER, self, other)
 
 
+def _has_its_turn(operand: Any) -> bool:
+    """True for what is no operand, and for another library's array with arithmetic of its own."""
+    return not isinstance(operand, _OPERANDS) and (
+        hasattr(operand, "__radd__") or not is_on_device(operand)
+    )
+
+
 def _binary(operation: Operation, left: Any, right: Any, out: Array | None = None) -> Array:
-    for operand in (left, right):
-        # Another library's array that has arithmetic of its own gets its turn.
-        if not isinstance(operand, _OPERANDS) and (
-            hasattr(operand, "__radd__") or not is_on_device(operand)
-        ):
-            return NotImplemented  # type: ignore[no-any-return]
+    if _has_its_turn(left) or _has_its_turn(right):
+        return NotImplemented  # type: ignore[no-any-return]
     if operation is POWER:
         left, right = as_operand(left), as_operand(right)
         if common_dtype([kind_of_operand(left), kind_of_operand(right)]).kind == "i":

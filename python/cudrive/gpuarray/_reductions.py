@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 import numpy as np
 
 from cudrive._arrays import reductions as rows
-from cudrive._arrays.gather import take
 from cudrive._arrays.operands import as_array, as_output, is_on_device
 from cudrive._arrays.reduce import Axis, reduce
 from cudrive._arrays.scan import accumulate
 from cudrive._arrays.storage import Allocator, Array
+from cudrive._arrays.take import take
 from cudrive._arrays.transfer import assign
 
 if TYPE_CHECKING:
