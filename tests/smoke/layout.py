@@ -21,6 +21,6 @@ MODULES = [
     and not name.endswith("__main__")
 ]
 PUBLIC_MODULES = [name for name in MODULES if "._" not in name]
-# It is there only to say that it is not provided.
-REFUSED = ("pycuda.sparse",)
+# The first is there only to say that it is not provided, and the second needs the package mako.
+REFUSED = ("pycuda.sparse", "pycuda._mymako")
 ALIASES = [name for name in modules_under(PACKAGE / "_alias" / "pycuda") if name not in REFUSED]

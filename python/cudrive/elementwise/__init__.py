@@ -3,5 +3,8 @@
 from cudrive.tools import ScalarArg, VectorArg
 
 from ._kernel import ElementwiseKernel, get_elwise_kernel
+from ._makers import MAKERS as _MAKERS
 
 __all__ = ["ElementwiseKernel", "ScalarArg", "VectorArg", "get_elwise_kernel"]
+
+globals().update(_MAKERS)
