@@ -42,6 +42,18 @@ std::shared_ptr<Sampler> linear_texture(py::handle memory, std::size_t size, int
       core::claim_range("cuTexObjectCreate", "source", source.res.linear.devPtr, size));
 }
 
+std::shared_ptr<Sampler> pitched_texture(CUdeviceptr address, std::size_t width, std::size_t height,
+                                         std::size_t pitch, int format, unsigned channels,
+                                         const Sampling& sampling) {
+  const auto texel = static_cast<CUarray_format>(format);
+  CUDA_RESOURCE_DESC source{};
+  source.resType = CU_RESOURCE_TYPE_PITCH2D;
+  source.res.pitch2D = {address, texel, channels, width, height, pitch};
+  const std::size_t size = (height - 1) * pitch + width * core::texel_size(texel, channels);
+  return Sampler::texture(source, describe_sampling(sampling),
+                          core::claim_range("cuTexObjectCreate", "source", address, size));
+}
+
 void register_array_copies(py::module_& module) {
   using Access = HostBuffer::Access;
   module.def(
@@ -138,6 +150,8 @@ void register_cuda_arrays(py::module_& module) {
       .def_property_readonly("handle", [](const Sampler& self) { return self.handle(); });
   module.def("array_texture", &array_texture);
   module.def("linear_texture", &linear_texture);
+  module.def("pitched_texture", &pitched_texture);
+  module.def("device_address", [](py::handle memory) { return as_address(memory, "devptr"); });
   module.def("array_surface", &Sampler::surface);
 }
 

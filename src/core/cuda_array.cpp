@@ -5,25 +5,26 @@
 #include "driver/gate.hpp"
 
 namespace cudrive::core {
-namespace {
 
-std::size_t size_of(const CUDA_ARRAY3D_DESCRIPTOR& shape) {
-  std::size_t channel = 4;
-  if (shape.Format == CU_AD_FORMAT_UNSIGNED_INT8 || shape.Format == CU_AD_FORMAT_SIGNED_INT8) {
-    channel = 1;
-  } else if (shape.Format == CU_AD_FORMAT_UNSIGNED_INT16 ||
-             shape.Format == CU_AD_FORMAT_SIGNED_INT16 || shape.Format == CU_AD_FORMAT_HALF) {
-    channel = 2;
+std::size_t texel_size(CUarray_format format, unsigned channels) {
+  switch (format) {
+    case CU_AD_FORMAT_UNSIGNED_INT8:
+    case CU_AD_FORMAT_SIGNED_INT8:
+      return channels;
+    case CU_AD_FORMAT_UNSIGNED_INT16:
+    case CU_AD_FORMAT_SIGNED_INT16:
+    case CU_AD_FORMAT_HALF:
+      return std::size_t{2} * channels;
+    default:
+      return std::size_t{4} * channels;
   }
-  return channel * shape.NumChannels * shape.Width * std::max<std::size_t>(shape.Height, 1) *
-         std::max<std::size_t>(shape.Depth, 1);
 }
-
-}  // namespace
 
 CudaArray::CudaArray(const CUDA_ARRAY3D_DESCRIPTOR& descriptor) {
   const Current context("cuArray3DCreate");
-  const std::size_t size = size_of(descriptor);
+  const std::size_t size = texel_size(descriptor.Format, descriptor.NumChannels) *
+                           descriptor.Width * std::max<std::size_t>(descriptor.Height, 1) *
+                           std::max<std::size_t>(descriptor.Depth, 1);
   CUarray handle = nullptr;
   allocate_with_retry(context, "cuArray3DCreate", size,
                       [&] { return driver::attempt(cu::array3DCreate, &handle, &descriptor); });

@@ -7,6 +7,8 @@
 
 namespace cudrive::core {
 
+std::size_t texel_size(CUarray_format format, unsigned channels);
+
 class CudaArray {
  public:
   explicit CudaArray(const CUDA_ARRAY3D_DESCRIPTOR& descriptor);

@@ -99,8 +99,6 @@ def test_filling_a_dtype_that_is_only_stored(dtype, value):
         (lambda a: setattr(a, "strides", (2,)), ValueError, "multiples of 4 bytes"),
         (lambda a: a.view(("f4", 2)), TypeError, "is itself an array"),
         (lambda a: a.view(gpuarray.vec.float2) * 2, TypeError, "take its fields"),
-        (lambda a: a.bind_to_texref(None), driver.LogicError, "TextureObject"),
-        (lambda a: a.bind_to_texref_ext(None, channels=2), driver.LogicError, "TextureObject"),
     ],
 )
 def test_misuse(call, error, message):

@@ -215,15 +215,3 @@ def test_mistakes_are_named():
         cuda.TextureObject(gpuarray.empty(8, np.float32)[::2])
     with pytest.raises(cuda.LogicError, match="cuTexObjectCreate"):
         cuda.TextureObject(gpuarray.empty(8, np.float32)[1:])
-
-
-def test_references_say_what_replaced_them(module):
-    for removed, replacement in [
-        (lambda: module.get_texref("image"), "TextureObject"),
-        (lambda: module.get_surfref("image"), "SurfaceObject"),
-        (cuda.TextureReference, "TextureObject"),
-        (cuda.SurfaceReference, "SurfaceObject"),
-        (lambda: cuda.matrix_to_texref(np.zeros((2, 2)), None, "C"), "TextureObject"),
-    ]:
-        with pytest.raises(cuda.LogicError, match=f"CUDA 12 removed.*{replacement}"):
-            removed()

@@ -27,9 +27,6 @@ def read_list():
 NAMES = read_list()
 CONTEXT_MODULES = ("autoinit", "autoprimaryctx")
 
-# CUDA 12 removed these, so creating one raises and its methods are left out.
-REMOVED = ("driver.TextureReference", "driver.SurfaceReference")
-
 # Classes whose attributes may be set on each instance, and how to make one.
 INSTANCES = {
     "driver.Device": lambda cls: cls(0),
@@ -98,7 +95,7 @@ def problems(owner, module, entry):
         yield from call_problems(member, parameters.split(",") if parameters else [])
 
 
-@pytest.mark.parametrize("path", [path for path in NAMES if path not in CONTEXT_MODULES + REMOVED])
+@pytest.mark.parametrize("path", [path for path in NAMES if path not in CONTEXT_MODULES])
 def test_names_bases_and_parameters(path, context):
     module_name, *attributes = path.split(".")
     module = importlib.import_module(f"cudrive.{module_name}")
@@ -109,12 +106,6 @@ def test_names_bases_and_parameters(path, context):
         f"{entry}: {problem}" for entry in NAMES[path] for problem in problems(owner, module, entry)
     ]
     assert not found, "\n".join(found)
-
-
-@pytest.mark.parametrize("path", REMOVED)
-def test_what_cuda_removed_says_so(path):
-    with pytest.raises(driver.LogicError, match="CUDA 12 removed"):
-        getattr(driver, path.removeprefix("driver."))()
 
 
 @pytest.mark.parametrize(

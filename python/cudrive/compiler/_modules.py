@@ -36,12 +36,12 @@ class CudaModule:
         """Return the address and the size of a ``__device__`` or ``__constant__`` variable."""
         return self._loaded().get_global(name)
 
-    def get_texref(self, name: str) -> Any:
-        """Raise an error: CUDA 12 removed texture references."""
+    def get_texref(self, name: str) -> driver.TextureReference:
+        """Return the ``texture<...>`` variable called `name`."""
         return self._loaded().get_texref(name)
 
-    def get_surfref(self, name: str) -> Any:
-        """Raise an error: CUDA 12 removed surface references."""
+    def get_surfref(self, name: str) -> driver.SurfaceReference:
+        """Return the ``surface<...>`` variable called `name`."""
         return self._loaded().get_surfref(name)
 
     def _load(self, image: Image) -> None:

@@ -148,13 +148,13 @@ from cudrive.driver._pools import (
     bitlog2,
 )
 from cudrive.driver._prefetch import mem_prefetch_async
-from cudrive.driver._removed import (
+from cudrive.driver._references import (
     SurfaceReference,
     TextureReference,
     bind_array_to_texref,
-    initialize_profiler,
     matrix_to_texref,
 )
+from cudrive.driver._removed import initialize_profiler
 from cudrive.driver._tensor_maps import TensorMap
 from cudrive.driver._textures import SurfaceObject, TextureObject
 

@@ -11,6 +11,7 @@ from cudrive._core import LogicError
 Parameter = tuple[str, int, int]
 
 _ELF_MAGIC = b"\x7fELF"
+_ELF_SYMBOL_TABLE = 2
 _FATBIN_MAGIC = b"\x50\xed\x55\xba"
 _ARCHIVE_MAGIC = b"!<arch>"
 
@@ -41,6 +42,32 @@ def check_complete(image: bytes) -> None:
 def kernel_names_in_cubin(image: bytes) -> list[str]:
     """Only kernels have a constant bank 0, which holds their parameters."""
     return sorted({name.decode() for name in re.findall(rb"\0\.nv\.constant0\.([\w$]+)", image)})
+
+
+def marked_variables(image: bytes, size: int, mark: bytes) -> dict[str, bytes]:
+    """The variables of PTX or a cubin that have `size` bytes and end in `mark`, with the bytes."""
+    if image.startswith(_ELF_MAGIC):
+        found = _variables_in_cubin(image, size) if mark in image else []
+    else:
+        arrays = re.findall(rb"\.b8\s+([\w$]+)\[%d\]\s*=\s*\{([\d,\s]+)\}" % size, image)
+        found = [(name, bytes(int(n) % 256 for n in text.split(b","))) for name, text in arrays]
+    return {name.decode(): data for name, data in found if data[size - len(mark) :] == mark}
+
+
+def _variables_in_cubin(image: bytes, size: int) -> list[tuple[bytes, bytes]]:
+    table, entry_size, count = struct.unpack_from("<Q10xHH", image, 40)
+    # Each section's type, offset, size, and the section that holds its names.
+    sections = [
+        struct.unpack_from("<4xI16xQQI", image, table + n * entry_size) for n in range(count)
+    ]
+    found = []
+    for kind, start, length, names in sections:
+        symbols = image[start : start + length] if kind == _ELF_SYMBOL_TABLE else b""
+        for name, section, offset, bytes_taken in struct.iter_unpack("<I2xHQQ", symbols):
+            if bytes_taken == size and section < count:
+                name, offset = sections[names][1] + name, sections[section][1] + offset
+                found.append((image[name : image.index(0, name)], image[offset : offset + size]))
+    return found
 
 
 def kernel_headers(ptx: str) -> dict[str, str]:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING
 
 from cudrive import _core, _simulated_card
-from cudrive.driver import _images, _removed
+from cudrive.driver import _images
 from cudrive.driver._constants import jit_input_type
+from cudrive.driver._references import References, SurfaceReference, TextureReference
 
 if TYPE_CHECKING:
     from cudrive.driver._types import HostBuffer, MessageHandler
@@ -49,6 +50,7 @@ class Module:
         self._loaded = loaded
         self._headers = _images.kernel_headers(declarations or _text_of(image))
         self._names = sorted(self._headers) or _images.kernel_names_in_cubin(image)
+        self._references = References(loaded, image)
 
     @property
     def handle(self) -> int:
@@ -60,7 +62,9 @@ class Module:
         header = self._headers.get(name)
         try:
             return self._loaded.function(
-                name, None if header is None else _images.parameters_in(header)
+                name,
+                None if header is None else _images.parameters_in(header),
+                self._references.before_launch if self._references.by_name else None,
             )
         except _core.LogicError as error:
             if error.code == _NOT_FOUND:
@@ -86,13 +90,13 @@ class Module:
         """The address and size of a ``__device__`` or ``__constant__`` variable."""
         return self._loaded.global_variable(name)
 
-    def get_texref(self, name: str) -> NoReturn:
-        """Raises: CUDA 12 removed texture references. Use `TextureObject`."""
-        _removed.refuse_texture_references()
+    def get_texref(self, name: str) -> TextureReference:
+        """The ``texture<...>`` variable of that name."""
+        return self._references.find(name, TextureReference, "cuModuleGetTexRef")
 
-    def get_surfref(self, name: str) -> NoReturn:
-        """Raises: CUDA 12 removed surface references. Use `SurfaceObject`."""
-        _removed.refuse_surface_references()
+    def get_surfref(self, name: str) -> SurfaceReference:
+        """The ``surface<...>`` variable of that name."""
+        return self._references.find(name, SurfaceReference, "cuModuleGetSurfRef")
 
 
 def module_from_buffer(

@@ -94,6 +94,17 @@ class ElementwiseKernel:
         grid, block = splay(count)
         function.prepared_async_call(grid, block, stream, *values, *bounds)
 
+    def get_texref(self, name: str, use_range: bool = False) -> driver.TextureReference:
+        """A texture reference in the preamble, for calls on contiguous arrays in this context.
+
+        Calls with `range` or `slice` have their own, which `use_range` selects.
+        """
+        variant = (use_range, ())
+        kernels = _core.context_cache().get(ElementwiseKernel, {}).get(self, {})
+        function = kernels.get(variant) or self._compile(variant)
+        reference: driver.TextureReference = vars(function)["get_texref"](name)
+        return reference
+
     def _compile(self, variant: tuple[bool, Ranks]) -> driver.Function:
         function = self._described.compile(*variant)
         kernels = _core.context_cache().setdefault(ElementwiseKernel, WeakKeyDictionary())

@@ -88,4 +88,5 @@ class UserKernel(NamedTuple):
         module = SourceModule(source, options=self.options, keep=self.keep, no_extern_c=True)
         function = module.get_function(self.name)
         function.prepare("".join(codes) + loop.codes)
+        vars(function)["get_texref"] = module.get_texref
         return function

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 
+from cudrive import driver
 from cudrive._arrays import export, indexing, nonzero, sort, transfer, views
 from cudrive._arrays import operations as ops
 from cudrive._arrays.kernels import splay
 from cudrive._arrays.layout import ShapeLike, dense_layout, layout_like, require_aligned, same_order
 from cudrive._arrays.operands import as_array, is_on_device
 from cudrive._arrays.storage import Storage
-from cudrive.driver._removed import refuse_texture_references
 
 from . import _conversions, _functions, _methods, _pickling, _reductions
 from ._operators import arithmetic, comparison, contains, matrix_products, unary
@@ -241,11 +241,23 @@ class GPUArray(Storage):
     __dlpack__ = export.export_dlpack
     __dlpack_device__ = export.dlpack_device
 
-    def bind_to_texref(self, *args: Any, **kwargs: Any) -> NoReturn:
-        """Raises: CUDA 12 removed texture references. Use `driver.TextureObject`."""
-        refuse_texture_references()
+    def bind_to_texref(self, texref: driver.TextureReference, allow_offset: bool = False) -> int:
+        """Bind the array for ``tex1Dfetch``. Returns the offset that the kernel must add."""
+        return texref.bind_gpuarray(self, allow_offset)
 
-    bind_to_texref_ext = bind_to_texref
+    def bind_to_texref_ext(
+        self,
+        texref: driver.TextureReference,
+        channels: int = 1,
+        allow_double_hack: bool = False,
+        allow_complex_hack: bool = False,
+        allow_offset: bool = False,
+    ) -> int:
+        """`bind_to_texref`, and set the format: a texel is `channels` elements of the array.
+
+        float64 and complex elements are always bound as their bits, for the ``fp_tex_`` types.
+        """
+        return texref.bind_gpuarray(self, allow_offset, channels)
 
 
 Storage._plain = GPUArray

@@ -1,5 +1,5 @@
 // Textures and surfaces of types that the hardware lacks: double and the complex numbers.
-// CUDA 12 removed references, so these take objects, and the element type is a template argument:
+// Each function takes a reference or an object. For a texture object, name the element type:
 //
 //   double x = fp_tex1Dfetch<double>(texture, i);
 //
@@ -35,6 +35,25 @@ struct __texel<complex<double>> {
   typedef fp_tex_cdouble type;
 };
 
+template <class _Texel>
+struct __element;
+template <>
+struct __element<fp_tex_float> {
+  typedef float type;
+};
+template <>
+struct __element<fp_tex_double> {
+  typedef double type;
+};
+template <>
+struct __element<fp_tex_cfloat> {
+  typedef complex<float> type;
+};
+template <>
+struct __element<fp_tex_cdouble> {
+  typedef complex<double> type;
+};
+
 template <class _To, class _From>
 __device__ inline _To __same_bits(const _From& __from) {
   _To __to;
@@ -45,10 +64,16 @@ __device__ inline _To __same_bits(const _From& __from) {
 
 #define __PYCUDA_TEXEL typename pycuda::__texel<_Tp>::type
 
-#define __PYCUDA_TEXTURE_READ(__name)                                             \
-  template <class _Tp, class... _Index>                                           \
-  __device__ inline _Tp fp_##__name(cudaTextureObject_t __from, _Index... __at) { \
-    return pycuda::__same_bits<_Tp>(__name<__PYCUDA_TEXEL>(__from, __at...));     \
+#define __PYCUDA_TEXTURE_READ(__name)                                                              \
+  template <class _Tp, class... _Index>                                                            \
+  __device__ inline _Tp fp_##__name(cudaTextureObject_t __from, _Index... __at) {                  \
+    return pycuda::__same_bits<_Tp>(__name<__PYCUDA_TEXEL>(__from, __at...));                      \
+  }                                                                                                \
+  template <template <class, int, int> class _Reference, class _Texel, int _Type, int _Mode,       \
+            class... _Index>                                                                       \
+  __device__ inline typename pycuda::__element<_Texel>::type fp_##__name(                          \
+      const _Reference<_Texel, _Type, _Mode>& __from, _Index... __at) {                            \
+    return pycuda::__same_bits<typename pycuda::__element<_Texel>::type>(__name(__from, __at...)); \
   }
 __PYCUDA_TEXTURE_READ(tex1Dfetch)
 __PYCUDA_TEXTURE_READ(tex2D)
@@ -57,15 +82,15 @@ __PYCUDA_TEXTURE_READ(tex3D)
 
 // Unlike CUDA's own functions, these count x in elements, not in bytes.
 #define __PYCUDA_SURFACE_ACCESS(__name)                                                       \
-  template <class _Tp, class... _Rest>                                                        \
-  __device__ inline void fp_##__name##read(_Tp* __value, cudaSurfaceObject_t __from, int __x, \
+  template <class _Tp, class _Surface, class... _Rest>                                        \
+  __device__ inline void fp_##__name##read(_Tp* __value, const _Surface& __from, int __x,     \
                                            _Rest... __rest) {                                 \
     __PYCUDA_TEXEL __stored;                                                                  \
     __name##read(&__stored, __from, __x * (int)sizeof(_Tp), __rest...);                       \
     *__value = pycuda::__same_bits<_Tp>(__stored);                                            \
   }                                                                                           \
-  template <class _Tp, class... _Rest>                                                        \
-  __device__ inline void fp_##__name##write(_Tp __value, cudaSurfaceObject_t __to, int __x,   \
+  template <class _Tp, class _Surface, class... _Rest>                                        \
+  __device__ inline void fp_##__name##write(_Tp __value, const _Surface& __to, int __x,       \
                                             _Rest... __rest) {                                \
     __name##write(pycuda::__same_bits<__PYCUDA_TEXEL>(__value), __to, __x * (int)sizeof(_Tp), \
                   __rest...);                                                                 \

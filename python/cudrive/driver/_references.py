@@ -1,0 +1,359 @@
+"""Texture and surface references, which CUDA 12 removed, over texture and surface objects.
+
+A reference is a variable of the module, declared in include/cudrive/references.h. The methods here
+only record its binding, since a program may set the parts in any order. The next launch makes the
+object, and writes its handle into the variable.
+"""
+
+from __future__ import annotations
+
+import operator
+import struct
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeVar
+
+import numpy as np
+
+from cudrive import _core
+from cudrive.driver import _images
+from cudrive.driver._constants import (
+    TRSF_NORMALIZED_COORDINATES,
+    TRSF_READ_AS_INTEGER,
+    address_mode,
+    array_format,
+    device_attribute,
+    filter_mode,
+)
+from cudrive.driver._context import Context
+from cudrive.driver._cuda_arrays import Array, ArrayDescriptor, matrix_to_array, texel_of
+from cudrive.warnings import ArgumentWarning, warn
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from cudrive.driver._types import DevicePointer, Order
+
+_BINDING = struct.Struct("<QQ")  # The object's handle, and the address of a flag.
+_VARIABLE = struct.Struct(f"<{_BINDING.size}xBBB?12s")
+_MARK = b"cudrive-ref1"
+_NOT_FOUND = 500
+_FLOATS = (array_format.FLOAT, array_format.HALF)
+_WIDE_INTEGERS = (array_format.SIGNED_INT32, array_format.UNSIGNED_INT32)
+
+
+class _Declaration(NamedTuple):
+    """What the source says about a reference. A surface has the format 0."""
+
+    name: str = "(of no module)"
+    format: int = array_format.FLOAT
+    channels: int = 1
+    type: int = 1
+    normalized: bool = False
+
+
+class _Memory(NamedTuple):
+    """Linear memory of `width` bytes, or with a `height`, rows of `width` texels."""
+
+    address: int
+    width: int
+    height: int = 0
+    pitch: int = 0
+
+
+class _Binding(NamedTuple):
+    source: Array | _Memory | None = None
+    texel: tuple[int, int] = (array_format.FLOAT, 1)
+    address_modes: tuple[int, int, int] = (address_mode.CLAMP,) * 3
+    filter: int = filter_mode.POINT
+    flags: int = 0
+
+
+class _Reference:
+    kind: str
+
+    def __init__(self, declaration: _Declaration | None = None) -> None:
+        self._declared = declaration or _Declaration()
+        self._binding = _Binding(texel=(self._declared.format, self._declared.channels))
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} reference {self._declared.name}>"
+
+    def get_array(self) -> Array:
+        """The `Array` that is bound."""
+        if not isinstance(self._binding.source, Array):
+            raise _core.LogicError(f"{self._title()} is not bound to an Array.")
+        return self._binding.source
+
+    def _title(self) -> str:
+        return f"The {self.kind} reference {self._declared.name!r}"
+
+    def _change(self, **parts: Any) -> None:
+        self._binding = self._binding._replace(**parts)
+
+    def _bind_array(self, array: Array) -> None:
+        if not isinstance(array, Array):
+            raise TypeError(
+                f"set_array takes an Array, not {type(array).__name__}. np_to_array and "
+                "gpuarray_to_array make one."
+            )
+        self._change(source=array, texel=_texel_in(array.get_descriptor()))
+
+    def _make_object(self, binding: _Binding) -> _core.Sampler:
+        raise NotImplementedError
+
+
+class SurfaceReference(_Reference):
+    """A ``surface<void, ...>`` variable, from `Module.get_surfref`."""
+
+    kind = "surface"
+
+    def set_array(self, array: Array, flags: int = 0) -> None:
+        """Bind an `Array` that was made with the flag ``SURFACE_LDST``, and keep it alive."""
+        self._bind_array(array)
+
+    def _make_object(self, binding: _Binding) -> _core.Sampler:
+        assert isinstance(binding.source, Array)
+        return _core.array_surface(binding.source)
+
+
+class TextureReference(_Reference):
+    """A ``texture<...>`` variable, from `Module.get_texref`.
+
+    A launch sees the binding and the modes that were set before it, in whatever order. The
+    reference keeps what is bound alive.
+    """
+
+    kind = "texture"
+    _owner: DevicePointer = 0
+
+    def set_array(self, array: Array) -> None:
+        """Bind an `Array`, which is read in its own format."""
+        self._bind_array(array)
+        self._owner = 0
+
+    def set_address(
+        self, devptr: DevicePointer, bytes: SupportsIndex, allow_offset: bool = False
+    ) -> int:
+        """Bind linear memory, for ``tex1Dfetch``.
+
+        A texture starts at an aligned address. Returns how many bytes before `devptr` that is,
+        which the kernel must add to its index. Any but 0 is an error without `allow_offset`.
+        """
+        address, size = _core.device_address(devptr), operator.index(bytes)
+        if size < 1:
+            raise ValueError(f"A texture needs at least one texel, not {size} bytes.")
+        offset = address % Context.get_device().get_attribute(device_attribute.TEXTURE_ALIGNMENT)
+        if offset and not allow_offset:
+            raise _core.LogicError(
+                f"{self._title()} would start {offset} bytes before this memory, which is not "
+                "aligned for a texture. Bind a copy, or pass allow_offset=True and add the "
+                "returned offset to each index."
+            )
+        self._change(source=_Memory(address - offset, offset + size))
+        self._owner = devptr
+        return offset
+
+    def set_address_2d(
+        self, devptr: DevicePointer, descr: ArrayDescriptor, pitch: SupportsIndex
+    ) -> None:
+        """Bind rows that start `pitch` bytes apart, with the size and the format in `descr`."""
+        sizes = [operator.index(size) for size in (descr.width, descr.height, pitch)]
+        if min(sizes) < 1:
+            raise ValueError(f"The width, the height and the pitch must be above 0, not {sizes}.")
+        self.set_format(*_texel_in(descr))
+        self._change(source=_Memory(_core.device_address(devptr), *sizes))
+        self._owner = devptr
+
+    def bind_gpuarray(
+        self, array: Any, allow_offset: bool = False, channels: int | None = None
+    ) -> int:
+        """`set_address` for a contiguous GPU array. Returns the offset in its elements.
+
+        With `channels`, this also sets the format: one texel is that many elements.
+        """
+        if not array.flags.forc:
+            raise ValueError("A texture needs a contiguous GPU array.")
+        if channels is not None:
+            format, per_element = texel_of(array.dtype)
+            self.set_format(format, per_element * channels)
+            if format not in _FLOATS:
+                self.set_flags(self.get_flags() | TRSF_READ_AS_INTEGER)
+        return self.set_address(array, array.nbytes, allow_offset) // int(array.dtype.itemsize)
+
+    def set_format(self, fmt: int, num_components: int) -> None:
+        """Give the `array_format` and the channels of linear memory. The default is as declared."""
+        if num_components not in (1, 2, 4):
+            raise ValueError(f"A texel has 1, 2 or 4 channels, not {num_components!r}.")
+        self._change(texel=(array_format.checked(fmt), int(num_components)))
+
+    def set_address_mode(self, dim: int, am: int) -> None:
+        """Choose the `address_mode` of axis 0, 1 or 2."""
+        modes = list(self._binding.address_modes)
+        modes[_axis(dim)] = address_mode.checked(am)
+        self._change(address_modes=tuple(modes))
+
+    def set_filter_mode(self, fm: int) -> None:
+        """Choose the `filter_mode`."""
+        self._change(filter=filter_mode.checked(fm))
+
+    def set_flags(self, flags: int) -> None:
+        """Set the ``TRSF_`` flags. The declaration alone decides whether integers stay integers."""
+        self._change(flags=operator.index(flags))
+
+    def get_address(self) -> int:
+        """The start of the linear memory that is bound."""
+        if not isinstance(self._binding.source, _Memory):
+            raise _core.LogicError(f"{self._title()} is not bound to linear memory.")
+        return self._binding.source.address
+
+    def get_format(self) -> tuple[array_format, int]:
+        """The `array_format` and the number of channels."""
+        format, channels = self._binding.texel
+        return array_format(format), channels
+
+    def get_address_mode(self, dim: int) -> address_mode:
+        """The `address_mode` of one axis."""
+        return address_mode(self._binding.address_modes[_axis(dim)])
+
+    def get_filter_mode(self) -> filter_mode:
+        """The `filter_mode`."""
+        return filter_mode(self._binding.filter)
+
+    def get_flags(self) -> int:
+        """The ``TRSF_`` flags."""
+        return self._binding.flags
+
+    def _make_object(self, binding: _Binding) -> _core.Sampler:
+        source, texel, modes, filter, flags = binding
+        reads_floats = self._declared.normalized or self._declared.format in _FLOATS
+        flags = flags & ~TRSF_READ_AS_INTEGER if reads_floats else flags | TRSF_READ_AS_INTEGER
+        format = source.get_descriptor().format if isinstance(source, Array) else texel[0]
+        if format in (_WIDE_INTEGERS if reads_floats else _FLOATS):
+            warn(
+                f"{self._title()} is declared to give {'floats' if reads_floats else 'integers'}, "
+                f"but what is bound has the format {array_format(format)}.",
+                ArgumentWarning,
+            )
+        if isinstance(source, Array):
+            return _core.array_texture(source, (*modes, filter, flags))
+        assert source is not None
+        _core.device_address(self._owner)  # Raises if it has been freed since.
+        if source.height:
+            return _core.pitched_texture(*source, *texel, (*modes, filter, flags))
+        if self._declared.type != 1:
+            raise _core.LogicError("Linear memory has one axis; use set_address_2d or an Array.")
+        # tex1Dfetch takes an index, so no mode applies to it.
+        sampling = (*modes, filter_mode.POINT, flags & ~TRSF_NORMALIZED_COORDINATES)
+        return _core.linear_texture(source.address, source.width, *texel, sampling)
+
+
+def _axis(dim: int) -> int:
+    if dim not in (0, 1, 2):
+        raise ValueError(f"A texture has the axes 0, 1 and 2, not {dim!r}.")
+    return operator.index(dim)
+
+
+def _texel_in(descriptor: ArrayDescriptor) -> tuple[int, int]:
+    return descriptor.format, descriptor.num_channels
+
+
+def bind_array_to_texref(ary: Array, texref: TextureReference) -> None:
+    """Bind an `Array`, with clamping in x and y and no filtering."""
+    texref.set_array(ary)
+    texref.set_address_mode(0, address_mode.CLAMP)
+    texref.set_address_mode(1, address_mode.CLAMP)
+    texref.set_filter_mode(filter_mode.POINT)
+
+
+def matrix_to_texref(matrix: NDArray[Any], texref: TextureReference, order: Order) -> None:
+    """`matrix_to_array`, then `bind_array_to_texref`."""
+    bind_array_to_texref(matrix_to_array(matrix, order), texref)
+
+
+_Kind = TypeVar("_Kind", bound=_Reference)
+
+
+class References:
+    """The references of one module. Each launch of its kernels calls `before_launch`."""
+
+    def __init__(self, module: _core.Module, image: bytes) -> None:
+        self._module = module
+        self.by_name: dict[str, _Reference] = {}
+        for name, content in _images.marked_variables(image, _VARIABLE.size, _MARK).items():
+            declared = _Declaration(name, *_VARIABLE.unpack(content)[:-1])
+            self.by_name[name] = (TextureReference if declared.format else SurfaceReference)(
+                declared
+            )
+        if self.by_name:
+            self._context = Context.get_current()
+            self._lock = threading.Lock()
+            self._written: list[_Binding] = []
+            self._objects: dict[str, _core.Sampler] = {}
+            # A kernel sets a reference's flag if it uses the reference unbound.
+            self._flags = _core.mem_alloc(4 * len(self.by_name))
+            self._clear_flags()
+
+    def find(self, name: str, kind: type[_Kind], call: str) -> _Kind:
+        known = {key: found for key, found in self.by_name.items() if isinstance(found, kind)}
+        # A static variable, or one in a namespace, may have a mangled name.
+        mangled = [key for key in known if key.startswith("_Z") and f"{len(name)}{name}" in key]
+        if name in known or len(mangled) == 1:
+            return known[name if name in known else mangled[0]]
+        listed = f"The module has: {', '.join(known)}." if known else "The module has none."
+        error = _core.LogicError(
+            f"{call} failed: named symbol not found\n"
+            f"There is no {kind.kind} reference named {name!r}. {listed}"
+        )
+        error.call, error.code = call, _NOT_FOUND
+        raise error
+
+    def before_launch(self, capturing: bool) -> Callable[[], None] | None:
+        """Write the bindings that have changed. Returns what to call after the launch, if any."""
+        if capturing:
+            raise _core.LogicError(
+                "A graph cannot capture a kernel of a module with texture or surface references: "
+                "a replay would not see today's bindings. Pass a TextureObject or a SurfaceObject."
+            )
+        with self._lock:
+            wanted = [reference._binding for reference in self.by_name.values()]
+            if wanted != self._written:
+                self._write(wanted)
+            return None if len(self._objects) == len(wanted) else self._report_unbound
+
+    def _write(self, wanted: list[_Binding]) -> None:
+        assert self._context is not None
+        with self._context:
+            objects = dict(self._objects)
+            for n, (name, reference) in enumerate(self.by_name.items()):
+                if wanted[n].source is not None and [wanted[n]] != self._written[n : n + 1]:
+                    try:
+                        objects[name] = reference._make_object(wanted[n])
+                    except _core.Error as error:
+                        error.args = (f"{error}\n{reference._title()} cannot be bound that way.",)
+                        raise
+            # Running kernels read the old handles, and a kernel on any stream must see the new.
+            Context.synchronize()
+            for n, name in enumerate(self.by_name):
+                handle = objects[name].handle if name in objects else 0
+                binding = _BINDING.pack(handle, int(self._flags) + 4 * n)
+                _core.memcpy_htod(self._module.global_variable(name)[0], binding)
+            Context.synchronize()
+            self._objects, self._written = objects, wanted
+
+    def _clear_flags(self) -> None:
+        _core.memcpy_htod(self._flags, bytes(4 * len(self.by_name)))
+        Context.synchronize()
+
+    def _report_unbound(self) -> None:
+        flags = np.empty(len(self.by_name), np.uint32)
+        Context.synchronize()
+        _core.memcpy_dtoh(flags, self._flags)
+        if flags.any():
+            self._clear_flags()
+            used = [each for each, flag in zip(self.by_name.values(), flags, strict=True) if flag]
+            raise _core.LogicError(
+                "\n".join(f"{each._title()} was used, but nothing is bound to it." for each in used)
+                + "\nThe kernel has run, and such reads gave 0. Bind each reference before the "
+                "launch; get_texref and get_surfref return them."
+            )
