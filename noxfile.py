@@ -17,6 +17,8 @@ from tools import (
     rehearsal,
     windows_wheels,
 )
+from tools import downstream as real_packages
+from tools import oracle as real_programs
 from tools import wheels as release_wheels
 from tools.installed import installed
 from tools.local_build import requirement, shared_wheel
@@ -124,10 +126,18 @@ def minimums(session: nox.Session) -> None:
 
 
 @nox.session(requires=["build"])
-def downstream(session: nox.Session) -> None:
-    """Let Kernel Tuner, a PyCUDA program, tune a matrix product and check each variant."""
-    session.install(requirement(shared_wheel(), "cu12"), *groups("downstream"))
-    session.run("python", "examples/autotune_matmul.py", "--quick", env=back_end.choose(session))
+@nox.parametrize("numpy", [1, 2], ids=["numpy1", "numpy2"])
+def downstream(session: nox.Session, numpy: int) -> None:
+    """Install six PyCUDA packages and check their results: -- [--own-tests] [--only PACKAGE]"""
+    session.install(requirement(shared_wheel(), "cu12", "curand-cu12"), "pip", *groups("pytest"))
+    real_packages.check(session, numpy)
+
+
+@nox.session(requires=["build"])
+def oracle(session: nox.Session) -> None:
+    """On Linux, compare small programs under the real PyCUDA and cudrive, on the simulator."""
+    session.install(requirement(shared_wheel(), "cu12"), "mako", *groups("pytest"))
+    real_programs.compare(session)
 
 
 @nox.session(requires=["build"])

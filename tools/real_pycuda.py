@@ -36,16 +36,29 @@ exec {nvcc} "${{arguments[@]}}"
 """
 
 
-def environment(session: nox.Session) -> dict[str, str]:
-    """The variables under which `import pycuda` gives the real one, on the session's simulator."""
+def environment(session: nox.Session, *, on_simulator: bool) -> dict[str, str]:
+    """The variables under which `import pycuda` gives the real one."""
     require_program(session, "g++", "It builds PyCUDA, and nvcc needs it.")
     if not PACKAGES.exists():
         _build(session)
-    simulator = package_folder(session) / "cudrive" / "libcudrive_simulator.so"
-    return adapt(simulator, empty_folder(Path(session.create_tmp()).resolve() / "real-pycuda"))
+    programs, libraries = [TOOLKIT / "bin"], [TOOLKIT / "lib"]
+    if on_simulator:
+        folder = empty_folder(Path(session.bin).parent / "real-pycuda")
+        adapt(package_folder(session) / "cudrive" / "libcudrive_simulator.so", folder)
+        programs, libraries = [folder], [folder, *libraries]
+    return {
+        "PYTHONPATH": str(PACKAGES),
+        "PATH": _before("PATH", programs),
+        "LD_LIBRARY_PATH": _before("LD_LIBRARY_PATH", libraries),
+        "PYCUDA_CACHE_DIR": str(HOME / ("kernels" if on_simulator else "gpu-kernels")),
+    }
 
 
-def adapt(simulator: Path, folder: Path) -> dict[str, str]:
+def _before(variable: str, folders: list[Path]) -> str:
+    return os.pathsep.join(filter(None, [*map(str, folders), os.environ.get(variable)]))
+
+
+def adapt(simulator: Path, folder: Path) -> None:
     """Write the `libcuda.so.1` and the `nvcc` that PyCUDA will find in `folder`."""
     extension = only_file(PACKAGES / "pycuda", "_driver.*.so")
     missing = _driver_names(extension) - _driver_names(simulator)
@@ -59,12 +72,6 @@ def adapt(simulator: Path, folder: Path) -> dict[str, str]:
     nvcc = folder / "nvcc"
     nvcc.write_text(NVCC_WRAPPER.format(nvcc=shlex.quote(str(TOOLKIT / "bin" / "nvcc"))))
     nvcc.chmod(0o755)
-    return {
-        "PYTHONPATH": str(PACKAGES),
-        "PATH": os.pathsep.join([str(folder), os.environ["PATH"]]),
-        "LD_LIBRARY_PATH": os.pathsep.join([str(folder), str(TOOLKIT / "lib")]),
-        "PYCUDA_CACHE_DIR": str(HOME / "kernels"),
-    }
 
 
 def _driver_names(library: Path) -> set[str]:
@@ -74,13 +81,15 @@ def _driver_names(library: Path) -> set[str]:
 
 def _build(session: nox.Session) -> None:
     session.log(f"Building PyCUDA {VERSION} in {HOME}. This takes minutes, once.")
-    session.install("pip", "setuptools", "wheel", "numpy")
+    session.install("pip", "setuptools")
     pip = ("python", "-m", "pip", "--quiet")
     toolkit = "cuda-toolkit[nvcc,cudart,cccl,crt,nvvm,curand,profiler]==13.0.*"
     session.run(*pip, "install", "--target", empty_folder(HOME) / "toolkit", toolkit)
+    for cache in "kernels", "gpu-kernels":
+        (HOME / cache).mkdir()
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
-        sdist = ("--no-deps", "--no-build-isolation", "--no-binary=pycuda", f"pycuda=={VERSION}")
+        sdist = ("--no-deps", "--no-binary=pycuda", f"pycuda=={VERSION}")
         session.run(*pip, "download", "--dest", work, *sdist, silent=True)
         with tarfile.open(only_file(work, "*.tar.gz")) as archive:
             archive.extractall(work, filter="data")
@@ -96,7 +105,7 @@ def _build(session: nox.Session) -> None:
                 silent=True,
             )
             session.run(
-                *(*pip, "install", "--no-build-isolation", "--target", work / "packages", "."),
+                *(*pip, "install", "--target", work / "packages", "."),
                 env={"LDFLAGS": "-Wl,--no-as-needed"},
                 silent=True,
             )
