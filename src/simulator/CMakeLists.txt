@@ -1,4 +1,5 @@
-add_library(cudrive_memory STATIC memory/address_space.cpp memory/allocations.cpp texture/sampler.cpp)
+add_library(cudrive_memory STATIC memory/address_space.cpp memory/allocations.cpp memory/tensor_map.cpp
+  texture/sampler.cpp)
 target_link_libraries(cudrive_memory PUBLIC cudrive_common)
 
 include(engine.cmake)
@@ -17,6 +18,7 @@ add_library(cudrive_simulator MODULE
   api/graphs.cpp
   api/images.cpp
   api/kernels.cpp
+  api/launch_shapes.cpp
   api/log.cpp
   api/memory.cpp
   api/modules.cpp
@@ -26,6 +28,7 @@ add_library(cudrive_simulator MODULE
   api/settings.cpp
   api/stream_extras.cpp
   api/streams.cpp
+  api/tensor_maps.cpp
   api/textures.cpp
   api/unsupported.cpp
   host/interrupt.cpp

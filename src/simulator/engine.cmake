@@ -3,6 +3,7 @@ add_library(cudrive_engine STATIC
   exec/access.cpp
   exec/block.cpp
   exec/calls.cpp
+  exec/cluster.cpp
   exec/fault.cpp
   exec/grid.cpp
   exec/module.cpp
@@ -10,21 +11,35 @@ add_library(cudrive_engine STATIC
   exec/system_calls.cpp
   exec/warp.cpp
   instructions/approximate.cpp
+  instructions/async_copy.cpp
   instructions/atomic.cpp
   instructions/bits.cpp
+  instructions/bulk_copy.cpp
   instructions/carry.cpp
+  instructions/cluster.cpp
   instructions/comparison.cpp
   instructions/control.cpp
   instructions/conversion.cpp
   instructions/families.cpp
   instructions/float.cpp
+  instructions/fragments.cpp
+  instructions/hints.cpp
   instructions/integer.cpp
+  instructions/matrix_memory.cpp
+  instructions/matrix_product.cpp
+  instructions/mbarrier.cpp
   instructions/memory.cpp
   instructions/move.cpp
+  instructions/narrow_conversion.cpp
+  instructions/reduction.cpp
   instructions/special_registers.cpp
+  instructions/targets.cpp
+  instructions/tensor_copy.cpp
   instructions/texture.cpp
+  instructions/vector_atomic.cpp
   instructions/video.cpp
   instructions/warp.cpp
+  numeric/float8.cpp
   numeric/soft_float.cpp
   ptx/decoder.cpp
   ptx/lexer.cpp

@@ -41,6 +41,10 @@ std::shared_ptr<const Program> link_ptx(std::span<const std::string> inputs, int
 
 using Dim3 = std::array<std::uint32_t, 3>;
 
+constexpr std::uint64_t volume(const Dim3& shape) {
+  return std::uint64_t{shape[0]} * shape[1] * shape[2];
+}
+
 struct Parameter {
   std::size_t offset = 0;
   std::size_t size = 0;
@@ -55,7 +59,10 @@ struct Kernel {
   std::size_t constant_bytes = 0;
   std::uint32_t max_threads = 0;  // From __launch_bounds__; 0 if there is none.
   Dim3 required_block{};          // From .reqntid; zeros if there is none.
-  int target = 0;                 // 75 for sm_75.
+  Dim3 required_cluster{};        // From __cluster_dims__; zeros if there is none.
+  bool needs_cluster = false;
+  std::uint32_t largest_cluster = 0;  // From __launch_bounds__; 0 if there is none.
+  int target = 0;                     // 75 for sm_75.
   const engine::Routine* routine = nullptr;
 };
 
@@ -76,6 +83,9 @@ struct DeviceHeap {
 struct Launch {
   Dim3 grid{1, 1, 1};
   Dim3 block{1, 1, 1};
+  Dim3 cluster{1, 1, 1};
+  bool has_clusters = false;  // Whether that shape was asked for.
+  bool cooperative = false;   // All blocks run at once, and may wait for each other.
   std::size_t dynamic_shared_bytes = 0;
   std::span<const std::byte> parameters;
   DeviceHeap* heap = nullptr;  // Without one, malloc returns null.

@@ -1,8 +1,10 @@
 """The card that CUDRIVE_SIM_GPU chooses: its limits, and what is compiled for it."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
-from support import output_of
+from support import output_of, run_command
 
 import cudrive.driver as cuda
 from cudrive import compiler
@@ -97,3 +99,15 @@ def test_registers_limit_a_launch():
     with pytest.raises(cuda.Error, match="registers") as refusal:
         hungry(cuda.InOut(x), block=(513, 1, 1))
     assert refusal.value.code == 701
+
+
+@pytest.mark.simulator_only("a GPU is the card that it is")
+@pytest.mark.usefixtures("context")
+def test_the_tests_for_sm_90_pass_on_that_simulated_card():
+    if capability() == 90:
+        pytest.skip("they run in this process")
+    folder = Path(__file__).with_name("hopper")
+    arguments = "-m", "pytest", "-q", "-p", "no:cacheprovider", folder
+    child = run_command(*arguments, env={"CUDRIVE_SIM_GPU": "sm_90"}, timeout=500)
+    assert child.returncode == 0, child.stdout + child.stderr
+    assert "needs compute capability" not in child.stdout

@@ -20,7 +20,7 @@ from ._nvrtc import Nvrtc
 from ._options import Options, Use
 from ._simulated import for_simulator
 from ._source import MAIN_FILE, Unit, as_bytes, as_text, spell_path
-from ._target import Target, choose_target, simulated_target
+from ._target import Target, choose_target
 
 StrPath = str | os.PathLike[str]
 
@@ -78,7 +78,7 @@ def describe_compiler(
     major, minor = compute_capability
     target = Target(major * 10 + minor, driver_version=driver_version)
     if driver.is_simulator():
-        target = simulated_target()._replace(format="ptx")
+        target = Target(target.number, "ptx")
     return _choose_back_end("nvcc", Options([]), target).describe(target)
 
 

@@ -68,7 +68,7 @@ def choose_target(
     ]
     targets = [_parse(name, format) for name in names if name not in _THIS_DEVICE]
     if driver.is_simulator() and (will_load or not targets):
-        return simulated_target(targets)
+        return _simulated_target(targets)
     # `arch="compute_70", code="sm_90"` asks for sm_90's machine code.
     targets = [target for target in targets if target.format != "ptx"] or targets
     if len(set(targets)) != 1:
@@ -78,7 +78,7 @@ def choose_target(
     return targets[0]._replace(driver_version=_driver_version())
 
 
-def simulated_target(asked: Collection[Target] = ()) -> Target:
+def _simulated_target(asked: Collection[Target]) -> Target:
     """Compile for the simulated card, or for the latest of `asked` that such a card can run."""
     card = Target(_simulated_card.capability())
     runnable = [target for target in asked if target.runs_on(card.number)]

@@ -116,6 +116,13 @@ void check_device(CUdevice device) {
   }
 }
 
+void require_hopper(const char* feature) {
+  if (card().architecture < 90) {
+    refuse(CUDA_ERROR_NOT_SUPPORTED, "the simulated card is ", card().name, ", which has no ",
+           feature, ": set CUDRIVE_SIM_GPU=sm_90");
+  }
+}
+
 int device_attribute(CUdevice_attribute name) {
   const Attribute of_this_card[] = {
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, card().architecture / 10},

@@ -18,6 +18,7 @@ inline constexpr int kTexturePitchAlignment = 32;
 
 const Card& card();
 void check_device(CUdevice device);
+void require_hopper(const char* feature);
 int device_attribute(CUdevice_attribute name);
 
 }  // namespace cudrive::sim::driver

@@ -1,8 +1,9 @@
-// Kernels: their attributes, occupancy and launches.
+// Kernels: their attributes and launches.
 #include <algorithm>
 #include <cstring>
 
 #include "simulator/api/devices.hpp"
+#include "simulator/api/launch_shapes.hpp"
 #include "simulator/api/occupancy.hpp"
 #include "simulator/api/streams.hpp"
 #include "simulator/host/interrupt.hpp"
@@ -11,9 +12,9 @@
 namespace cudrive::sim::driver {
 namespace {
 
-int max_threads(const Kernel& kernel) {
-  const bool bounded = kernel.max_threads > 0 && kernel.max_threads < kMaxThreadsPerBlock;
-  return bounded ? static_cast<int>(kernel.max_threads) : kMaxThreadsPerBlock;
+// 3 or more if the attribute is not a side of the cluster.
+std::size_t cluster_axis(CUfunction_attribute name) {
+  return static_cast<std::size_t>(name - CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH);
 }
 
 int attribute_of(const Function& function, CUfunction_attribute name) {
@@ -37,45 +38,19 @@ int attribute_of(const Function& function, CUfunction_attribute name) {
       return function.max_dynamic_shared_bytes;
     case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
       return function.shared_carveout;
+    case CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET:
+      return kernel.needs_cluster;
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH:
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT:
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH:
+      return static_cast<int>(function.required_cluster[cluster_axis(name)]);
+    case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED:
+      return function.allows_large_clusters;
     default:
       require(static_cast<unsigned>(name) < CU_FUNC_ATTRIBUTE_MAX,
               "there is no function attribute ", static_cast<int>(name));
       return 0;
   }
-}
-
-std::string shape_text(const auto& shape) {
-  return message("(", shape[0], ", ", shape[1], ", ", shape[2], ")");
-}
-
-void check_shape(const Dim3& shape, const int (&largest)[3], const char* what) {
-  for (std::size_t axis = 0; axis < 3; ++axis) {
-    if (shape[axis] == 0 || shape[axis] > static_cast<unsigned>(largest[axis])) {
-      refuse(CUDA_ERROR_INVALID_VALUE, "the ", what, " ", shape_text(shape),
-             " is not between (1, 1, 1) and ", shape_text(largest));
-    }
-  }
-}
-
-void check_limits(const Function& function, const Launch& launch) {
-  const Kernel& kernel = *function.kernel;
-  check_shape(launch.grid, kMaxGrid, "grid");
-  check_shape(launch.block, kMaxBlock, "block");
-  const auto threads = static_cast<int>(launch.block[0] * launch.block[1] * launch.block[2]);
-  require(threads <= max_threads(kernel), "a block of ", threads, " threads is more than the ",
-          max_threads(kernel), " that ", kernel.name, " allows");
-  if (threads > threads_that_fit(function)) {
-    refuse(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, kernel.name, " uses ", function.registers,
-           " registers a thread on ", card().name, ", so a block can have ",
-           threads_that_fit(function), " threads, not ", threads);
-  }
-  if (kernel.required_block != Dim3{} && kernel.required_block != launch.block) {
-    refuse(CUDA_ERROR_INVALID_VALUE, kernel.name, " requires the block ",
-           shape_text(kernel.required_block));
-  }
-  require(launch.dynamic_shared_bytes <= static_cast<unsigned>(function.max_dynamic_shared_bytes),
-          launch.dynamic_shared_bytes, " bytes of dynamic shared memory are more than the ",
-          function.max_dynamic_shared_bytes, " that ", kernel.name, " allows");
 }
 
 std::vector<std::byte> gather_arguments(const Kernel& kernel, void** pointers, void** extra) {
@@ -145,6 +120,17 @@ void api::funcSetAttribute(CUfunction handle, CUfunction_attribute name, int val
     require(value >= 0 && value <= most, function.kernel->name, " can have from 0 to ", most,
             " bytes of dynamic shared memory");
     function.max_dynamic_shared_bytes = value;
+  } else if (name == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) {
+    require_hopper("clusters");
+    function.allows_large_clusters = value != 0;
+  } else if (cluster_axis(name) < 3) {
+    require_hopper("clusters");
+    if (function.kernel->required_cluster != Dim3{}) {
+      refuse(CUDA_ERROR_NOT_PERMITTED, "the source of ", function.kernel->name,
+             " sets its cluster");
+    }
+    require(value >= 0, "a side of a cluster cannot be negative");
+    function.required_cluster[cluster_axis(name)] = static_cast<std::uint32_t>(value);
   } else {
     require(name == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, "function attribute ",
             static_cast<int>(name), " cannot be set");
@@ -161,16 +147,20 @@ void api::funcSetCacheConfig(CUfunction handle, CUfunc_cache config) {
 void api::launchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                        CUstream stream_handle, void** pointers, void** extra) {
-  Stream& stream = stream_of(stream_handle);
+  const CUlaunchConfig config{grid_x,  grid_y,       grid_z,        block_x, block_y,
+                              block_z, shared_bytes, stream_handle, nullptr, 0};
+  launchKernelEx(&config, handle, pointers, extra);
+}
+
+void api::launchKernelEx(const CUlaunchConfig* config, CUfunction handle, void** pointers,
+                         void** extra) {
+  Stream& stream = stream_of(pointee(config).hStream);
   const Function& function = resource<Function>(handle);
   if (function.context != stream.context) {
     refuse(CUDA_ERROR_INVALID_HANDLE, function.kernel->name,
            " was loaded in another context than the one it is launched in");
   }
-  Launch launch;
-  launch.grid = {grid_x, grid_y, grid_z};
-  launch.block = {block_x, block_y, block_z};
-  launch.dynamic_shared_bytes = shared_bytes;
+  const Launch launch = launch_of(function, *config);
   check_limits(function, launch);
   submit(stream, [handle, launch, arguments = gather_arguments(*function.kernel, pointers, extra)] {
     run(resource<Function>(handle), launch, arguments);

@@ -69,6 +69,7 @@ void api::moduleGetFunction(CUfunction* handle, CUmodule module_handle, const ch
     const auto function = std::make_shared<Function>(*loaded.context);
     function->code = &*loaded.code;
     function->kernel = kernel;
+    function->required_cluster = kernel->required_cluster;
     function->registers = loaded.registers.try_emplace(name, kNominalRegisters).first->second;
     function->max_dynamic_shared_bytes =
         kSharedPerBlock - static_cast<int>(kernel->static_shared_bytes);

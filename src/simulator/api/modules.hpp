@@ -26,6 +26,8 @@ struct Function : Resource {
   int registers = 0;
   int max_dynamic_shared_bytes = 0;
   int shared_carveout = -1;
+  Dim3 required_cluster{};  // From the source, or else from cuFuncSetAttribute.
+  bool allows_large_clusters = false;
 };
 
 }  // namespace cudrive::sim::driver

@@ -3,19 +3,12 @@
 #include <algorithm>
 
 #include "simulator/api/devices.hpp"
+#include "simulator/api/launch_shapes.hpp"
 
 namespace cudrive::sim::driver {
 namespace {
 
 int divide_up(int value, int unit) { return (value + unit - 1) / unit; }
-
-}  // namespace
-
-// A warp's registers come from one of four register files, in units of 256.
-int threads_that_fit(const Function& function) {
-  const int units_per_warp = divide_up(function.registers * 32, 256);
-  return kRegistersPerMultiprocessor / 4 / 256 / units_per_warp * 4 * 32;
-}
 
 int blocks_per_multiprocessor(const Function& function, int threads,
                               std::size_t dynamic_shared_bytes) {
@@ -31,10 +24,44 @@ int blocks_per_multiprocessor(const Function& function, int threads,
                    card().shared_per_multiprocessor / card().shared_unit / std::max(units, 1)});
 }
 
+}  // namespace
+
+// A warp's registers come from one of four register files, in units of 256.
+int threads_that_fit(const Function& function) {
+  const int units_per_warp = divide_up(function.registers * 32, 256);
+  return kRegistersPerMultiprocessor / 4 / 256 / units_per_warp * 4 * 32;
+}
+
+int resident_blocks(const Function& function, const Launch& launch) {
+  const auto threads = static_cast<int>(std::min<std::uint64_t>(volume(launch.block), INT32_MAX));
+  const int blocks = card().multiprocessors *
+                     blocks_per_multiprocessor(function, threads, launch.dynamic_shared_bytes);
+  return blocks - blocks % static_cast<int>(volume(launch.cluster));
+}
+
 void api::occupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction handle, int threads,
                                                     std::size_t dynamic_shared_bytes) {
   pointee(blocks) =
       blocks_per_multiprocessor(resource<Function>(handle), threads, dynamic_shared_bytes);
+}
+
+void api::occupancyMaxActiveClusters(int* clusters, CUfunction handle,
+                                     const CUlaunchConfig* config) {
+  const Function& function = resource<Function>(handle);
+  require_hopper("clusters");
+  const Launch launch = launch_of(function, pointee(config));
+  if (!launch.has_clusters) refuse(CUDA_ERROR_INVALID_CLUSTER_SIZE, "no cluster shape is given");
+  check_cluster(function, launch);
+  pointee(clusters) = resident_blocks(function, launch) / static_cast<int>(volume(launch.cluster));
+}
+
+void api::occupancyMaxPotentialClusterSize(int* size, CUfunction handle,
+                                           const CUlaunchConfig* config) {
+  const Function& function = resource<Function>(handle);
+  require_hopper("clusters");
+  Launch launch = launch_of(function, pointee(config));
+  launch.cluster = {1, 1, 1};
+  pointee(size) = std::min(largest_cluster(function), resident_blocks(function, launch));
 }
 
 }  // namespace cudrive::sim::driver

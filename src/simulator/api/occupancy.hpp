@@ -8,7 +8,7 @@ namespace cudrive::sim::driver {
 // The most threads whose registers fit in one multiprocessor.
 int threads_that_fit(const Function& function);
 
-int blocks_per_multiprocessor(const Function& function, int threads,
-                              std::size_t dynamic_shared_bytes);
+// In the whole card, and in whole clusters.
+int resident_blocks(const Function& function, const Launch& launch);
 
 }  // namespace cudrive::sim::driver

@@ -37,20 +37,4 @@ void api::graphicsSubResourceGetMappedArray(CUarray*, CUgraphicsResource, unsign
 // Only an image's array has to be asked for its descriptor.
 void api::array3DGetDescriptor(CUDA_ARRAY3D_DESCRIPTOR*, CUarray) { refuse_graphics(); }
 
-void api::launchKernelEx(const CUlaunchConfig*, CUfunction, void**, void**) {
-  refuse(CUDA_ERROR_INVALID_VALUE);
-}
-void api::occupancyMaxActiveClusters(int*, CUfunction, const CUlaunchConfig*) {
-  refuse(CUDA_ERROR_INVALID_VALUE);
-}
-void api::occupancyMaxPotentialClusterSize(int*, CUfunction, const CUlaunchConfig*) {
-  refuse(CUDA_ERROR_INVALID_VALUE);
-}
-void api::tensorMapEncodeTiled(CUtensorMap*, CUtensorMapDataType, cuuint32_t, void*,
-                               const cuuint64_t*, const cuuint64_t*, const cuuint32_t*,
-                               const cuuint32_t*, CUtensorMapInterleave, CUtensorMapSwizzle,
-                               CUtensorMapL2promotion, CUtensorMapFloatOOBfill) {
-  refuse(CUDA_ERROR_INVALID_VALUE);
-}
-
 }  // namespace cudrive::sim::driver

@@ -35,16 +35,27 @@ struct Attempt {
 // An address a little below a window is a negative index into it.
 bool is_near(u64 address, u64 window) { return address + kWindowSize - window < 2 * kWindowSize; }
 
-Region find_shared(const Attempt& attempt) {
+Region find_shared(const Attempt& attempt, Area& area) {
   const Grid& grid = attempt.warp.grid;
-  const u64 slot = (attempt.address - kSharedWindow) / kSharedSlotSize;
-  if (slot >= grid.shared_layout.size()) {
+  const u64 position = (attempt.address - kSharedWindow) / kSharedSlotSize;
+  const u64 slots = grid.shared_layout.size(), blocks = grid.blocks_per_cluster();
+  if (position >= (blocks > 1 ? slots * (blocks + 1) : slots)) {
     attempt.fail(FaultKind::illegal_address,
                  {"the address is far outside the block's shared memory"});
   }
+  Block& own = attempt.warp.block;
+  Block& owner = position < slots ? own : own.cluster.blocks[owner_of(own, attempt.address)];
+  if (&owner != &own && !owner.is_live()) {
+    attempt.fail(FaultKind::trap, {"the shared memory is that of the cluster's block ", owner.rank,
+                                   ", which has exited: synchronise the cluster before it does"});
+  }
+  const u64 slot = position < slots ? position : position % slots;
+  area.kind = Area::shared;
+  area.block = &owner;
+  area.slot = static_cast<u32>(slot);
   const FrameSlot place = grid.shared_layout[slot];
-  const Region region{kSharedWindow + shared_address(slot), place.size,
-                      attempt.warp.block.shared.data() + place.offset};
+  const Region region{kSharedWindow + shared_address(position), place.size,
+                      owner.shared.data() + place.offset};
   if (region.translate(attempt.address, attempt.bytes)) return region;
   if (slot == kDynamicSharedSlot) {
     return attempt.within(region, {"dynamic shared memory that the launch asked for"});
@@ -73,10 +84,7 @@ Area find_area(const Attempt& attempt) {
   Area area;
   Region region;
   if (is_near(address, kSharedWindow)) {
-    region = find_shared(attempt);
-    area.kind = Area::shared;
-    area.block = &warp.block;
-    area.slot = static_cast<u32>((address - kSharedWindow) / kSharedSlotSize);
+    region = find_shared(attempt, area);
   } else if (!is_near(address, kLocalWindow)) {
     region = find_global(attempt);
     area.allocation = region.allocation;
@@ -137,21 +145,23 @@ void announce(Warp& warp, const Address& address, u32 bytes, Access access, Mask
 }
 
 void announce_copy(Warp& warp, int lane, u64 to, u64 from, u32 bytes, u32 zeros,
-                   Completion completion) {
+                   Completion completion, Access effect) {
   const auto part = [&](Access access, u64 address, u32 size, Row& offsets) {
     const Area area = find_area({warp, access, size, address, lane});
     offsets[lane] = address - area.base;
-    return MemoryAccess{access, {}, size, lane_bit(lane), kAllLanes, area, offsets, &completion};
+    const Ordering ordering{access == Access::atomic ? Ordering::relaxed : Ordering::weak};
+    return MemoryAccess{access,    ordering, size,    lane_bit(lane),
+                        kAllLanes, area,     offsets, &completion};
   };
   Row sources, targets;
   if (bytes) {
     const MemoryAccess read = part(Access::read, from, bytes, sources);
-    MemoryAccess write = part(Access::write, to, bytes, targets);
+    MemoryAccess write = part(effect, to, bytes, targets);
     write.source = &read;
     warp.observer->access(warp, read);
     warp.observer->access(warp, write);
   }
-  if (zeros) warp.observer->access(warp, part(Access::write, to + bytes, zeros, targets));
+  if (zeros) warp.observer->access(warp, part(effect, to + bytes, zeros, targets));
 }
 
 }  // namespace cudrive::sim::engine

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "simulator/exec/observer.hpp"
+#include "simulator/exec/warp.hpp"
 
 namespace cudrive::sim::engine {
 
@@ -41,6 +41,10 @@ inline u64 resolve(const Address& address, u64 base) {
   return ((base + address.offset) & address.width_mask) + address.window;
 }
 
+inline u64 resolve(const Warp& warp, const Address& address, int lane) {
+  return resolve(address, warp.read(address.base)[lane]);
+}
+
 // These tell the warp's observer, which it must have, of accesses by the running instruction.
 void announce(Warp& warp, Mask lanes, const Row& addresses, u32 bytes, Access access,
               Ordering ordering = {}, Mask changed = kAllLanes);
@@ -48,7 +52,8 @@ void announce(Warp& warp, const Address& address, u32 bytes, Access access,
               Mask changed = kAllLanes);  // By the active lanes.
 
 // One range of an asynchronous copy, when it is issued. `zeros` more bytes are cleared after it.
+// The `effect` of a copy that reduces is atomic.
 void announce_copy(Warp& warp, int lane, u64 to, u64 from, u32 bytes, u32 zeros,
-                   Completion completion);
+                   Completion completion, Access effect = Access::write);
 
 }  // namespace cudrive::sim::engine

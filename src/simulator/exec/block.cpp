@@ -7,7 +7,8 @@
 
 namespace cudrive::sim::engine {
 
-Block::Block(Grid& owner) : grid(owner), shared(owner.shared_bytes) {
+Block::Block(Cluster& parent, u32 its_rank)
+    : grid(parent.grid), cluster(parent), rank(its_rank), shared(grid.shared_bytes) {
   const u32 count = (grid.threads_per_block() + kWarpSize - 1) / kWarpSize;
   warps.reserve(count);
   for (u32 number = 0; number < count; ++number) warps.emplace_back(grid, *this, number);
@@ -18,23 +19,28 @@ void Block::start(const std::array<u32, 3>& position) {
   std::ranges::fill(shared, std::byte{kPoison});
   for (const int number : Lanes{barriers_in_use_}) barriers_[number] = {};
   barriers_in_use_ = 0;
+  std::fill_n(cluster_arrivals.begin(), warps.size(), ClusterArrivals{});
   for (Warp& warp : warps) warp.start();
 }
 
 bool Block::run_round() {
   const std::atomic<bool>* interrupt = grid.launch.interrupt;
+  bool works = false;
   for (Warp& warp : warps) {
     if (interrupt && interrupt->load(std::memory_order_relaxed)) {
       raise_stall(*this, FaultKind::interrupted, "interrupted");
     }
+    if (!warp.can_run()) continue;
+    const u64 tries = awaited.tries;
     warp.run_turn();
+    works |= awaited.tries == tries;
   }
   for (const int number : Lanes{barriers_in_use_}) release_if_complete(static_cast<u32>(number));
-  if (std::ranges::any_of(warps, &Warp::can_run)) return true;
-  if (std::ranges::none_of(warps, &Warp::live)) return false;
-  raise_stall(*this, FaultKind::deadlock,
-              "deadlock: every unfinished thread of the block waits for threads that cannot come");
+  return works;
 }
+
+bool Block::can_run() const { return std::ranges::any_of(warps, &Warp::can_run); }
+bool Block::is_live() const { return std::ranges::any_of(warps, &Warp::live); }
 
 void Block::arrive(const Warp& warp, Mask lanes, Mask votes, u32 number, u32 threads) {
   Barrier& barrier = barriers_[number];

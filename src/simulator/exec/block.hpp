@@ -7,26 +7,47 @@
 
 namespace cudrive::sim::engine {
 
+class Cluster;
+
 inline constexpr u32 kBarrierCount = 16;
 
 class Block {
  public:
-  explicit Block(Grid& owner);
+  Block(Cluster& parent, u32 its_rank);
   Block(const Block&) = delete;
   Block& operator=(const Block&) = delete;
 
   void start(const std::array<u32, 3>& position);
 
-  // Gives each warp a turn. False once every thread has finished.
+  // Gives each warp a turn. False if all that any of them did was to wait for an mbarrier.
   bool run_round();
+  bool can_run() const;
+  bool is_live() const;
 
   // `threads` is how many the barrier waits for, or 0 for all that have not exited.
   void arrive(const Warp& warp, Mask lanes, Mask votes, u32 barrier, u32 threads);
 
+  // A warp's lanes at the cluster's barrier, which has one instruction to arrive and one to wait.
+  struct ClusterArrivals {
+    Mask arrived = 0;  // Until they have waited.
+    Mask waiting = 0;  // Until everyone has arrived.
+  };
+
+  // What was missing when a thread last waited in vain for an mbarrier.
+  struct Awaited {
+    u64 tries = 0;
+    u32 arrivals = 0;
+    s32 bytes = 0;
+  };
+
   Grid& grid;
+  Cluster& cluster;
+  const u32 rank;
   std::array<u32, 3> index{};
   std::vector<Warp> warps;
   std::vector<std::byte> shared;
+  std::array<ClusterArrivals, 32> cluster_arrivals{};
+  Awaited awaited;
 
  private:
   struct Barrier {

@@ -10,6 +10,7 @@ namespace {
 
 constexpr u64 kMostResidentThreads = 64 * 1024;
 constexpr u64 kMostResidentBlocks = 1024;
+constexpr u64 kWorkspaceBytes = 8;  // As cooperative_groups.h declares it.
 
 // Notices that a counter has stood still for some number of rounds.
 class Watchdog {
@@ -48,35 +49,47 @@ Grid::Grid(const Program& code, std::span<const Row> addresses, AddressSpace& sp
   for (const u32 slot : kernel.routine->shared_slots)
     place(slot, program.shared_variables[slot].size);
   place(kDynamicSharedSlot, launch.dynamic_shared_bytes);
+  if (launch.cooperative) {
+    const Region region = memory.allocate(kWorkspaceBytes, "the grid's barrier");
+    if (!region.host) throw std::bad_alloc();
+    std::fill_n(region.host, kWorkspaceBytes, std::byte{0});
+    workspace = region.base;
+  }
 }
 
-// Blocks run one at a time, in index order. When those in flight seem to be waiting for later
-// ones, more join them, up to about as many as a GPU would hold.
+Grid::~Grid() {
+  if (workspace) memory.release(workspace);
+}
+
+// Clusters run one at a time, in index order. When those in flight seem to be waiting for later
+// ones, more join them, up to about as many as a GPU would hold. A cooperative launch starts all.
 void Grid::run() {
-  const u64 width = launch.grid[0], height = launch.grid[1];
-  const u64 total = width * height * launch.grid[2];
-  const u64 most = std::min(kMostResidentBlocks, kMostResidentThreads / threads_per_block());
+  const u64 width = launch.grid[0] / launch.cluster[0], height = launch.grid[1] / launch.cluster[1];
+  const u64 total = volume(launch.grid) / blocks_per_cluster();
+  const u64 most = std::min(kMostResidentBlocks, kMostResidentThreads / threads_per_block()) /
+                   blocks_per_cluster();
   u64 started = 0;
-  const auto start_next = [&](Block& block) {
-    block.start({static_cast<u32>(started % width), static_cast<u32>(started / width % height),
-                 static_cast<u32>(started / width / height)});
+  const auto start_next = [&](Cluster& cluster) {
+    cluster.start({static_cast<u32>(started % width), static_cast<u32>(started / width % height),
+                   static_cast<u32>(started / width / height)});
     ++started;
   };
-  std::list<Block> resident;
-  u64 wanted = 1;
+  std::list<Cluster> resident;
+  u64 wanted = launch.cooperative ? total : 1;
   Watchdog spinning(256), looping_on_barriers(1 << 16);
   do {
     while (resident.size() < wanted && started < total) start_next(resident.emplace_back(*this));
-    for (auto block = resident.begin(); block != resident.end();) {
-      if (block->run_round()) {
-        ++block;
+    for (auto cluster = resident.begin(); cluster != resident.end();) {
+      if (cluster->run_round()) {
+        ++cluster;
       } else if (started < total) {
-        start_next(*block++);
+        start_next(*cluster++);
       } else {
-        block = resident.erase(block);
+        cluster = resident.erase(cluster);
       }
     }
-    const bool spins = spinning.barks(exits + arrivals), loops = looping_on_barriers.barks(exits);
+    const bool spins = spinning.barks(exits + arrivals + waiting_rounds);
+    const bool loops = looping_on_barriers.barks(exits + waiting_rounds);
     if ((spins || loops) && wanted < most) wanted = std::min(2 * wanted, most);
   } while (!resident.empty());
 }

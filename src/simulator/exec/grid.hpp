@@ -1,7 +1,7 @@
 // One launch: what its blocks have in common, and the order in which they run.
 #pragma once
 
-#include "simulator/exec/block.hpp"
+#include "simulator/exec/cluster.hpp"
 #include "simulator/exec/program.hpp"
 #include "simulator/memory/address_space.hpp"
 
@@ -13,11 +13,13 @@ class Grid {
        const Kernel& entry, const Launch& request, Outcome& result);
   Grid(const Grid&) = delete;
   Grid& operator=(const Grid&) = delete;
+  ~Grid();
 
   // Throws Fault.
   void run();
 
   u32 threads_per_block() const { return launch.block[0] * launch.block[1] * launch.block[2]; }
+  u32 blocks_per_cluster() const { return static_cast<u32>(volume(launch.cluster)); }
 
   const Program& program;
   const std::span<const Row> variable_addresses;
@@ -30,6 +32,7 @@ class Grid {
   std::vector<std::byte> parameters;
   std::vector<FrameSlot> shared_layout;  // Where each slot lies in a block's shared memory.
   std::size_t shared_bytes = 0;
+  u64 workspace = 0;  // Where a cooperative launch keeps the grid's barrier.
 
   std::array<Region, 16> recent_regions{};
   std::size_t regions_found = 0;
@@ -37,6 +40,7 @@ class Grid {
   // Signs of progress.
   u64 exits = 0;
   u64 arrivals = 0;
+  u64 waiting_rounds = 0;  // In which a cluster only waited for its own threads.
 };
 
 }  // namespace cudrive::sim::engine

@@ -117,7 +117,8 @@ struct Program {
   std::vector<CallSite> call_sites;
   std::vector<Kernel> kernels;
   std::vector<GlobalVariable> variables;
-  std::vector<SharedVariable> shared_variables;  // By slot.
+  std::vector<SharedVariable> shared_variables;      // By slot.
+  std::vector<std::shared_ptr<const void>> details;  // See details.hpp.
   u64 frame_alignment = 16;
 };
 

@@ -168,7 +168,7 @@ void Warp::leave_barrier(u32 barrier) {
     strand.barrier = 0;
     waiting |= strand.lanes;
   }
-  if (observer) observer->leave_barrier(*this, waiting, barrier);
+  if (observer && barrier != kClusterBarrier) observer->leave_barrier(*this, waiting, barrier);
 }
 
 void Warp::rendezvous() {

@@ -65,6 +65,7 @@ class Warp {
 
   // Notes a look at memory that another thread may change. Repeating it soon ends the turn.
   void poll(u64 address);
+  void give_way() { fuel_ = 0; }  // Ends the turn at the next backward branch.
 
   const Instruction* running() const { return current_.next - 1; }
   u32 frame() const { return current_.frame; }

@@ -58,7 +58,7 @@ void decode_function(Decoder& d, Function function, std::string_view types) {
   if (type == kF64 && flushes) input = d.compute(lanewise<&upper_half>, {input});
   const Operand result = d.compute(lanewise<&approximate>,
                                    {flushes ? flushed(d, input, type) : input, d.constant(function),
-                                    d.constant(format_of(type)), d.constant(type == kF16x2)});
+                                    d.constant(format_of(type)), d.constant(type.is_pair())});
   d.emit(copy_bits, {d.destination(0, type), flushes ? flushed(d, result, type) : result});
 }
 
@@ -66,8 +66,8 @@ constexpr Opcode kOpcodes[] = {
     {"sin", [](Decoder& d) { decode_function(d, d.take("2pi") ? kSinOfTurns : kSin, "f32"); }},
     {"cos", [](Decoder& d) { decode_function(d, d.take("2pi") ? kCosOfTurns : kCos, "f32"); }},
     {"lg2", [](Decoder& d) { decode_function(d, kLog2, "f32"); }},
-    {"ex2", [](Decoder& d) { decode_function(d, kExp2, "f16 f16x2 f32"); }},
-    {"tanh", [](Decoder& d) { decode_function(d, kTanh, "f16 f16x2 f32"); }},
+    {"ex2", [](Decoder& d) { decode_function(d, kExp2, "f16 f16x2 bf16 bf16x2 f32"); }},
+    {"tanh", [](Decoder& d) { decode_function(d, kTanh, "f16 f16x2 bf16 bf16x2 f32"); }},
     {"rsqrt", [](Decoder& d) { decode_function(d, kRsqrt, "f32 f64"); }},
 };
 

@@ -137,6 +137,8 @@ constexpr Form kForms[] = {
 };
 
 void decode_atomic(Decoder& d) {
+  if (d.take("async")) return decode_async_store(d);
+  if (d.has("v2 v4 v8 bf16 bf16x2")) return decode_vector_atomic(d);
   const auto form = std::ranges::find_if(
       kForms, [&](const Form& f) { return d.has(f.operation) && d.has(f.types); });
   if (form == std::end(kForms)) d.refuse_unsupported();

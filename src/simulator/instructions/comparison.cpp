@@ -5,7 +5,8 @@ namespace cudrive::sim::engine {
 namespace {
 
 constexpr std::string_view kWordTypes = "b16 b32 b64 u16 u32 u64 s16 s32 s64 f32 f64";
-constexpr std::string_view kComparedTypes = "b16 b32 b64 u16 u32 u64 s16 s32 s64 f16 f16x2 f32 f64";
+constexpr std::string_view kComparedTypes =
+    "b16 b32 b64 u16 u32 u64 s16 s32 s64 f16 f16x2 bf16 bf16x2 f32 f64";
 
 // A comparison is the set of relations for which it is true.
 enum Relation : u32 { kLess = 1, kEqual = 2, kGreater = 4, kUnordered = 8 };
@@ -19,8 +20,8 @@ u32 compare(T a, T b, u32 relations) {
   }
 }
 
-u32 compare_halves(u64 a, u64 b, u32 relations, u32 shift) {
-  return compare(widen(a >> shift, kHalf), widen(b >> shift, kHalf), relations);
+u32 compare_halves(u64 a, u64 b, u32 relations, u32 shift, Format format) {
+  return compare(widen(a >> shift, format), widen(b >> shift, format), relations);
 }
 
 // `table` gives the result for each value of a + 2 * b.
@@ -63,13 +64,13 @@ class Comparison {
   // The second result is for a pair's upper halves, or else the opposite comparison.
   Operand emit(Operand result, bool second = false) {
     constexpr u64 kTables[] = {0b1000, 0b1110, 0b0110};
-    const bool upper = second && type_ == kF16x2;
-    const Handler handler = !type_.is_float()           ? CUDRIVE_FOR_INTEGER(type_, compare)
-                            : format_of(type_) == kHalf ? lanewise<&compare_halves>
-                                                        : CUDRIVE_FOR_FLOAT(type_, compare);
+    const bool upper = second && type_.is_pair();
+    const Handler handler = !type_.is_float()               ? CUDRIVE_FOR_INTEGER(type_, compare)
+                            : has_16_bits(format_of(type_)) ? lanewise<&compare_halves>
+                                                            : CUDRIVE_FOR_FLOAT(type_, compare);
     const Operand plain = combination_ < 0 ? result : d_.temporary();
     d_.emit(handler, {plain, a_, b_, d_.constant(second && !upper ? ~relations_ : relations_),
-                      d_.constant(upper ? 16 : 0)});
+                      d_.constant(upper ? 16 : 0), d_.constant(format_of(type_))});
     if (combination_ >= 0) {
       d_.emit(lanewise<&combine>,
               {result, plain, d_.source(3, kPred), d_.constant(kTables[combination_])});
@@ -96,12 +97,12 @@ void decode_setp(Decoder& d) {
 }
 
 void decode_set(Decoder& d) {
-  const Type result = d.take_type("u16 s16 u32 s32 f16 f16x2 f32");
+  const Type result = d.take_type("u16 s16 u32 s32 f16 f16x2 bf16 bf16x2 f32");
   const Type type = d.take_type(kComparedTypes);
   Comparison comparison(d, type);
   const Operand first = comparison.emit(d.temporary());
   const u64 one = narrow(1, format_of(result), Rounding::nearest);
-  if (type == kF16x2) {
+  if (type.is_pair()) {
     d.emit(lanewise<&select_halves>,
            {d.destination(0, kB32), first, comparison.emit(d.temporary(), true),
             d.constant(result.is_float() ? one : 0xffff)});

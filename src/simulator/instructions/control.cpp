@@ -146,6 +146,7 @@ void decode_return(Decoder& d) {
 
 void decode_barrier(Decoder& d) {
   if (d.take("warp")) return decode_warp_barrier(d);
+  if (d.take("cluster")) return decode_cluster_barrier(d);
   d.take("cta");
   const Operand aligned = d.constant(d.take("aligned") || d.opcode() == "bar");
   const auto form = static_cast<BarrierForm>(d.require_one_of("sync arrive red"));

@@ -7,7 +7,7 @@
 namespace cudrive::sim::engine {
 namespace {
 
-constexpr std::string_view kConvertedTypes = "u8 u16 u32 u64 s8 s16 s32 s64 f16 f32 f64";
+constexpr std::string_view kConvertedTypes = "u8 u16 u32 u64 s8 s16 s32 s64 f16 bf16 f32 f64";
 constexpr std::string_view kIntegerRoundings = "rni rzi rmi rpi";
 
 template <class T>
@@ -45,8 +45,8 @@ u64 float_to_integer(double a, Rounding rounding, s64 least, u64 most, u64 for_n
 // This is arithmetic on a GPU, so it gives the usual NaN.
 float flush_single(u64 a) { return from_bits<float>(flush_subnormal(a, kSingle)); }
 
-double half_to_double(u64 a) {
-  const double value = widen(a, kHalf);
+double half_to_double(u64 a, Format format) {
+  const double value = widen(a, format);
   return value == value ? value : value + value;
 }
 
@@ -64,6 +64,13 @@ u64 double_to_half(double a, Rounding rounding) {
   return a == a ? narrow(a, kHalf, rounding)
                 : (bits >> 48 & 0x8000) | 0x7e00 | (bits >> 42 & 0x1ff);
 }
+
+u64 double_to_bfloat(double a, Rounding rounding) {
+  return a == a ? narrow(a, kBfloat, rounding) : double_to_single(a, rounding, false) >> 16;
+}
+
+// A GPU only shifts, so a NaN keeps its bits.
+u64 bfloat_to_single(u64 a) { return a << 16; }
 
 u64 pack_saturating(s32 high, s32 low, u64 rest, u32 bits, bool is_signed) {
   const Type type{is_signed ? Type::signed_integer : Type::unsigned_integer, static_cast<u8>(bits)};
@@ -97,7 +104,7 @@ void convert_integer_to_float(Decoder& d, Type to, Type from) {
   const Operand result = d.destination(0, to), input = d.source(1, from);
   const int rounding = d.require_one_of(kRoundings);
   const Operand wide = d.compute(integer_extension(from), {input});
-  if (rounding == 0 && to != kF16 && (from.bits < 64 || from.is_signed())) {
+  if (rounding == 0 && to.bits != 16 && (from.bits < 64 || from.is_signed())) {
     d.emit(to == kF32 ? lanewise<&cast<float, s64>> : lanewise<&cast<double, s64>>, {result, wide});
   } else {
     d.emit(lanewise<&integer_to_float>, {result, wide, d.constant(from.is_signed()),
@@ -107,11 +114,12 @@ void convert_integer_to_float(Decoder& d, Type to, Type from) {
 
 Operand source_as_double(Decoder& d, Type from, bool flushes) {
   Operand input = d.source(1, from);
+  if (flushes && from == kBf16) input = flushed(d, input, from);
   if (flushes && from == kF32) input = d.compute(lanewise<&flush_single>, {input});
   return from == kF64
              ? input
              : d.compute(from == kF32 ? lanewise<&cast<double, float>> : lanewise<&half_to_double>,
-                         {input});
+                         {input, d.constant(format_of(from))});
 }
 
 void convert_float_to_integer(Decoder& d, Type to, Type from, bool flushes) {
@@ -125,15 +133,23 @@ void convert_float_to_integer(Decoder& d, Type to, Type from, bool flushes) {
 }
 
 void convert_float_to_float(Decoder& d, Type to, Type from, bool flushes) {
+  if (from == kBf16 && to == kF32 && !flushes) {
+    d.emit_plain(lanewise<&bfloat_to_single>, to, {from});
+    return;
+  }
   Operand value = source_as_double(d, from, flushes);
   if (const int integral = to == from ? d.take_one_of(kIntegerRoundings) : -1; integral >= 0) {
     value = d.compute(lanewise<&round_to_integral>, {value, rounding_operand(d, integral)});
   }
   const Operand result = d.destination(0, to);
   const Operand rounding =
-      rounding_operand(d, to.bits < from.bits ? d.require_one_of(kRoundings) : 0);
+      rounding_operand(d, to.bits < from.bits              ? d.require_one_of(kRoundings)
+                          : to.is_bfloat != from.is_bfloat ? d.take_one_of(kRoundings)
+                                                           : 0);
   if (from == kF64 && to != kF64) {
-    d.emit(to == kF32 ? lanewise<&double_to_single> : lanewise<&double_to_half>,
+    d.emit(to == kF32    ? lanewise<&double_to_single>
+           : to == kBf16 ? lanewise<&double_to_bfloat>
+                         : lanewise<&double_to_half>,
            {result, value, rounding, d.constant(flushes)});
   } else {
     d.emit(lanewise<&narrow>, {result, value, d.constant(format_of(to)), rounding});
@@ -152,6 +168,7 @@ void decode_pack(Decoder& d) {
 
 void decode_convert(Decoder& d) {
   if (d.take("pack")) return decode_pack(d);
+  if (decode_narrow_conversion(d)) return;
   const Type to = d.take_type(kConvertedTypes);
   const Type from = d.take_type(kConvertedTypes);
   const bool flushes = (to == kF32 || from == kF32) && d.take("ftz");

@@ -22,6 +22,7 @@ bool decode_with(Family family, Decoder& decoder) {
 }  // namespace
 
 void decode_instruction(Decoder& decoder) {
+  check_target(decoder);
   // `add` and its like belong to two families, and the type decides.
   const bool is_float = std::ranges::any_of(decoder.statement.modifiers, is_float_type);
   for (const Family family :
@@ -29,7 +30,9 @@ void decode_instruction(Decoder& decoder) {
         memory_instructions(), bit_instructions(), comparison_instructions(),
         control_instructions(), conversion_instructions(), carry_instructions(),
         approximate_instructions(), atomic_instructions(), warp_instructions(),
-        video_instructions(), texture_instructions()}) {
+        video_instructions(), texture_instructions(), matrix_instructions(),
+        async_copy_instructions(), mbarrier_instructions(), tensor_map_instructions(),
+        cluster_instructions(), hint_instructions()}) {
     if (decode_with(family, decoder)) return;
   }
   decoder.refuse_unsupported();

@@ -32,8 +32,17 @@ Family control_instructions();
 Family warp_instructions();
 Family video_instructions();
 Family texture_instructions();
+Family matrix_instructions();
+Family async_copy_instructions();
+Family mbarrier_instructions();
+Family tensor_map_instructions();
+Family cluster_instructions();
+Family hint_instructions();
 
 void decode_instruction(Decoder& decoder);
+
+// Refuses an instruction that is later than the PTX's `.target`.
+void check_target(const Decoder& decoder);
 
 // Reads `%tid.x` or the like into a temporary. Empty if there is no such register.
 std::optional<Operand> decode_special_register(Decoder& decoder, std::string_view name,
@@ -42,8 +51,22 @@ std::optional<Operand> decode_special_register(Decoder& decoder, std::string_vie
 // `bar.warp.sync`, whose opcode is in the control family.
 void decode_warp_barrier(Decoder& decoder);
 
+// `barrier.cluster`, likewise.
+void decode_cluster_barrier(Decoder& decoder);
+
+// Forms of `cp`, `st`, `atom` and `red` that have files of their own.
+void decode_bulk_copy(Decoder& decoder);
+void decode_async_store(Decoder& decoder);
+void decode_vector_atomic(Decoder& decoder);
+
 // `rcp.approx`, whose opcode is in the floating-point family.
 void decode_approximate_reciprocal(Decoder& decoder);
+
+// The forms of `cvt` that came with sm_80 and later. False if the statement is another.
+bool decode_narrow_conversion(Decoder& decoder);
+
+// `mma` and `wmma.mma`, whose opcodes are in the matrix family.
+void decode_matrix_product(Decoder& decoder);
 
 // A branch for the lanes whose guard has the given value. The caller aims it.
 void emit_guarded_branch(Decoder& decoder, bool taken_when);
@@ -52,7 +75,11 @@ void emit_guarded_branch(Decoder& decoder, bool taken_when);
 void copy_bits(Warp&, const Instruction&);
 void invert_bits(Warp&, const Instruction&);
 void add_integers(Warp&, const Instruction&);
-Handler integer_extension(Type type);  // To 64 bits.
+void read_own_shared_address(Warp&, const Instruction&);  // As the rest of the cluster knows it.
+Handler integer_extension(Type type);                     // To 64 bits.
+
+// Rounds a float's bits to nearest.
+u32 narrow_to_tf32(u32 bits);
 
 // Applies `.ftz` to a float or a pair of halves.
 Operand flushed(Decoder& decoder, Operand value, Type type);

@@ -1,4 +1,4 @@
-// Half, single and double arithmetic that is rounded exactly.
+// Half, bfloat16, single and double arithmetic that is rounded exactly.
 #include <algorithm>
 #include <cmath>
 
@@ -6,6 +6,8 @@
 
 namespace cudrive::sim::engine {
 namespace {
+
+constexpr std::string_view kFloatTypes = "f16 f16x2 bf16 bf16x2 f32 f64";
 
 // The common cases, rounded to nearest, use the host's arithmetic.
 template <class T>
@@ -64,7 +66,7 @@ struct Style {
 };
 
 Operand style_of(Decoder& d, Type type, int rounding = 0) {
-  return d.constant(format_of(type) | static_cast<u64>(rounding) << 2 | u64{type == kF16x2} << 4);
+  return d.constant(format_of(type) | static_cast<u64>(rounding) << 2 | u64{type.is_pair()} << 4);
 }
 
 using Operation = u64 (*)(u64 a, u64 b, u64 c, Style style);
@@ -93,6 +95,7 @@ u64 fma_soft(u64 a, u64 b, u64 c, Style s) {
 }
 u64 flush_soft(u64 a, u64, u64, Style s) { return flush_subnormal(a, s.format); }
 u64 saturate_soft(u64 a, u64, u64, Style s) { return saturate(a, s.format); }
+u64 rectify_soft(u64 a, u64, u64, Style s) { return widen(a, s.format) <= 0 ? 0 : a; }
 u64 negate_soft(u64 a, u64, u64, Style s) {
   return narrow(-widen(a, s.format), s.format, s.rounding);
 }
@@ -136,6 +139,21 @@ T maximum(T a, T b) {
   return a > b || b != b || (a == b && std::signbit(b)) ? a : b;
 }
 
+enum Extreme : u64 { kGreatest = 1, kNanWins = 2, kXorSigns = 4 };
+
+// `c` is a set of Extreme, in each half.
+u64 extreme_soft(u64 a, u64 b, u64 c, Style s) {
+  double x = widen(a, s.format), y = widen(b, s.format);
+  if (c & kNanWins && (x != x || y != y)) return narrow(x + y, s.format, s.rounding);
+  const bool negative = c & kXorSigns && std::signbit(x) != std::signbit(y);
+  if (c & kXorSigns) {
+    x = std::fabs(x);
+    y = std::fabs(y);
+  }
+  const double extreme = c & kGreatest ? maximum(x, y) : minimum(x, y);
+  return narrow(negative ? -extreme : extreme, s.format, s.rounding);
+}
+
 u64 copy_sign(u64 from, u64 to, u64 sign) { return (from & sign) | (to & ~sign); }
 
 // `wanted` has a bit each for: zero, subnormal, normal, infinite, NaN.
@@ -156,12 +174,13 @@ struct Arithmetic {
   Handler nearest_double = nullptr;
   bool may_saturate = false;
   Handler flush = nullptr;  // If the result can be rounded up from a subnormal.
+  u64 options = 0;          // Stands for the third input, where there is none.
 };
 
 void emit_arithmetic(Decoder& d, Type type, int rounding, const Arithmetic& arithmetic,
                      bool flushes) {
   const Operand style = style_of(d, type, rounding);
-  Operand inputs[3] = {style, style, style};
+  Operand inputs[3] = {style, style, d.constant(arithmetic.options)};
   for (std::size_t i = 0; i < arithmetic.inputs; ++i) {
     inputs[i] = d.source(i + 1, type);
     if (flushes) inputs[i] = flushed(d, inputs[i], type);
@@ -177,14 +196,17 @@ void emit_arithmetic(Decoder& d, Type type, int rounding, const Arithmetic& arit
   } else if (flushes) {
     d.emit(soft<flush_soft>, {result, result, style, style, style});
   }
+  if (arithmetic.inputs == 3 && has_16_bits(format_of(type)) && d.take("relu")) {
+    d.emit(soft<rectify_soft>, {result, result, style, style, style});
+  }
   if (arithmetic.may_saturate && type != kF64 && d.take("sat")) {
     d.emit(soft<saturate_soft>, {result, result, style, style, style});
   }
 }
 
 void decode_rounded(Decoder& d, const Arithmetic& arithmetic) {
-  const Type type = d.take_type("f16 f16x2 f32 f64");
-  const int rounding = std::max(d.take_one_of(format_of(type) == kHalf ? "rn" : kRoundings), 0);
+  const Type type = d.take_type(kFloatTypes);
+  const int rounding = std::max(d.take_one_of(has_16_bits(format_of(type)) ? "rn" : kRoundings), 0);
   emit_arithmetic(d, type, rounding, arithmetic, type != kF64 && d.take("ftz"));
 }
 
@@ -238,27 +260,30 @@ void decode_sqrt(Decoder& d) {
   decode_rounded_or_approximate(d, {1, soft<sqrt_soft>, lanewise<&sqrt_single>});
 }
 
-void decode_unrounded(Decoder& d, std::string_view types, const Arithmetic& arithmetic) {
-  const Type type = d.take_type(types);
+void decode_unrounded(Decoder& d, const Arithmetic& arithmetic) {
+  const Type type = d.take_type(kFloatTypes);
   emit_arithmetic(d, type, 0, arithmetic, type != kF64 && d.take("ftz"));
 }
 
-void decode_minimum(Decoder& d) {
-  decode_unrounded(d, "f32 f64",
-                   {2, nullptr, lanewise<&minimum<float>>, lanewise<&minimum<double>>});
+void decode_extreme(Decoder& d) {
+  const bool greatest = d.opcode() == "max";
+  u64 options = d.take("NaN") ? u64{kNanWins} : 0;
+  if (d.take("xorsign") && d.require_one_of("abs") == 0) options |= kXorSigns;
+  Arithmetic arithmetic{2, soft<extreme_soft>};
+  if (options == 0) {
+    arithmetic.nearest_single = greatest ? lanewise<&maximum<float>> : lanewise<&minimum<float>>;
+    arithmetic.nearest_double = greatest ? lanewise<&maximum<double>> : lanewise<&minimum<double>>;
+  }
+  arithmetic.options = (greatest ? options | kGreatest : options) * 0x10001;
+  decode_unrounded(d, arithmetic);
 }
-void decode_maximum(Decoder& d) {
-  decode_unrounded(d, "f32 f64",
-                   {2, nullptr, lanewise<&maximum<float>>, lanewise<&maximum<double>>});
-}
+
 void decode_negate(Decoder& d) {
-  decode_unrounded(d, "f16 f16x2 f32 f64",
-                   {1, soft<negate_soft>, lanewise<&negate<float>>, lanewise<&negate<double>>});
+  decode_unrounded(d, {1, soft<negate_soft>, lanewise<&negate<float>>, lanewise<&negate<double>>});
 }
 void decode_absolute(Decoder& d) {
   decode_unrounded(
-      d, "f16 f16x2 f32 f64",
-      {1, soft<absolute_soft>, lanewise<&absolute<float>>, lanewise<&absolute<double>>});
+      d, {1, soft<absolute_soft>, lanewise<&absolute<float>>, lanewise<&absolute<double>>});
 }
 
 void decode_copy_sign(Decoder& d) {
@@ -285,8 +310,8 @@ constexpr Opcode kOpcodes[] = {
     {"div", decode_divide},
     {"rcp", decode_reciprocal},
     {"sqrt", decode_sqrt},
-    {"min", decode_minimum},
-    {"max", decode_maximum},
+    {"min", decode_extreme},
+    {"max", decode_extreme},
     {"neg", decode_negate},
     {"abs", decode_absolute},
     {"copysign", decode_copy_sign},

@@ -61,7 +61,36 @@ u64 dot_product(u32 a, u32 b, u64 sum, u32 form) {
   return sum;
 }
 
+s64 extreme_or_sum(s64 a, s64 b, u32 operation, bool rectifies) {
+  const s64 results[] = {a + b, std::min(a, b), std::max(a, b)};
+  return rectifies ? std::max<s64>(results[operation], 0) : results[operation];
+}
+
+// `operation` is a position in "add min max". T is the type of each field of a word.
+template <class T>
+u64 in_fields(u32 a, u32 b, u32 operation, bool rectifies) {
+  u64 word = 0;
+  for (u32 shift = 0; shift < 32; shift += 8 * sizeof(T)) {
+    const s64 field = extreme_or_sum(static_cast<T>(a >> shift), static_cast<T>(b >> shift),
+                                     operation, rectifies);
+    word |= (static_cast<u64>(field) & low_bits(8 * sizeof(T))) << shift;
+  }
+  return word;
+}
+
+// The forms that sm_90 has for dynamic programming: pairs of 16 bits, and `.relu`.
+void decode_in_fields(Decoder& d) {
+  const int operation = position_among("add min max", d.opcode());
+  if (operation < 0) d.refuse_unsupported();
+  constexpr Handler kHandlers[] = {lanewise<&in_fields<u16>>, lanewise<&in_fields<s16>>,
+                                   lanewise<&in_fields<s32>>};
+  d.emit(kHandlers[d.require_one_of("u16x2 s16x2 s32")],
+         {d.destination(0, kB32), d.source(1, kB32), d.source(2, kB32),
+          d.constant(static_cast<u64>(operation)), d.constant(operation > 0 && d.take("relu"))});
+}
+
 void decode_add_or_subtract(Decoder& d) {
+  if (d.has("u16x2 s16x2")) return decode_in_fields(d);
   if (d.take("cc")) return decode_with_carry_out(d);
   const Type type = d.take_type(kIntegerTypes);
   const bool adds = d.opcode() == "add";
@@ -122,6 +151,7 @@ void decode_divide(Decoder& d) {
 }
 
 void decode_extreme(Decoder& d) {
+  if (d.has("u16x2 s16x2 relu")) return decode_in_fields(d);
   const Type type = d.take_type(kIntegerTypes);
   d.emit_plain(
       d.opcode() == "min" ? CUDRIVE_FOR_INTEGER(type, minimum) : CUDRIVE_FOR_INTEGER(type, maximum),

@@ -1,4 +1,4 @@
-// Loads, stores, fences and cache hints.
+// Loads, stores and fences.
 #include "simulator/instructions/memory.hpp"
 
 #include <algorithm>
@@ -12,8 +12,6 @@ namespace cudrive::sim::engine {
 namespace {
 
 constexpr std::string_view kMemoryTypes = "b8 b16 b32 b64 u8 u16 u32 u64 s8 s16 s32 s64 f32 f64";
-constexpr std::string_view kEvictions =
-    "L2::evict_last L2::evict_normal L2::evict_first L2::evict_unchanged";
 
 template <class T>
 u64 read_value(const std::byte* bytes) {
@@ -143,6 +141,7 @@ void decode_load(Decoder& d) {
 }
 
 void decode_store(Decoder& d) {
+  if (d.take("async")) return decode_async_store(d);
   const Space space = d.take_space();
   if (space == Space::constant) d.refuse({"constant memory cannot be written"});
   const Type type = d.take_type(kMemoryTypes);
@@ -156,26 +155,29 @@ void decode_store(Decoder& d) {
   emit_transfer(d, handler, address, d.sources(d.term(1), take_vector_length(d), type));
 }
 
+// Copy engines and tensor maps see every write at once here, and so does a cluster see an mbarrier.
+void decode_proxy_fence(Decoder& d) {
+  d.take("alias async async::generic tensormap::generic");
+  d.take("sync_restrict::shared::cta sync_restrict::shared::cluster");
+  d.take_space();
+  take_memory_order(d);
+  if (d.operand_count() == 0) return;
+  d.address(0, Space::generic);
+  d.source(1, kB32);
+}
+
 void decode_fence(Decoder& d) {
+  if (d.take("proxy mbarrier_init")) return decode_proxy_fence(d);
+  d.take("sync_restrict::shared::cta sync_restrict::shared::cluster");
   const std::string_view scopes = d.opcode() == "membar" ? "cta gl sys" : "cta cluster gpu sys";
   if (!d.has(scopes)) d.require_one_of(scopes);
   d.take(d.opcode() == "membar" ? "gl" : "sc");
   d.emit(fence, {}).address.ordering = take_memory_order(d, Ordering::acq_rel);
 }
 
-void decode_prefetch(Decoder& d) {
-  if (!d.take(kEvictions)) d.require_one_of("L1 L2");
-  d.address(0, d.take_space());
-}
-
 constexpr Opcode kOpcodes[] = {
-    {"ld", decode_load},
-    {"ldu", decode_load},
-    {"st", decode_store},
-    {"fence", decode_fence},
-    {"membar", decode_fence},
-    {"prefetch", decode_prefetch},
-    {"prefetchu", decode_prefetch},
+    {"ld", decode_load},     {"ldu", decode_load},     {"st", decode_store},
+    {"fence", decode_fence}, {"membar", decode_fence},
 };
 
 }  // namespace

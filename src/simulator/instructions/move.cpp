@@ -24,14 +24,17 @@ Space space_of(const Grid& grid, u64 address) {
   return Space::global;
 }
 
-// `mode` is the space.
+// `mode` is the space. Operand 2 says whether another block's shared memory counts.
 void is_in_space(Warp& warp, const Instruction& instruction) {
   const auto wanted = static_cast<Space>(instruction.mode);
   for (const int lane : Lanes{warp.active()}) {
-    const Space space = space_of(warp.grid, warp.read(instruction.operands[1])[lane]);
+    const u64 address = warp.read(instruction.operands[1])[lane];
+    const Space space = space_of(warp.grid, address);
+    const bool is_foreign = space == Space::shared && !warp.read(instruction.operands[2])[lane] &&
+                            owner_of(warp.block, address) != warp.block.rank;
     // On a GPU, the parameters' window lies within the global one.
     warp.write(instruction.operands[0])[lane] =
-        space == wanted || (space == Space::param && wanted == Space::global);
+        (space == wanted && !is_foreign) || (space == Space::param && wanted == Space::global);
   }
 }
 
@@ -83,7 +86,9 @@ void decode_convert_address(Decoder& d) {
 }
 
 void decode_is_space(Decoder& d) {
-  d.emit_plain(is_in_space, kPred, {kB64}).mode = static_cast<u32>(require_space(d));
+  Instruction& instruction = d.emit_plain(is_in_space, kPred, {kB64});
+  instruction.operands[2] = d.constant(d.has("shared::cluster"));
+  instruction.mode = static_cast<u32>(require_space(d));
 }
 
 constexpr Opcode kOpcodes[] = {

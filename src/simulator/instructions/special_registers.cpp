@@ -35,6 +35,18 @@ void read_lane(Warp& warp, const Instruction& instruction) {
 u64 block_shape(const Warp& warp, u32 axis) { return warp.grid.launch.block[axis]; }
 u64 block_index(const Warp& warp, u32 axis) { return warp.block.index[axis]; }
 u64 grid_shape(const Warp& warp, u32 axis) { return warp.grid.launch.grid[axis]; }
+u64 cluster_shape(const Warp& warp, u32 axis) { return warp.grid.launch.cluster[axis]; }
+u64 cluster_index(const Warp& warp, u32 axis) { return warp.block.cluster.index[axis]; }
+u64 clusters_in_grid(const Warp& warp, u32 axis) {
+  return grid_shape(warp, axis) / cluster_shape(warp, axis);
+}
+u64 index_in_cluster(const Warp& warp, u32 axis) {
+  return block_index(warp, axis) % cluster_shape(warp, axis);
+}
+u64 block_rank(const Warp& warp, u32) { return warp.block.rank; }
+u64 blocks_in_cluster(const Warp& warp, u32) { return warp.grid.blocks_per_cluster(); }
+u64 has_clusters(const Warp& warp, u32) { return warp.grid.launch.has_clusters; }
+u64 workspace(const Warp& warp, u32 shift) { return warp.grid.workspace >> shift; }
 u64 warp_index(const Warp& warp, u32) { return warp.index; }
 u64 fixed(const Warp&, u32 value) { return value; }
 u64 dynamic_shared(const Warp& warp, u32) { return warp.grid.launch.dynamic_shared_bytes; }
@@ -60,6 +72,13 @@ constexpr SpecialRegister kRegisterTable[] = {
     {"%ntid", read_uniform<block_shape>, 0, true},
     {"%ctaid", read_uniform<block_index>, 0, true},
     {"%nctaid", read_uniform<grid_shape>, 0, true},
+    {"%clusterid", read_uniform<cluster_index>, 0, true},
+    {"%nclusterid", read_uniform<clusters_in_grid>, 0, true},
+    {"%cluster_ctaid", read_uniform<index_in_cluster>, 0, true},
+    {"%cluster_nctaid", read_uniform<cluster_shape>, 0, true},
+    {"%cluster_ctarank", read_uniform<block_rank>},
+    {"%cluster_nctarank", read_uniform<blocks_in_cluster>},
+    {"%is_explicit_cluster", read_uniform<has_clusters>},
     {"%laneid", read_lane},
     {"%lanemask_lt", read_lane, 1},
     {"%lanemask_eq", read_lane, 2},
@@ -78,9 +97,9 @@ constexpr SpecialRegister kRegisterTable[] = {
     {"%globaltimer", read_uniform<nanoseconds>},
     {"%globaltimer_lo", read_uniform<nanoseconds>},
     {"%globaltimer_hi", read_uniform<nanoseconds>, 32},
-    // Cooperative groups find here that the launch is not a cooperative one.
-    {"%envreg1", read_uniform<fixed>, 0},
-    {"%envreg2", read_uniform<fixed>, 0},
+    // Cooperative groups find the grid's barrier here. It is null unless the launch is cooperative.
+    {"%envreg1", read_uniform<workspace>, 32},
+    {"%envreg2", read_uniform<workspace>},
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 //
 // Each is two instructions: lanes post a value and meet, then each works out its result.
 #include "simulator/instructions/lanewise.hpp"
+#include "simulator/instructions/reduction.hpp"
 
 namespace cudrive::sim::engine {
 namespace {
@@ -81,6 +82,33 @@ void match(Warp& warp, const Instruction& instruction) {
   if (warp.observer) warp.observer->meet(warp, Meeting::combination);
 }
 
+// The operands are the result, and whether the values are signed. `mode` is the operation.
+void reduce_across_warp(Warp& warp, const Instruction& instruction) {
+  const bool is_signed = warp.read(instruction.operands[1])[0] != 0;
+  const Reduction reduction{static_cast<Reduction::Operation>(instruction.mode),
+                            {is_signed ? Type::signed_integer : Type::unsigned_integer, 32}};
+  Mask reduced = 0;
+  u64 result = 0;
+  for (const int lane : Lanes{warp.active()}) {
+    if (std::exchange(reduced, present(warp, lane)) != present(warp, lane)) {
+      result = warp.posted[lane];
+      for (const int other : Lanes{reduced & ~lane_bit(lane)})
+        result = reduction(result, warp.posted[other]);
+    }
+    warp.write(instruction.operands[0])[lane] = result;
+  }
+  if (warp.observer) warp.observer->meet(warp, Meeting::combination);
+}
+
+// The operands are the lane that is chosen, and whether it is this one.
+void elect(Warp& warp, const Instruction& instruction) {
+  for (const int lane : Lanes{warp.active()}) {
+    const int leader = *Lanes{present(warp, lane)};
+    warp.write(instruction.operands[0])[lane] = static_cast<u64>(leader);
+    warp.write(instruction.operands[1])[lane] = lane == leader;
+  }
+}
+
 void read_active_mask(Warp& warp, const Instruction& instruction) {
   warp.broadcast(instruction.operands[0], warp.active());
 }
@@ -120,12 +148,24 @@ void decode_match(Decoder& d) {
   d.emit(match, {result, all}).mode = static_cast<u32>(d.require_one_of("any all"));
 }
 
+void decode_warp_reduction(Decoder& d) {
+  const Reduction reduction = take_reduction(d, "b32 u32 s32");
+  emit_meeting(d, 2, d.source(1, kB32), kB32);
+  d.emit(reduce_across_warp, {d.destination(0, kB32), d.constant(reduction.type.is_signed())})
+      .mode = reduction.operation;
+}
+
+void decode_election(Decoder& d) {
+  const auto [leader, chosen] = result_and_predicate(d);
+  emit_meeting(d, 1, d.constant(0), kPred);
+  d.emit(elect, {leader, chosen});
+}
+
 void decode_active_mask(Decoder& d) { d.emit_plain(read_active_mask, d.take_type("b32"), {}); }
 
-constexpr Opcode kOpcodes[] = {{"shfl", decode_shuffle},
-                               {"vote", decode_vote},
-                               {"match", decode_match},
-                               {"activemask", decode_active_mask}};
+constexpr Opcode kOpcodes[] = {{"shfl", decode_shuffle},   {"vote", decode_vote},
+                               {"match", decode_match},    {"redux", decode_warp_reduction},
+                               {"elect", decode_election}, {"activemask", decode_active_mask}};
 
 }  // namespace
 

@@ -21,6 +21,7 @@ constexpr Layout kLayouts[] = {
     {10, 15, 0x8000, 0x7c00},
     {23, 127, 0x80000000, 0x7f800000},
     {52, 1023, 0x8000000000000000, 0x7ff0000000000000},
+    {7, 127, 0x8000, 0x7f80},
 };
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -95,6 +96,7 @@ u64 redirect(double nearest, int error, Rounding rounding) {
 double widen(u64 bits, Format format) {
   if (format == kDouble) return std::bit_cast<double>(bits);
   if (format == kSingle) return std::bit_cast<float>(static_cast<u32>(bits));
+  if (format == kBfloat) return widen(bits << 16, kSingle);
   const u64 sign = (bits & 0x8000) << 48, field = bits >> 10 & 31, fraction = bits & 1023;
   const u64 magnitude = field == 0 ? std::bit_cast<u64>(static_cast<double>(fraction) * 0x1p-24)
                                    : (field == 31 ? 2047 : field + 1008) << 52 | fraction << 42;
@@ -103,7 +105,7 @@ double widen(u64 bits, Format format) {
 
 u64 narrow(double value, Format format, Rounding rounding) {
   if (format == kDouble) return std::bit_cast<u64>(value);
-  if (std::isnan(value)) return format == kHalf ? kHalfNan : kSingleNan;
+  if (std::isnan(value)) return has_16_bits(format) ? kHalfNan : kSingleNan;
   if (std::isinf(value)) return kLayouts[format].infinity | (value < 0 ? kLayouts[format].sign : 0);
   return pack(unpack(value), format, rounding);
 }

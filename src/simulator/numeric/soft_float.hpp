@@ -11,13 +11,15 @@ enum class Rounding : u8 { nearest, zero, down, up };
 // PTX's names for the modes, in that order.
 inline constexpr std::string_view kRoundings = "rn rz rm rp";
 
-enum Format : u8 { kHalf, kSingle, kDouble };
+enum Format : u8 { kHalf, kSingle, kDouble, kBfloat };
 
 constexpr Format format_of(Type type) {
-  return type == kF64 ? kDouble : type == kF32 ? kSingle : kHalf;
+  return type == kF64 ? kDouble : type == kF32 ? kSingle : type.is_bfloat ? kBfloat : kHalf;
 }
 
-// The NaN that a GPU's half and single arithmetic gives, whatever NaN went in.
+constexpr bool has_16_bits(Format format) { return format == kHalf || format == kBfloat; }
+
+// The NaN that a GPU's 16-bit and single arithmetic gives, whatever NaN went in.
 inline constexpr u16 kHalfNan = 0x7fff;
 inline constexpr u32 kSingleNan = 0x7fffffff;
 

@@ -11,15 +11,6 @@ namespace {
 
 using syntax::Term;
 
-int position_among(std::string_view choices, std::string_view word) {
-  for (int position = 0;; ++position) {
-    const std::size_t space = choices.find(' ');
-    if (choices.substr(0, space) == word) return position;
-    if (space == std::string_view::npos) return -1;
-    choices.remove_prefix(space + 1);
-  }
-}
-
 bool contains(const Term& whole, const Term& part) {
   return &whole == &part ||
          std::ranges::any_of(whole.elements, [&](const Term& t) { return contains(t, part); });
@@ -178,6 +169,8 @@ Operand Decoder::named_source(const Term& name, Type type) {
     }
   }
   const Address place = locate(name);
+  if (place.window == kSharedWindow && builder.target() >= 90)
+    return compute(read_own_shared_address, {constant(place.offset)});
   if (place.base.bank == kConstants) return constant(place.offset);
   return place.offset ? compute(add_integers, {place.base, constant(place.offset)}) : place.base;
 }

@@ -214,6 +214,9 @@ void Linker::describe_kernel(u32 index, std::span<const References> references) 
   kernel.constant_bytes = constant_bytes_;
   kernel.max_threads = function.max_threads;
   std::ranges::copy(function.required_block, kernel.required_block.begin());
+  std::ranges::copy(function.required_cluster, kernel.required_cluster.begin());
+  kernel.needs_cluster = function.needs_cluster;
+  kernel.largest_cluster = function.largest_cluster;
   kernel.target = units_[functions_[index].unit].target;
   kernel.routine = &routine;
   if (kernel.static_shared_bytes > kMostStaticShared) {

@@ -44,6 +44,7 @@ class Linker {
 
   // For the routines being decoded.
   Program& program() { return *program_; }
+  int target(std::size_t unit) const { return units_[unit].target; }
   Operand constant(u64 value);
   Symbol find(std::size_t unit, std::string_view name, u32 line) const;
   Symbol define_variable(std::size_t unit, const syntax::Variable& variable);

@@ -121,6 +121,12 @@ class Parser {
         function.max_threads = static_cast<u32>(std::min<u64>(u64{x} * y * z, 1024));
       } else if (word == ".reqntid") {
         std::ranges::copy(parse_block_shape(), function.required_block);
+      } else if (word == ".reqnctapercluster") {
+        std::ranges::copy(parse_block_shape(), function.required_cluster);
+      } else if (word == ".explicitcluster") {
+        function.needs_cluster = true;
+      } else if (word == ".maxclusterrank") {
+        function.largest_cluster = parse_u32();
       } else if (word == ".minnctapersm" || word == ".maxnctapersm" || word == ".maxnreg") {
         parse_u32();
       } else if (word == ".pragma") {

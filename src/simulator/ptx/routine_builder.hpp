@@ -20,6 +20,7 @@ class RoutineBuilder {
   Instruction& emit(Handler handler);
   void aim_last_instruction(u64 label);
   const syntax::Label& label(u64 number) const { return function_.labels[number]; }
+  int target() const { return linker.target(unit_); }
   Routine& routine() { return linker.program().routines[routine_index]; }
 
   Linker& linker;

@@ -91,6 +91,9 @@ struct Function {
   u32 line = 0;
   u32 max_threads = 0;
   u32 required_block[3] = {};
+  u32 required_cluster[3] = {};
+  bool needs_cluster = false;
+  u32 largest_cluster = 0;
   std::vector<Variable> results;
   std::vector<Variable> parameters;
   std::vector<Variable> variables;

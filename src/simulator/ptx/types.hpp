@@ -21,11 +21,13 @@ struct Type {
 
   Kind kind = untyped;
   u8 bits = 0;
+  bool is_bfloat = false;
 
   constexpr bool operator==(const Type&) const = default;
   constexpr u32 bytes() const { return bits / 8u; }
   constexpr bool is_signed() const { return kind == signed_integer; }
   constexpr bool is_float() const { return kind == floating || kind == half_pair; }
+  constexpr bool is_pair() const { return kind == half_pair; }
   constexpr Type doubled() const { return {kind, static_cast<u8>(bits * 2)}; }
 };
 
@@ -34,10 +36,15 @@ inline constexpr Type kB32{Type::untyped, 32};
 inline constexpr Type kB64{Type::untyped, 64};
 inline constexpr Type kF16{Type::floating, 16};
 inline constexpr Type kF16x2{Type::half_pair, 32};
+inline constexpr Type kBf16{Type::floating, 16, true};
+inline constexpr Type kBf16x2{Type::half_pair, 32, true};
 inline constexpr Type kF32{Type::floating, 32};
 inline constexpr Type kF64{Type::floating, 64};
 
 enum class Space : u8 { generic, global, constant, shared, local, param, reg };
+
+// The position of `word` in a list that is separated by spaces, or -1.
+int position_among(std::string_view choices, std::string_view word);
 
 // Both take the name without its dot.
 std::optional<Type> type_named(std::string_view name);

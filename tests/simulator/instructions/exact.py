@@ -8,6 +8,7 @@ TO_INTEGER = {"rn": round, "rz": math.trunc, "rm": math.floor, "rp": math.ceil}
 
 # Significant bits, and the exponents of the smallest and largest normal numbers.
 FORMATS = {"f16": (11, -14, 15), "f32": (24, -126, 127), "f64": (53, -1022, 1023)}
+FORMATS |= {"bf16": (8, -126, 127), "tf32": (11, -126, 127)}
 
 
 def rounded(value, kind, mode):

@@ -14,7 +14,9 @@ WARP = 32
 INPUT_NAMES = "abce"
 
 # Kinds of input that are a PTX type with values of their own.
-SPECIAL_KINDS = {"count": "u32", "position": "u32", "angle": "f32"}
+SPECIAL_KINDS = {"count": "u32", "position": "u32", "angle": "f32", "bf16": "b16", "bf16x2": "b32"}
+REFERENCE_THREADS = 512
+HARDWARE_THREADS = 8192
 
 
 @dataclass(frozen=True)
@@ -69,8 +71,10 @@ def from_bits(bits, kind):
 
 def edge_values(kind):
     """The bits of a kind's awkward values, the most telling first."""
-    if kind == "f16x2":
-        halves = edge_values("f16")
+    if kind == "bf16":
+        return edge_values("f32") >> np.uint64(16)
+    if kind.endswith("x2"):
+        halves = edge_values(kind[:-2])
         return halves | np.roll(halves, 3) << np.uint64(16)
     if kind == "pred":
         return np.array([0, 1], np.uint64)
@@ -101,8 +105,10 @@ def edge_values(kind):
 
 
 def random_values(kind, count, generator):
-    if kind == "f16x2":
-        low, high = (random_values("f16", count, generator) for _ in range(2))
+    if kind == "bf16":
+        return random_values("f32", count, generator) >> np.uint64(16)
+    if kind.endswith("x2"):
+        low, high = (random_values(kind[:-2], count, generator) for _ in range(2))
         return low | high << np.uint64(16)
     if kind in ("count", "position"):
         return generator.integers(0, 70, count, np.uint64)
@@ -166,11 +172,11 @@ def kernel_text(name, case, count):
     }}"""
 
 
-def run(cases, count):
+def run(cases, count, target="sm_75"):
     """The bits of each case's results for `count` threads, in the current context."""
     kernels = "".join(kernel_text(f"case{i}", case, count) for i, case in enumerate(cases))
     module = cuda.module_from_buffer(
-        f".version 8.0\n.target sm_75\n.address_size 64{kernels}".encode()
+        f".version 8.1\n.target {target}\n.address_size 64{kernels}".encode()
     )
     cells = np.zeros((1 + len(INPUT_NAMES), count, 2), np.uint64)
     on_device = cuda.mem_alloc(cells.nbytes)
@@ -228,3 +234,22 @@ def describe_differences(case, count, got, wanted, same):
         f"gives {got[i]:#x}, not {wanted[i]:#x}\n"
         for i in np.flatnonzero(~same)[:3]
     )
+
+
+def differences_from_reference(family, target="sm_75"):
+    cases, count = list(family()), REFERENCE_THREADS
+    differences = ""
+    for case, got in zip(cases, run(cases, count, target), strict=True):
+        wanted, defined = expected_bits(case, count)
+        same = agree(case, got, wanted, any_nan=True) | ~defined
+        differences += describe_differences(case, count, got, wanted, same)
+    return differences
+
+
+def differences_from_hardware(family, simulated, target="sm_75"):
+    cases, count = list(family()), HARDWARE_THREADS
+    differences = ""
+    for case, got, wanted in zip(cases, simulated, run(cases, count, target), strict=True):
+        same = agree(case, got, wanted, any_nan=has_rival_nans(case, count))
+        differences += describe_differences(case, count, got, wanted, same)
+    return differences

@@ -11,18 +11,10 @@ from simulator.instructions import harness
 
 pytestmark = pytest.mark.usefixtures("context")
 
-REFERENCE_THREADS = 512
-HARDWARE_THREADS = 8192
-
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_instructions_match_the_reference(family):
-    cases, count = list(FAMILIES[family]()), REFERENCE_THREADS
-    differences = ""
-    for case, got in zip(cases, harness.run(cases, count), strict=True):
-        wanted, defined = harness.expected_bits(case, count)
-        same = harness.agree(case, got, wanted, any_nan=True) | ~defined
-        differences += harness.describe_differences(case, count, got, wanted, same)
+    differences = harness.differences_from_reference(FAMILIES[family])
     assert not differences, differences
 
 
@@ -41,7 +33,11 @@ def simulated(tmp_path_factory):
             np.save(f"{folder}/{name}.npy", harness.run(list(family()), int(count)))
     """
     output_of(
-        code, Path(__file__).parents[2], folder, HARDWARE_THREADS, env={"CUDRIVE_DRIVER": "sim"}
+        code,
+        Path(__file__).parents[2],
+        folder,
+        harness.HARDWARE_THREADS,
+        env={"CUDRIVE_DRIVER": "sim"},
     )
     return lambda family: np.load(folder / f"{family}.npy")
 
@@ -49,9 +45,5 @@ def simulated(tmp_path_factory):
 @pytest.mark.gpu_only("compares the simulator with hardware")
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_simulator_matches_hardware(family, simulated):
-    cases, count = list(FAMILIES[family]()), HARDWARE_THREADS
-    differences = ""
-    for case, got, wanted in zip(cases, simulated(family), harness.run(cases, count), strict=True):
-        same = harness.agree(case, got, wanted, any_nan=harness.has_rival_nans(case, count))
-        differences += harness.describe_differences(case, count, got, wanted, same)
+    differences = harness.differences_from_hardware(FAMILIES[family], simulated(family))
     assert not differences, differences

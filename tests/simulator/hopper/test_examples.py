@@ -1,0 +1,16 @@
+"""The examples for today's GPUs. Each checks its own results against NumPy."""
+
+from pathlib import Path
+
+import pytest
+from support import run_command
+
+EXAMPLES = Path(__file__).parents[3] / "examples"
+
+
+@pytest.mark.parametrize("name", ["tensor_core_matmul", "grid_reduction", "cluster_normalise"])
+def test_example(name):
+    checks = {"CUDRIVE_SIM_CHECK": "error"}
+    child = run_command("-W", "error::UserWarning", EXAMPLES / f"{name}.py", env=checks)
+    assert child.returncode == 0, child.stdout + child.stderr
+    assert "NumPy" in child.stdout
