@@ -28,8 +28,9 @@ class Plan(MapPlan):
         nodes = [Load(each) if isinstance(each, Layout) else Scalar(each) for each in operands]
         step = Step(operation, nodes)
         if out is not None:
-            _check_output(step, out)
-        self.layout = layout = out or result_layout(step)
+            check_output(step, out)
+        arrays = [each for each in operands if isinstance(each, Layout)]
+        self.layout = layout = out or result_layout(step, arrays)
         super().__init__(f"gpuarray_{operation.name}", [step], [layout])
         self.converters = [
             (place, argument_maker(node.dtype))
@@ -101,7 +102,8 @@ def _new_plan(key: tuple[Any, ...]) -> Plan:
     return remembered(key, lambda: Plan(operation, out, operands))
 
 
-def _check_output(step: Step, out: Layout) -> None:
+def check_output(step: Step, out: Layout) -> None:
+    """Raise unless an array with the layout `out` can hold the result of `step`."""
     shape = broadcast_shape([out.shape, step.shape])
     if shape != out.shape:
         raise ValueError(f"an output of shape {out.shape} cannot hold a result of shape {shape}")

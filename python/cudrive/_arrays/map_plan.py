@@ -80,13 +80,9 @@ def skip_launch(*arguments: object) -> None:
     """An empty result needs no kernel."""
 
 
-def result_layout(result: Node) -> Layout:
+def result_layout(result: Node, operands: Sequence[Layout]) -> Layout:
     """A result follows its operands' order in memory, or C order where they disagree."""
-    orders = {
-        layout_like(node.layout, result.dtype)
-        for node in in_order([result])
-        if isinstance(node, Load) and node.shape == result.shape
-    }
+    orders = {layout_like(each, result.dtype) for each in operands if each.shape == result.shape}
     return orders.pop() if len(orders) == 1 else dense_layout(result.shape, result.dtype)
 
 

@@ -82,7 +82,7 @@ IF_POSITIVE = Operation(
 )
 
 REAL = Operation("real", "a.real()", types.component)
-IMAG = Operation("imag", "a.imag()", types.component)
+IMAG = Operation("imag", "imaginary_part(a)", types.component)
 CONJUGATE = Operation("conjugate", "conj(a)", types.all_common)
 
 CEIL = Operation("ceil", "ceil(a)", types.rounding, on_integers="a")

@@ -38,6 +38,7 @@ from ._functions import (
     minimum,
     where,
 )
+from ._fuse import fuse
 from ._private_names import _get_common_dtype as _get_common_dtype
 from ._private_names import _memcpy_discontig as _memcpy_discontig
 from ._reductions import (
@@ -60,8 +61,10 @@ from ._reductions import (
     sum,
     var,
 )
+from ._traced import FusionError
 
 __all__ = [
+    "FusionError",
     "GPUArray",
     "all",
     "any",
@@ -81,6 +84,7 @@ __all__ = [
     "from_dlpack",
     "full",
     "full_like",
+    "fuse",
     "if_positive",
     "isfinite",
     "isinf",

@@ -14,6 +14,7 @@ from cudrive._arrays.map import apply
 from cudrive._arrays.operands import on_host
 from cudrive._arrays.storage import Array
 from cudrive._arrays.transfer import assign
+from cudrive._arrays.types import is_number
 from cudrive._arrays.views import indexed
 
 from ._reductions import stored_in
@@ -70,7 +71,7 @@ def real(self: Array) -> Array:
 
 def imag(self: Array) -> Array:
     """The imaginary parts as a new array. It can be assigned to."""
-    return apply(ops.IMAG, self) if self.dtype.kind == "c" else self._new_like_me().fill(0)
+    return apply(ops.IMAG, self) if is_number(self.dtype) else self._new_like_me().fill(0)
 
 
 def set_real(self: Array, value: Any) -> None:

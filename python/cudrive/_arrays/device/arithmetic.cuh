@@ -15,6 +15,15 @@ __device__ T product(T a, T b) {
 }
 
 template <class T>
+__device__ auto imaginary_part(T x) {
+  if constexpr (is_complex<T>) {
+    return x.imag();
+  } else {
+    return T(0);
+  }
+}
+
+template <class T>
 __device__ bool is_infinite(T x) {
   if constexpr (is_complex<T>) {
     return isinf(x.real()) || isinf(x.imag());
