@@ -53,13 +53,17 @@ def tests(session: nox.Session, nvrtc: str) -> None:
     """Run the suite on the wheel, on the GPU or else on the simulator: -- [PYTEST ARGUMENTS]"""
     wheel = requirement(shared_wheel(), nvrtc, f"curand-{nvrtc}")
     session.install(wheel, *groups("test", "examples"))
-    session.run("pytest", "--numprocesses=auto", *session.posargs)
+    # Between them, the two runs cover the oldest and the newest simulated card.
+    card = os.environ.get("CUDRIVE_SIM_GPU", {"cu12": "sm_75", "cu13": "sm_90"}[nvrtc])
+    session.run("pytest", "--numprocesses=auto", *session.posargs, env={"CUDRIVE_SIM_GPU": card})
 
 
 @nox.session(reuse_venv=True)
 def lint(session: nox.Session) -> None:
     """Run the pre-commit checks: ruff, clang-format, actionlint and zizmor."""
-    session.install(*groups("lint"))
+    install_groups(session, "lint", "workflows")
+    # This fails for a group that does not install on every Python and does not say so.
+    session.run("uv", "lock", "--dry-run", silent=True)
     path = [session.bin, str(conda_forge.program(session, "actionlint").parent), os.environ["PATH"]]
     session.run(
         "pre-commit", "run", "--all-files", *session.posargs, env={"PATH": os.pathsep.join(path)}
@@ -156,7 +160,7 @@ def cuda13(session: nox.Session) -> None:
 
 @nox.session
 def installs(session: nox.Session) -> None:
-    """Check that pip installs cudrive from source, each way: -- [sdist] [git] [editable]"""
+    """Check that cudrive installs from source, each way: -- [sdist] [git] [editable] [uv]"""
     install_routes.check_all(session)
 
 

@@ -71,20 +71,27 @@ def require(session: nox.Session) -> None:
 def running(session: nox.Session, *, offline: bool = False) -> Iterator[None]:
     """Keep the project's own Wine prefix up, so that each command starts quickly."""
     require(session)
+    import fcntl  # The noxfile imports this module on Windows too.
+
     env, null = _variables(offline=offline), subprocess.DEVNULL
 
     def run_detached(*command: str, check: bool = True) -> None:
         command = (*NO_NETWORK, *command) if offline else command
         subprocess.run(command, env=env, stdin=null, stdout=null, stderr=null, check=check)
 
-    Path(env["WINEPREFIX"]).mkdir(parents=True, exist_ok=True)
-    run_detached("wineserver", "--persistent", check=False)  # It fails if one is up already.
-    try:
-        run_detached("wine", "wineboot")
-        run_detached("wine", "winecfg", "-v", "win10")
-        yield
-    finally:
-        run_detached("wineserver", "--kill", check=False)
+    prefix = Path(env["WINEPREFIX"])
+    prefix.mkdir(parents=True, exist_ok=True)
+    with prefix.with_suffix(".lock").open("w") as users:
+        fcntl.flock(users, fcntl.LOCK_SH)
+        run_detached("wineserver", "--persistent", check=False)  # It fails if one is up already.
+        try:
+            run_detached("wine", "wineboot")
+            run_detached("wine", "winecfg", "-v", "win10")
+            yield
+        finally:
+            with contextlib.suppress(BlockingIOError):  # Another session still uses the server.
+                fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                run_detached("wineserver", "--kill", check=False)
 
 
 def run(

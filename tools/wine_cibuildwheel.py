@@ -21,7 +21,8 @@ PACKAGES = HOME / "packages"
 # The same paths in every run let ccache share objects between runs and between Pythons.
 WORK = HOME / "work"
 
-BUILD_TOOLS = ("pip", "build[virtualenv]", "delvewheel", "cmake", "ninja")
+# pip is not among them: virtualenv would have to ask PyPI about any but the one that it embeds.
+BUILD_TOOLS = ("build[virtualenv]", "delvewheel", "cmake", "ninja")
 BRIDGED_PROGRAMS = ("where", "g++", "ar", "ranlib", "strip")
 PINS = """
 import json, tomllib
