@@ -21,7 +21,7 @@ def sessions_called_by(workflow):
     for job in document["jobs"].values() if "jobs" in document else [document["runs"]]:
         rows = job.get("strategy", {}).get("matrix", {}).get("include")
         for row in rows if isinstance(rows, list) else ():
-            names.update(row.get("sessions", "").split())
+            names.update(row.get("sessions", "").partition(" -- ")[0].split())
         for step in [job, *job.get("steps", ())]:
             if step.get("uses", "").startswith("./"):
                 used = ROOT / step["uses"]

@@ -42,7 +42,7 @@ jobs:
         include:
           - { runner: ubuntu-24.04, python: "3.10", sessions: minimums }
           - { runner: ubuntu-24.04, python: "3.13", sessions: typecheck docs demo }
-          - { runner: ubuntu-24.04, python: "3.13", sessions: trace cuda13 downstream }
+          - { runner: ubuntu-24.04, python: "3.12", sessions: trace cuda13 downstream }
           - { runner: ubuntu-24.04, python: "3.13", sessions: sanitize }
           - { runner: ubuntu-24.04, python: "3.14", sessions: tests }
           - { runner: ubuntu-24.04, python: "3.14t", sessions: tests }

@@ -28,11 +28,16 @@ jobs:
       matrix:
         include:
           - { sessions: soak }
+          - { sessions: oracle }
+          - { sessions: downstream -- --own-tests }
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
       - uses: ./.github/actions/setup-nox
+        with:
+          # Some downstream packages need NumPy 1, which has no wheels for later Pythons.
+          python-version: "3.12"
       - name: Run nox
         env:
           SESSIONS: ${{ matrix.sessions }}

@@ -33,13 +33,12 @@ def page():
 
 def test_in_a_workflow_links_lead_to_its_repository(checkout):
     text, urls = page()
-    assert text.splitlines()[:3] == [
+    assert text.startswith(
         "See [the manual](https://example.org/a/b/blob/c0ffee/docs/a.md#top), "
         "[below](https://example.org/a/b/blob/c0ffee/README.md#limits), "
-        "[NumPy](https://numpy.org) and ![speed](https://example.org/a/b/raw/c0ffee/b.svg).",
-        "",
-        "- It needs a driver.",
-    ]
+        "[NumPy](https://numpy.org) and ![speed](https://example.org/a/b/raw/c0ffee/b.svg).\n"
+        "\n- It needs a driver.\n"
+    )
     assert "kernel[grid](x)" in text
     assert urls["Source"] == "https://example.org/a/b"
 
