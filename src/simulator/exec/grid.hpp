@@ -32,7 +32,8 @@ class Grid {
   std::vector<std::byte> parameters;
   std::vector<FrameSlot> shared_layout;  // Where each slot lies in a block's shared memory.
   std::size_t shared_bytes = 0;
-  u64 workspace = 0;  // Where a cooperative launch keeps the grid's barrier.
+  u64 workspace = 0;                  // Where a cooperative launch keeps the grid's barrier.
+  bool workspace_was_missed = false;  // A thread has asked for it, and there is none.
 
   std::array<Region, 16> recent_regions{};
   std::size_t regions_found = 0;

@@ -1,6 +1,6 @@
 // Branches, calls, barriers and the ways a thread ends.
-#include "simulator/exec/block.hpp"
 #include "simulator/exec/fault.hpp"
+#include "simulator/exec/grid.hpp"
 #include "simulator/exec/windows.hpp"
 #include "simulator/instructions/lanewise.hpp"
 #include "simulator/ptx/routine_builder.hpp"
@@ -31,7 +31,11 @@ void exit_thread(Warp& warp, const Instruction&) { warp.exit(); }
 void sleep(Warp& warp, const Instruction&) { warp.poll(0); }
 
 void trap(Warp& warp, const Instruction&) {
-  raise_fault(warp, *Lanes{warp.active()}, FaultKind::trap, {"the kernel ran a trap instruction"});
+  raise_fault(warp, *Lanes{warp.active()}, FaultKind::trap,
+              {"the kernel ran a trap instruction",
+               warp.grid.workspace_was_missed
+                   ? ", as grid.sync() does unless the launch has cooperative=True"
+                   : ""});
 }
 
 void miss_branch_table(Warp& warp, const Instruction&) {

@@ -46,7 +46,10 @@ u64 index_in_cluster(const Warp& warp, u32 axis) {
 u64 block_rank(const Warp& warp, u32) { return warp.block.rank; }
 u64 blocks_in_cluster(const Warp& warp, u32) { return warp.grid.blocks_per_cluster(); }
 u64 has_clusters(const Warp& warp, u32) { return warp.grid.launch.has_clusters; }
-u64 workspace(const Warp& warp, u32 shift) { return warp.grid.workspace >> shift; }
+u64 workspace(const Warp& warp, u32 shift) {
+  warp.grid.workspace_was_missed = warp.grid.workspace == 0;
+  return warp.grid.workspace >> shift;
+}
 u64 warp_index(const Warp& warp, u32) { return warp.index; }
 u64 fixed(const Warp&, u32 value) { return value; }
 u64 dynamic_shared(const Warp& warp, u32) { return warp.grid.launch.dynamic_shared_bytes; }

@@ -4,6 +4,7 @@
 
 #include "simulator/exec/system_calls.hpp"
 #include "simulator/exec/windows.hpp"
+#include "simulator/ptx/grid_barrier.hpp"
 #include "simulator/ptx/message.hpp"
 #include "simulator/ptx/routine_builder.hpp"
 
@@ -260,6 +261,11 @@ void check_ptx(std::string_view text, int architecture) {
 std::shared_ptr<const Program> link_ptx(std::span<const std::string> inputs, int architecture) {
   std::vector<engine::syntax::Unit> units;
   for (const std::string& text : inputs) units.push_back(engine::syntax::parse(text, architecture));
+  const auto calls_grid_barrier = [](const std::string& text) {
+    return text.find("cudaCGGetIntrinsicHandle") != std::string::npos;
+  };
+  if (std::ranges::any_of(inputs, calls_grid_barrier))
+    units.push_back(engine::syntax::parse(engine::kGridBarrierPtx, architecture));
   return engine::Linker(units, false).link();
 }
 
