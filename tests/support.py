@@ -37,3 +37,10 @@ def output_of(code, *arguments, **options):
     child = run_python(code, *arguments, **options)
     assert child.returncode == 0, child.stdout + child.stderr
     return child.stdout.strip()
+
+
+def is_allocated(address):
+    """Whether the driver knows memory at this address. It needs no context."""
+    from cudrive.driver import pointer_info
+
+    return pointer_info(address)[0] != 0

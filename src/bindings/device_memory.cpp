@@ -207,6 +207,10 @@ void register_allocators(py::module_& module) {
   module.def("expect_borrower", &core::ArrayCache::expect_borrower,
              "Tell the cache that another library is given this address.");
   module.def(
+      "cached_bytes",
+      [] { return core::ArrayCache::idle_bytes(*core::Current("cuMemGetInfo").shared()); },
+      "How much idle memory `cached_alloc` holds in the current context.");
+  module.def(
       "free_cached", [] { core::ArrayCache::empty(*core::Current("cuMemFree").shared()); },
       "Give the idle memory of `cached_alloc` back to the driver.");
 }

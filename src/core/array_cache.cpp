@@ -162,15 +162,20 @@ void ArrayCache::fence_off(const Context& context) {
 
 // Other libraries in the process cannot ask for the cache back, so it yields before memory ends.
 void ArrayCache::make_room(Context& context, std::size_t size) {
-  std::unique_lock lock(mutex_);
-  const std::size_t idle = idle_bytes_;
-  lock.unlock();
+  const std::size_t idle = idle_bytes(context);
   // A smaller cache is not worth a look at the free memory.
   if (idle < std::min(256 * mebibyte, most_held_back_.bytes) || Graph::any_capturing()) return;
   std::size_t free = 0;
   std::size_t total = 0;
   driver::call(cu::memGetInfo, &free, &total);
   if (idle + size > free / 2) empty(context);
+}
+
+std::size_t ArrayCache::idle_bytes(Context& context) {
+  const std::shared_ptr<ArrayCache> cache = of(context);
+  if (!cache) return 0;
+  const std::lock_guard lock(cache->mutex_);
+  return cache->idle_bytes_;
 }
 
 void ArrayCache::empty(Context& context) {

@@ -25,6 +25,7 @@ class ArrayCache : public BlockSink {
   static std::shared_ptr<Memory> allocate(std::size_t size);
   // For memory whose first use is queued on `stream`.
   static std::shared_ptr<Memory> allocate_for(std::size_t size, const Stream* stream);
+  static std::size_t idle_bytes(Context& context);
   // Gives every idle block back to the driver.
   static void empty(Context& context);
 

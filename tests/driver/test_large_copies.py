@@ -1,9 +1,11 @@
 """Copies large enough to be staged through pinned chunks on several threads."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from failures.programs import SIMULATED, printed
 
 import cudrive.driver as cuda
 
@@ -63,3 +65,69 @@ def test_an_overrun_writes_nothing(context):
     with pytest.raises(cuda.LogicError, match="overrun"):
         cuda.memcpy_htod(memory, np.zeros(20 * MIB + 1, "B"))
     assert cuda.from_device(memory, 20 * MIB, "B").all()
+
+
+def beside(context, action, other_action, rounds):
+    """Repeat `action`, while another thread repeats `other_action`. Gives all the results."""
+    finished = threading.Event()
+
+    def other_thread():
+        with context:
+            results = []
+            while not finished.wait(0.0005):
+                results.append(other_action(len(results)))
+            return results
+
+    with ThreadPoolExecutor(1) as pool:
+        others = pool.submit(other_thread)
+        try:
+            results = [action(number) for number in range(rounds)]
+        finally:
+            finished.set()
+        return results, others.result()
+
+
+def test_another_threads_fill_comes_before_or_after_a_copy_to_the_host(context):
+    host = np.zeros(4 * MIB, np.int32)
+    memory = cuda.to_device(host)
+
+    def values_seen(_):
+        cuda.memcpy_dtoh(host, memory)
+        return {host.min(), host.max()}
+
+    def fill(number):
+        cuda.memset_d32_async(memory, number + 1, host.size)
+
+    seen, fills = beside(context, values_seen, fill, 8 if cuda.is_simulator() else 40)
+    assert fills
+    assert [values for values in seen if len(values) > 1] == []
+
+
+def test_another_threads_read_comes_before_or_after_a_copy_to_the_device(context):
+    host = np.zeros((16, MIB // 4), np.int32)
+    memory = cuda.to_device(host)
+
+    def send(number):
+        host[:] = number + 1
+        cuda.memcpy_htod(memory, host)
+
+    def first_column(_):
+        column, copy = np.empty(16, np.int32), cuda.Memcpy2D()
+        copy.set_src_device(memory)
+        copy.set_dst_host(column)
+        copy.src_pitch, copy.dst_pitch, copy.width_in_bytes, copy.height = MIB, 4, 4, 16
+        copy(aligned=False)
+        return set(column.tolist())
+
+    _, seen = beside(context, send, first_column, 8 if cuda.is_simulator() else 40)
+    assert seen
+    assert [values for values in seen if len(values) > 1] == []
+
+
+def test_a_copy_works_where_there_is_no_room_to_stage_it():
+    code = """
+        import cudrive.autoinit
+        data = np.arange(10 << 20, dtype=np.int32)
+        print(np.array_equal(cuda.from_device_like(cuda.to_device(data), data), data))
+    """
+    assert printed(code, env={**SIMULATED, "CUDRIVE_SIM_MEMORY": 64}) == "True"

@@ -5,6 +5,7 @@ import operator
 
 import numpy as np
 import pytest
+from support import is_allocated
 
 import cudrive.driver as cuda
 from cudrive.compiler import SourceModule
@@ -16,14 +17,6 @@ GLOBAL = cuda.mem_attach_flags.GLOBAL
 @pytest.fixture
 def twice():
     return SourceModule("__global__ void f(int *x) { x[threadIdx.x] *= 2; }").get_function("f")
-
-
-def is_allocated(address):
-    try:
-        cuda.mem_get_address_range(address)
-    except cuda.LogicError:
-        return False
-    return True
 
 
 def test_an_allocation_is_its_address():

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from support import output_of
+from support import is_allocated, output_of
 
 import cudrive.driver as cuda
 
@@ -22,10 +22,6 @@ def pool_and_allocate(request):
 
 def address_of(block):
     return block.ctypes.data if isinstance(block, np.ndarray) else int(block)
-
-
-def is_allocated(address):
-    return cuda.pointer_info(address)[0] != 0
 
 
 def test_a_returned_block_is_held_and_reused(pool_and_allocate):

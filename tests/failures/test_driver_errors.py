@@ -1,6 +1,7 @@
 """A driver error gives the call, the code and the likely cause."""
 
 import json
+import textwrap
 
 import pytest
 from failures.programs import SIMULATED, printed, run, with_fault
@@ -150,3 +151,65 @@ def test_make_default_context_gives_each_devices_reason_even_an_unknown_one():
     _, first, second = text.split("\n  device ")
     assert "CUDA_ERROR_DEVICE_UNAVAILABLE" in first
     assert "987" in second
+
+
+@pytest.mark.parametrize(
+    ("status", "phrases"),
+    [
+        (702, ["watchdog", "TdrDelay", "xorg.conf"]),
+        (214, ["ECC", "hardware"]),
+        (226, ["hardware", "NVLink"]),
+        (721, ["tensor memory"]),
+        (810, ["MPS server"]),
+        (911, ["outside CUDA"]),
+    ],
+)
+def test_an_error_that_ends_the_context_has_its_own_cause(status, phrases):
+    code = """
+    import cudrive.autoinit
+    kept = [cuda.mem_alloc(4) for _ in range(3)]
+    record("wait", cuda.Context.synchronize)
+    kept.clear()
+    """
+    # The child must be silent, so the clean-ups that meet the same error do not warn of it.
+    faults = with_fault(f"cuCtxSynchronize:{status},cuMemFree:{status}")
+    (_, _, code), text = errors_of(code, env=faults)["wait"]
+    assert code == status
+    assert "A kernel faulted" not in text
+    for phrase in [*phrases, "restart the process"]:
+        assert phrase in text
+
+
+def test_detach_after_a_fault_gives_one_report():
+    child = run(
+        """
+        cuda.init()
+        context = cuda.Device(0).make_context()
+        kept = [cuda.mem_alloc(4) for _ in range(5)] + [cuda.Stream(), load_store()]
+        kept[-1](0x1000, 1, block=ONE)
+        context.detach()
+        """,
+        env=SIMULATED,
+    )
+    assert child.returncode == 0
+    assert child.stderr.count("in kernel 'store'") == 1
+
+
+@pytest.mark.parametrize("module", ["autoinit", "autoprimaryctx"])
+def test_with_no_driver_the_import_fails_as_programs_expect(tmp_path, module):
+    code = f"""
+        try:
+            import pycuda.{module}
+        except ImportError as error:
+            print(isinstance(error, cuda.RuntimeError), "could not be loaded" in str(error))
+    """
+    install = "import cudrive; cudrive.install_as_pycuda()\n" + textwrap.dedent(code)
+    assert printed(install, env={"CUDRIVE_DRIVER": tmp_path / "absent"}) == "True True"
+
+
+def test_with_a_driver_and_no_device_the_import_gives_the_drivers_error():
+    code = """
+    record("import", __import__, "cudrive.autoinit")
+    """
+    identity, _ = errors_of(code, env={**SIMULATED, "CUDA_VISIBLE_DEVICES": "-1"})["import"]
+    assert identity == ["RuntimeError", "cuInit", 100]

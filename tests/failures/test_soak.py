@@ -1,12 +1,14 @@
 """Repeats, for faults that show once in many runs. CUDRIVE_SOAK=1 runs the full counts."""
 
 import collections
+import inspect
 import json
 import os
 
 import pytest
 from failures.endings import ENDINGS, EXIT_CODE, run_ending
 from failures.programs import printed
+from support import is_allocated
 
 FULL = {"0": False, "1": True}[os.environ.get("CUDRIVE_SOAK", "0")]
 REPEATS = 200 if FULL else 2
@@ -22,7 +24,9 @@ def test_no_repeat_of_an_untidy_exit_crashes(name):
     assert codes == {EXIT_CODE: REPEATS}, {child.stderr for child in children}
 
 
-_ROUNDS = """
+# Not mem_get_info, which other processes on the GPU also move.
+_ROUNDS = inspect.getsource(is_allocated)
+_ROUNDS += """
 import ctypes, json, cudrive.autoinit
 store, rounds, leak = load_store(), int(sys.argv[1]), []
 
@@ -43,13 +47,6 @@ def usage():
     heap = heap_bytes()
     gc.collect()
     return np.array([sys.getallocatedblocks(), heap])
-
-# Not mem_get_info, which other processes on the GPU also move.
-def is_allocated(address):
-    try:
-        return cuda.mem_get_address_range(address)[1] > 0
-    except cuda.LogicError:
-        return False
 
 def growth(one_round, count):
     addresses = np.zeros((count, 3), np.uint64)
