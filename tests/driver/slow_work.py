@@ -18,7 +18,7 @@ __device__ void pause(long long cycles) {
     for (long long start = clock64(); cycles && clock64() - start < cycles;) {}
 }
 __global__ void write_late(int *data, int value, long long cycles) { pause(cycles); *data = value; }
-__global__ void copy_late(int *to, const int *from, long long cycles) { pause(cycles); *to = *from; }
+__global__ void copy_late(int *to, int *from, long long cycles) { pause(cycles); *to = *from; }
 __global__ void note(int **slot, int *data) { *slot = data; }
 __global__ void write_noted_late(int **slot, int value, long long cycles) {
     pause(cycles);

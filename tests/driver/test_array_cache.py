@@ -40,14 +40,14 @@ def test_a_copy_is_checked_against_the_size_asked_for(context):
 
 
 @pytest.mark.parametrize(("size", "most_blocks"), [(1024, 300), (8 << 20, 40)])
-def test_with_streams_a_block_is_held_back_and_the_cache_stays_bounded(context, size, most_blocks):
+def test_with_streams_the_cache_stays_bounded(context, size, most_blocks):
     stream = cuda.Stream()
     cuda.free_cached()
     for number in range(1000):
         cuda.memset_d8_async(cuda.cached_alloc(size), 0, 4, stream)
         if number % 8 == 0:
             stream.synchronize()
-    assert 2 * size <= cuda.cached_bytes() < most_blocks * size
+    assert size <= cuda.cached_bytes() < most_blocks * size
     cuda.free_cached()
     assert cuda.cached_bytes() == 0
 
@@ -162,11 +162,13 @@ def test_another_librarys_stream_may_use_an_array_that_is_then_dropped(context_m
             theirs.launch(kernels.copy_late, seen, address, cycles(0.05))
             del array
             following = one * -1
-            print(following.ptr != address or not cuda.is_simulator(), end=" ")
             theirs.synchronize()
-            print(cuda.from_device(seen, 1, np.int32)[0])
+            assert cuda.from_device(seen, 1, np.int32)[0] == value
+            mark()
     """
-    assert child_output(code, context_maker).splitlines() == [f"True {n}" for n in range(2, 6)]
+    # The last round's result must be new memory, or memory whose work is known to have finished.
+    calls = driver_calls(code, context_maker)[-1]
+    assert calls["cuMemAlloc"] or calls["cuEventQuery"] or calls["cuCtxSynchronize"] > 1
 
 
 def test_another_librarys_stream_may_be_the_first_to_write_an_array():

@@ -5,6 +5,7 @@ import weakref
 
 import numpy as np
 import pytest
+from driver.slow_work import driver_calls
 
 import cudrive.driver as cuda
 from cudrive import gpuarray
@@ -161,3 +162,21 @@ def test_only_contiguous_memory_can_be_registered():
 def test_unregistered_memory_has_no_device_pointer():
     with pytest.raises(cuda.LogicError):
         cuda.aligned_empty(4, np.uint8).base.get_device_pointer()
+
+
+def test_managed_zeros_keeps_the_host_off_memory_that_it_cannot_share_with_kernels():
+    code = """
+        import cudrive.autoinit
+        from cudrive import _core
+        true_attribute = _core.device_attribute
+        _core.device_attribute = lambda device, attribute: (
+            0 if attribute == cuda.device_attribute.CONCURRENT_MANAGED_ACCESS
+            else true_attribute(device, attribute)
+        )
+        mark()
+        array = cuda.managed_zeros((3, 5), "f4", "F")
+        mark()
+        assert not array.any() and cuda.managed_zeros(0, "f4").size == 0
+    """
+    (calls,) = driver_calls(code)
+    assert calls["cuMemsetD8"] == calls["cuCtxSynchronize"] == 1

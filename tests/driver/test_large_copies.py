@@ -1,5 +1,9 @@
 """Copies large enough to be staged through pinned chunks on several threads."""
 
+import os
+import shutil
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -131,3 +135,32 @@ def test_a_copy_works_where_there_is_no_room_to_stage_it():
         print(np.array_equal(cuda.from_device_like(cuda.to_device(data), data), data))
     """
     assert printed(code, env={**SIMULATED, "CUDRIVE_SIM_MEMORY": 64}) == "True"
+
+
+@pytest.mark.parametrize(
+    ("files", "is_staged"),
+    [
+        ({"cpu.max": "max 100000"}, True),
+        ({"cpu.max": "150000 100000"}, False),
+        ({"cpu/cpu.cfs_quota_us": "100000", "cpu/cpu.cfs_period_us": "100000"}, False),
+    ],
+)
+def test_a_containers_cpu_quota_limits_the_threads(tmp_path, files, is_staged):
+    isolated = ["unshare", "--map-root-user", "--mount"]
+    if not shutil.which("unshare") or subprocess.run([*isolated, "true"], check=False).returncode:
+        pytest.skip("needs a mount namespace, to stand in for a container")
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("needs two cores")
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text + "\n")
+    code = "import cudrive.autoinit, cudrive.driver as cuda; cuda.to_device(bytes(16 << 20))"
+    script = 'mount --bind "$0" /sys/fs/cgroup && exec "$@"'
+    child = subprocess.run(
+        [*isolated, "sh", "-c", script, tmp_path, sys.executable, "-c", code],
+        env={**os.environ, **SIMULATED, "CUDRIVE_TRACE": "1"},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert ("cuMemHostAlloc" in child.stderr) == is_staged

@@ -83,6 +83,10 @@ constexpr Status kStatuses[] = {
     CUDRIVE_STATUS(CUDA_ERROR_CAPTURED_EVENT, "the event was last recorded in a capture"),
     CUDRIVE_STATUS(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, "the capture began on another thread"),
     CUDRIVE_STATUS(CUDA_ERROR_TIMEOUT, "the wait timed out"),
+    CUDRIVE_STATUS(CUDA_ERROR_CONTAINED, "the device contained an exception"),
+    CUDRIVE_STATUS(CUDA_ERROR_TENSOR_MEMORY_LEAK, "tensor memory was not deallocated"),
+    CUDRIVE_STATUS(CUDA_ERROR_MPS_CLIENT_TERMINATED, "the MPS server ended this client"),
+    CUDRIVE_STATUS(CUDA_ERROR_EXTERNAL_DEVICE, "an external device reported an error"),
     CUDRIVE_STATUS(CUDA_ERROR_UNKNOWN, "unknown error"),
 };
 #undef CUDRIVE_STATUS
