@@ -15,6 +15,7 @@ class QueueArgument {
   core::Queue get() const {
     return asynchronous_ || stream_.get() ? core::Queue(stream_.get()) : std::nullopt;
   }
+  bool waits() const { return !asynchronous_; }
   void finish_with_host() const {
     if (!asynchronous_ && stream_.get()) stream_.get()->synchronize();
   }
@@ -31,15 +32,14 @@ void host_to_device(py::handle target, py::handle source, const QueueArgument& q
   const CUdeviceptr address = queue.address(target, "dest");
   const HostBuffer host(source, "src", HostBuffer::Access::read);
   keep_buffer_if_capturing(source);
-  core::copy_to_device(address, host.data(), host.size(), queue.get());
-  queue.finish_with_host();
+  core::copy_to_device(address, host.data(), host.size(), queue.get(), queue.waits());
 }
 
 void device_to_host(py::handle target, py::handle source, const QueueArgument& queue) {
   const HostBuffer host(target, "dest", HostBuffer::Access::write);
   keep_buffer_if_capturing(target);
-  core::copy_to_host(host.data(), queue.address(source, "src"), host.size(), queue.get());
-  queue.finish_with_host();
+  core::copy_to_host(host.data(), queue.address(source, "src"), host.size(), queue.get(),
+                     queue.waits());
 }
 
 void device_to_device(py::handle target, py::handle source, py::handle size,
@@ -140,7 +140,6 @@ void register_linear_copies(py::module_& module) {
 void register_copies(py::module_& module) {
   register_linear_copies(module);
   module.def("copy_ahead_of_launch", [](py::handle dest, py::handle src) {
-    if (core::current_stream()) return host_to_device(dest, src, {false, {}});
     const HostBuffer host(src, "The array", HostBuffer::Access::read);
     core::copy_ahead_of_launch(as_address(dest, "dest"), host.data(), host.size());
   });

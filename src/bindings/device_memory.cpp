@@ -160,7 +160,7 @@ void register_allocators(py::module_& module) {
       "mem_alloc_async",
       [](py::handle bytes, py::handle stream) {
         const std::size_t size = as_size(bytes, "bytes");
-        const core::Current context("cuMemAllocAsync");
+        const core::Current context("cuMemAllocFromPoolAsync");
         const auto on = std::make_shared<core::FreeingStream>(freeing_stream(stream));
         return std::make_unique<StreamOrderedAllocation>(
             Memory::make(MemoryKind::device, allocate_on_stream(context, size, on)), on);
@@ -211,8 +211,8 @@ void register_allocators(py::module_& module) {
       [] { return core::ArrayCache::idle_bytes(*core::Current("cuMemGetInfo").shared()); },
       "How much idle memory `cached_alloc` holds in the current context.");
   module.def(
-      "free_cached", [] { core::ArrayCache::empty(*core::Current("cuMemFree").shared()); },
-      "Give the idle memory of `cached_alloc` back to the driver.");
+      "free_cached", [] { core::give_back_idle_memory(*core::Current("cuMemFree").shared()); },
+      "Give the idle memory of `cached_alloc` and `mem_alloc_async` back to the driver.");
 }
 
 void register_memory_queries(py::module_& module) {
@@ -221,7 +221,7 @@ void register_memory_queries(py::module_& module) {
       [] {
         const core::Current context("cuMemGetInfo");
         // Programs size their work by this, and expect dropped arrays to count as free.
-        core::ArrayCache::empty(*context.shared());
+        core::give_back_idle_memory(*context.shared());
         std::pair<std::size_t, std::size_t> memory;
         driver::call(cu::memGetInfo, &memory.first, &memory.second);
         return memory;
@@ -235,7 +235,7 @@ void register_memory_queries(py::module_& module) {
         driver::call(cu::memGetAddressRange, &range.first, &range.second,
                      as_address(pointer, "devptr"));
         if (const auto memory = Memory::containing(range.first)) {
-          memory->expose(core::Exposure::own_context);
+          memory->is_exposed = true;
         }
         return range;
       },
@@ -248,7 +248,7 @@ void register_memory_queries(py::module_& module) {
         const auto handle = driver::query(cu::ipcGetMemHandle, address);
         core::ArrayCache::expect_borrower(address);
         if (const auto memory = Memory::containing(address)) {
-          memory->expose(core::Exposure::other_contexts);
+          memory->bypasses_cache = true;
         }
         return py::bytearray(handle.reserved, sizeof handle.reserved);
       },

@@ -200,8 +200,8 @@ void ArrayCache::expect_borrower(CUdeviceptr address) {
   if (!memory || memory->kind() != MemoryKind::device) return;
   Context& context = *memory->context();
   // Other libraries work in the primary context, whose streams a private one's fences miss.
-  const bool is_private = context.origin() == Context::Origin::created;
-  memory->expose(is_private ? Exposure::other_contexts : Exposure::own_context);
+  if (context.origin() == Context::Origin::created) memory->bypasses_cache = true;
+  memory->is_exposed = true;
   if (context.uses_streams && !context.relied_on_default_stream) return;
   const Context::Use use(context, "The array");
   const Pushed pushed(context);
@@ -226,12 +226,10 @@ void ArrayCache::expect_capture(Context& context) {
 void ArrayCache::take_back(Block block, const Memory& memory) {
   reclaim(memory.address());
   const Context& context = *block.ownership.context();
-  const Exposure exposure = memory.exposure();
-  // cuMemFree knows how to wait for what no fence of this context covers.
-  if (context.dead() || context.has_peers || exposure == Exposure::other_contexts) return;
+  if (context.dead() || context.has_peers || memory.bypasses_cache) return;
   StreamId stream = default_stream_id;
   if (context.uses_streams) {
-    const bool had_one_user = exposure == Exposure::none && memory.turn() == present_turn.load();
+    const bool had_one_user = !memory.is_exposed && memory.turn() == present_turn.load();
     stream = had_one_user ? memory.turn().stream : unknown_stream_id;
   }
   const std::size_t size = block.size;

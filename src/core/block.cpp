@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "core/array_cache.hpp"
+#include "core/graph.hpp"
+#include "core/stream_memory.hpp"
 #include "driver/gate.hpp"
 
 namespace cudrive::core {
@@ -26,10 +28,15 @@ std::string explain_shortage(std::string_view call, std::size_t size) {
 Block own_device_memory(const Current& context, const char* kind, CUdeviceptr address,
                         std::size_t size, bool host_visible) {
   const auto release = [address] { driver::clean_up(cu::memFree, address); };
-  return {address, size, {context.shared(), {kind, release, size, host_visible}}};
+  return {address, size, {context.shared(), {kind, release, size, host_visible, true}}};
 }
 
 }  // namespace
+
+void give_back_idle_memory(Context& context) {
+  ArrayCache::empty(context);
+  trim_stream_ordered_memory(context);
+}
 
 void allocate_with_retry(const Current& context, const char* call, std::size_t size,
                          const std::function<CUresult()>& allocate, const GiveBack& give_back) {
@@ -39,8 +46,9 @@ void allocate_with_retry(const Current& context, const char* call, std::size_t s
     process::interpreter.collect_garbage();
     if (give_back) give_back();
     for (const auto& other : living_contexts()) {
-      if (other->device() == context->device()) ArrayCache::empty(*other);
+      if (other->device() == context->device()) give_back_idle_memory(*other);
     }
+    Graph::free_postponed_memory();
     status = allocate();
   }
   if (status == CUDA_ERROR_OUT_OF_MEMORY) throw Error(call, status, explain_shortage(call, size));

@@ -15,6 +15,9 @@ struct Block {
   void* host_pointer() const { return reinterpret_cast<void*>(address); }
 };
 
+// Frees what the array cache and the stream-ordered pool hold.
+void give_back_idle_memory(Context& context);
+
 // When memory is short, these give back what is cached or garbage, and try once more. `give_back`
 // empties the caller's own pool.
 using GiveBack = std::function<void()>;

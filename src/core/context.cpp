@@ -209,7 +209,7 @@ void Context::release_driver_context() {
 }
 
 Ownership::Ownership(std::shared_ptr<Context> context, Resource resource)
-    : context_(std::move(context)) {
+    : context_(std::move(context)), spares_captures_(resource.spares_captures) {
   const std::lock_guard lock(context_->mutex_);
   key_ = ++context_->last_resource_;
   context_->resources_.emplace(key_, std::move(resource));
@@ -221,16 +221,21 @@ Ownership::~Ownership() {
       Graph::release_after_capture(*this)) {
     return;
   }
+  release_now();
+}
+
+void Ownership::release_now() {
+  const std::shared_ptr<Context> context = std::move(context_);
   std::vector<Resource> mine;
   {
-    const std::lock_guard lock(context_->mutex_);
-    auto node = context_->resources_.extract(key_);
+    const std::lock_guard lock(context->mutex_);
+    auto node = context->resources_.extract(key_);
     if (!node) return;
     mine.push_back(std::move(node.mapped()));
-    context_->uses_.fetch_add(1);
+    context->uses_.fetch_add(1);
   }
-  context_->release_here(mine);
-  context_->leave();
+  context->release_here(mine);
+  context->leave();
 }
 
 }  // namespace cudrive::core

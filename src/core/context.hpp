@@ -28,13 +28,15 @@ struct Resource {
   std::function<void()> release;
   std::size_t bytes = 0;
   bool host_visible = false;
+  // Releasing it may wait, but does not spoil a capture.
+  bool spares_captures = false;
 };
 
 class Context : public std::enable_shared_from_this<Context> {
  public:
   enum class Origin { created, primary, foreign };
   // The caches that live with the context.
-  enum class Attachment { python_cache, array_cache, pools, staging, count };
+  enum class Attachment { python_cache, array_cache, pools, stream_pool, staging, count };
 
   // Holds off the end of the context during a call. Throws if it is dead.
   class Use {
@@ -140,10 +142,14 @@ class Ownership {
   ~Ownership();
 
   const std::shared_ptr<Context>& context() const { return context_; }
+  bool spares_captures() const { return spares_captures_; }
+  // Releases the resource, even during a capture.
+  void release_now();
 
  private:
   std::shared_ptr<Context> context_;
   std::uint64_t key_;
+  bool spares_captures_;
 };
 
 }  // namespace cudrive::core

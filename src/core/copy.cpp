@@ -58,7 +58,7 @@ std::shared_ptr<Memory> claim_range(const char* call, const char* role, CUdevice
   }
   CUcontext current = nullptr;
   driver::attempt(cu::ctxGetCurrent, &current);
-  if (current != memory->context()->handle()) memory->expose(Exposure::other_contexts);
+  if (current != memory->context()->handle()) memory->bypasses_cache = true;
   if (Graph::any_capturing()) Graph::keep(memory);
   return memory;
 }
@@ -71,29 +71,35 @@ std::size_t pitched_extent(std::size_t pitch, std::size_t width, std::size_t row
   return pitch * (rows - 1) + width;
 }
 
-void copy_to_device(CUdeviceptr target, const void* source, std::size_t size, Queue queue) {
+void copy_to_device(CUdeviceptr target, const void* source, std::size_t size, Queue queue,
+                    bool waits) {
   const char* call = name_of(cu::memcpyHtoD, cu::memcpyHtoDAsync, queue);
   const Current context(call);
   const auto held = claim_range(call, "target", target, size);
-  if (size == 0 || (!queue && stage_to_device(context, target, source, size))) return;
+  const Stream* const stream = queue.value_or(nullptr);
+  if (size == 0 || (waits && stage_to_device(context, target, source, size, stream))) return;
   issue(cu::memcpyHtoD, cu::memcpyHtoDAsync, queue, target, source, size);
+  if (waits && stream) stream->synchronize();
 }
 
 void copy_ahead_of_launch(CUdeviceptr target, const void* source, std::size_t size) {
   // The driver has read pageable memory by the time that even its asynchronous call returns.
   constexpr std::size_t most_queued = std::size_t{64} << 10;
   const bool queued = size <= most_queued && is_pageable(source);
-  copy_to_device(target, source, size, queued ? Queue(nullptr) : std::nullopt);
+  const Stream* const stream = current_stream();
+  copy_to_device(target, source, size, queued || stream ? Queue(stream) : std::nullopt, !queued);
 }
 
-void copy_to_host(void* target, CUdeviceptr source, std::size_t size, Queue queue) {
+void copy_to_host(void* target, CUdeviceptr source, std::size_t size, Queue queue, bool waits) {
   const char* call = name_of(cu::memcpyDtoH, cu::memcpyDtoHAsync, queue);
   const Current context(call);
   const auto held = claim_range(call, "source", source, size);
-  if (size == 0 || (!queue && stage_to_host(context, target, source, size))) return;
+  const Stream* const stream = queue.value_or(nullptr);
+  if (size == 0 || (waits && stage_to_host(context, target, source, size, stream))) return;
   // This one leaves no work behind, so it takes no stream's turn.
   if (!queue) return driver::call(cu::memcpyDtoH, target, source, size);
-  driver::call(cu::memcpyDtoHAsync, target, source, size, handle_of(*queue));
+  driver::call(cu::memcpyDtoHAsync, target, source, size, handle_of(stream));
+  if (waits && stream) stream->synchronize();
 }
 
 void copy_on_device(CUdeviceptr target, CUdeviceptr source, std::size_t size, Queue queue) {

@@ -19,11 +19,13 @@ using Queue = std::optional<const Stream*>;
 // The bytes that `rows` rows span. Throws on overflow.
 std::size_t pitched_extent(std::size_t pitch, std::size_t width, std::size_t rows);
 
-void copy_to_device(CUdeviceptr target, const void* source, std::size_t size, Queue queue);
-// For a launch on the default stream that follows. Like the synchronous copy, it returns when
+// If it `waits`, a copy to or from the host returns when the host's memory is done with.
+void copy_to_device(CUdeviceptr target, const void* source, std::size_t size, Queue queue,
+                    bool waits);
+// For a launch on the current stream that follows. Like the synchronous copy, it returns when
 // `source` may change, but it need not wait for earlier work.
 void copy_ahead_of_launch(CUdeviceptr target, const void* source, std::size_t size);
-void copy_to_host(void* target, CUdeviceptr source, std::size_t size, Queue queue);
+void copy_to_host(void* target, CUdeviceptr source, std::size_t size, Queue queue, bool waits);
 void copy_on_device(CUdeviceptr target, CUdeviceptr source, std::size_t size, Queue queue);
 // A null context stands for the current one.
 void copy_between_contexts(CUdeviceptr target, Context* target_context, CUdeviceptr source,

@@ -1,6 +1,6 @@
 #include "core/graph.hpp"
 
-#include <deque>
+#include <list>
 
 #include "core/array_cache.hpp"
 #include "driver/gate.hpp"
@@ -12,7 +12,7 @@ struct Captures {
   std::shared_mutex beginning;
   std::mutex mutex;
   std::vector<Graph*> graphs;
-  std::deque<Ownership> postponed;
+  std::list<Ownership> postponed;
 };
 
 }  // namespace
@@ -52,7 +52,7 @@ CUresult Graph::stop_capturing(CUgraph& captured) {
   std::unique_lock lock(captures.mutex);
   std::erase(captures.graphs, this);
   if (--captures_ > 0) return status;
-  std::deque<Ownership> doomed = std::exchange(captures.postponed, {});
+  std::list<Ownership> doomed = std::exchange(captures.postponed, {});
   lock.unlock();
   while (!doomed.empty()) doomed.pop_front();
   return status;
@@ -65,6 +65,19 @@ bool Graph::release_after_capture(Ownership& ownership) {
   if (captures.graphs.empty()) return false;
   captures.postponed.push_back(std::move(ownership));
   return true;
+}
+
+void Graph::free_postponed_memory() {
+  Captures& captures = process::leaked<Captures>();
+  std::list<Ownership> doomed;
+  {
+    const std::lock_guard lock(captures.mutex);
+    for (auto next = captures.postponed.begin(); next != captures.postponed.end();) {
+      const auto entry = next++;
+      if (entry->spares_captures()) doomed.splice(doomed.end(), captures.postponed, entry);
+    }
+  }
+  for (Ownership& ownership : doomed) ownership.release_now();
 }
 
 void Graph::end_capture() {

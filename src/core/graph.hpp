@@ -39,6 +39,8 @@ class Graph {
   // Releasing a resource may synchronise, which would spoil a capture. This takes `ownership` and
   // drops it when no capture is left. It returns false, and takes nothing, if there is none now.
   static bool release_after_capture(Ownership& ownership);
+  // For a shortage, which cannot wait for the captures to end.
+  static void free_postponed_memory();
 
  private:
   enum class State { fresh, capturing, ready, failed };

@@ -38,12 +38,6 @@ std::shared_ptr<Memory> Memory::make(MemoryKind kind, Block block) {
   return make(kind, std::move(block), std::move(whole));
 }
 
-void Memory::expose(Exposure exposure) {
-  Exposure present = exposure_;
-  while (present < exposure && !exposure_.compare_exchange_weak(present, exposure)) {
-  }
-}
-
 Memory::~Memory() {
   if (process::forked) return;
   {
@@ -93,7 +87,7 @@ Allocation::Allocation(std::shared_ptr<Memory> memory)
 Allocation::~Allocation() { let_go(); }
 
 void Allocation::let_go() {
-  if (memory_ && exposed_) memory_->expose(Exposure::own_context);
+  if (memory_ && exposed_) memory_->is_exposed = true;
   memory_.reset();
 }
 

@@ -26,9 +26,6 @@ struct Loan {
   Turn turn = {};    // The one in which it was made, if it was made for a stream.
 };
 
-// Whose work may use memory without passing through cudrive.
-enum class Exposure { none, own_context, other_contexts };
-
 enum class MemoryKind { device, managed, pinned, registered };
 
 class Memory {
@@ -47,14 +44,16 @@ class Memory {
   std::size_t size() const { return loan_.size; }
   Turn turn() const { return loan_.turn; }
   const std::shared_ptr<Context>& context() const { return block_.ownership.context(); }
-  Exposure exposure() const { return exposure_; }
-  // Never lowers it.
-  void expose(Exposure exposure);
+
+  // Set once work that does not pass through cudrive may use it.
+  std::atomic<bool> is_exposed{false};
+  // Set if it must go back to the driver, as when another context may use it: cuMemFree knows how
+  // to wait for that, and the array cache does not.
+  std::atomic<bool> bypasses_cache{false};
 
  private:
   const MemoryKind kind_;
   const Loan loan_;
-  std::atomic<Exposure> exposure_{Exposure::none};
   Block block_;
 };
 

@@ -7,9 +7,9 @@
 #include <system_error>
 #include <thread>
 
+#include "core/array_cache.hpp"
 #include "core/graph.hpp"
 #include "core/memory.hpp"
-#include "core/stream_memory.hpp"
 #include "driver/gate.hpp"
 #include "driver/platform.hpp"
 
@@ -22,6 +22,8 @@ constexpr std::size_t most_lanes = 16;
 constexpr std::size_t least_bytes_per_lane = 2 * chunk_size;
 // Below this, starting threads costs what they gain.
 constexpr std::size_t least_staged = 16 * chunk_size;
+// Copies up to this size share one twin, which stays in the array cache.
+constexpr std::size_t least_twin = 64 * chunk_size;
 
 // One thread's two chunks: it copies one while the device transfers the other.
 struct Lane {
@@ -74,17 +76,18 @@ bool lies_in_one_allocation(CUdeviceptr address, std::size_t size) {
          size <= length - (address - base);
 }
 
-// Nothing if memory is too short to spare it.
-std::optional<Block> allocate_twin(const Current& context, std::size_t size) {
+// Null if memory is too short to spare it.
+std::shared_ptr<Memory> allocate_twin(std::size_t size, const Stream* stream) {
+  const std::size_t wanted = std::max(size, least_twin);
   std::size_t free = 0;
   std::size_t total = 0;
   driver::call(cu::memGetInfo, &free, &total);
-  if (size > free / 2) return std::nullopt;
+  if (wanted > free / 2) return nullptr;
   try {
-    return allocate_on_stream(context, size, std::make_shared<FreeingStream>());
+    return ArrayCache::allocate_for(wanted, stream);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::memory) throw;
-    return std::nullopt;
+    return nullptr;
   }
 }
 
@@ -98,15 +101,15 @@ std::size_t open_lanes(Staging& staging, const Current& context, std::size_t wan
   return std::min(wanted, staging.lanes.size());
 }
 
-void run_lanes(const Staging& staging, std::size_t count, const Context& context, const Block& twin,
-               const LaneWork& work) {
-  Pieces pieces(twin.size);
+void run_lanes(const Staging& staging, std::size_t count, const Context& context, CUdeviceptr twin,
+               std::size_t size, const LaneWork& work) {
+  Pieces pieces(size);
   std::vector<std::exception_ptr> failures(count);
   const auto run = [&](std::size_t lane) {
     process::enter_native_thread();
     try {
       const Pushed pushed(context);
-      work(staging.lanes[lane], pieces, twin.address);
+      work(staging.lanes[lane], pieces, twin);
     } catch (const std::exception&) {
       failures[lane] = std::current_exception();
     }
@@ -125,62 +128,66 @@ void run_lanes(const Staging& staging, std::size_t count, const Context& context
 }
 
 bool stage(const Current& context, Direction direction, const void* host, CUdeviceptr device,
-           std::size_t size, const LaneWork& work) {
+           std::size_t size, const Stream* stream, const LaneWork& work) {
   if (size < least_staged || Graph::any_capturing()) return false;
   const std::size_t wanted =
       std::min({size / least_bytes_per_lane, most_lanes, std::size_t{platform::usable_cores()}});
   if (wanted < 2 || !is_pageable(host) || !lies_in_one_allocation(device, size)) return false;
-  if (!has_stream_ordered_memory(context->device())) return false;
   // An earlier kernel's fault is for the driver's own call to report, and not for every lane.
-  if (driver::attempt(cu::streamSynchronize, nullptr) != CUDA_SUCCESS) return false;
+  if (driver::attempt(cu::streamSynchronize, handle_of(stream)) != CUDA_SUCCESS) return false;
   const auto staging = context->attached<Staging>(Context::Attachment::staging,
                                                   [] { return std::make_shared<Staging>(); });
   const process::Unlocked unlocked;
   const std::unique_lock lock(staging->in_use, std::try_to_lock);
   if (!lock) return false;
-
   const std::size_t count = open_lanes(*staging, context, wanted);
-  if (count == 0) return false;
-  {
-    const std::optional<Block> twin = allocate_twin(context, size);
-    if (!twin) return false;
-    if (direction == Direction::to_host) {
-      driver::call(cu::memcpyDtoDAsync, twin->address, device, size, nullptr);
-    }
-    run_lanes(*staging, count, *context.shared(), *twin, work);
-    if (direction == Direction::to_device) {
-      driver::call(cu::memcpyDtoDAsync, device, twin->address, size, nullptr);
-    }
+  const std::shared_ptr<Memory> twin = count > 0 ? allocate_twin(size, stream) : nullptr;
+  if (!twin) return false;
+
+  // A large twin should not stay in the cache, but freeing it would wait for any busy stream.
+  Fences other_work;
+  const bool is_large = size > least_twin;
+  if (is_large && context->uses_streams) other_work.record(*context.shared(), 1);
+
+  if (direction == Direction::to_host) {
+    driver::call(cu::memcpyDtoDAsync, twin->address(), device, size, handle_of(stream));
   }
-  // This also lets the driver's pool give up the twin's memory.
-  driver::call(cu::streamSynchronize, nullptr);
+  run_lanes(*staging, count, *context.shared(), twin->address(), size, work);
+  if (direction == Direction::to_device) {
+    driver::call(cu::memcpyDtoDAsync, device, twin->address(), size, handle_of(stream));
+  }
+  driver::call(cu::streamSynchronize, handle_of(stream));
+
+  other_work.poll();
+  twin->bypasses_cache = is_large && (!context->uses_streams || other_work.passed() > 0);
   return true;
 }
 
 }  // namespace
 
 bool stage_to_device(const Current& context, CUdeviceptr target, const void* source,
-                     std::size_t size) {
-  const auto send = [source](const Lane& lane, Pieces& pieces, CUdeviceptr twin) {
+                     std::size_t size, const Stream* stream) {
+  const auto send = [source, stream](const Lane& lane, Pieces& pieces, CUdeviceptr twin) {
     for (unsigned slot = 0; const auto piece = pieces.next(); slot ^= 1) {
       lane.transferred[slot].synchronize();
       std::memcpy(lane.chunk(slot), static_cast<const char*>(source) + piece->offset, piece->size);
       driver::call(cu::memcpyHtoDAsync, twin + piece->offset, lane.chunk(slot), piece->size,
-                   nullptr);
-      lane.transferred[slot].record(nullptr);
+                   handle_of(stream));
+      lane.transferred[slot].record(stream);
     }
   };
-  return stage(context, Direction::to_device, source, target, size, send);
+  return stage(context, Direction::to_device, source, target, size, stream, send);
 }
 
-bool stage_to_host(const Current& context, void* target, CUdeviceptr source, std::size_t size) {
-  const auto fetch = [target](const Lane& lane, Pieces& pieces, CUdeviceptr twin) {
+bool stage_to_host(const Current& context, void* target, CUdeviceptr source, std::size_t size,
+                   const Stream* stream) {
+  const auto fetch = [target, stream](const Lane& lane, Pieces& pieces, CUdeviceptr twin) {
     const auto request = [&](unsigned slot) {
       const std::optional<Piece> piece = pieces.next();
       if (!piece) return piece;
       driver::call(cu::memcpyDtoHAsync, lane.chunk(slot), twin + piece->offset, piece->size,
-                   nullptr);
-      lane.transferred[slot].record(nullptr);
+                   handle_of(stream));
+      lane.transferred[slot].record(stream);
       return piece;
     };
     std::optional<Piece> piece = request(0);
@@ -191,7 +198,7 @@ bool stage_to_host(const Current& context, void* target, CUdeviceptr source, std
       piece = following;
     }
   };
-  return stage(context, Direction::to_host, target, source, size, fetch);
+  return stage(context, Direction::to_host, target, source, size, stream, fetch);
 }
 
 }  // namespace cudrive::core

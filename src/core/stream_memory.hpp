@@ -1,4 +1,5 @@
-// Device memory from the driver's stream-ordered pool. Neither allocating nor freeing it waits.
+// Device memory from one of the driver's stream-ordered pools. Neither allocating nor freeing it
+// waits.
 #pragma once
 
 #include "core/block.hpp"
@@ -13,7 +14,8 @@ struct FreeingStream {
   std::shared_ptr<void> owner;           // Keeps another library's stream alive.
 };
 
-bool has_stream_ordered_memory(CUdevice device);
+// Gives the idle memory of the context's pool back to the device.
+void trim_stream_ordered_memory(Context& context);
 
 // The block is ready for work that is queued on that stream from now on.
 Block allocate_on_stream(const Current& context, std::size_t size,

@@ -39,6 +39,11 @@ ErrorKind kind_of(CUresult status) {
 }
 
 std::string driver_text(driver::Entry<PFN_cuGetErrorName_v6000> entry, CUresult status) {
+  // A forked child must not enter the driver, where a thread that it lacks may hold a lock.
+  if (process::forked && status == CUDA_ERROR_NOT_INITIALIZED) {
+    const bool is_name = entry.index == cu::getErrorName.index;
+    return is_name ? "CUDA_ERROR_NOT_INITIALIZED" : "initialization error";
+  }
   const driver::Table* table = driver::loaded_table.load();
   const char* text = nullptr;
   if (table && (*table)[entry](status, &text) == CUDA_SUCCESS && text) return text;

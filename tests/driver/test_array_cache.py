@@ -201,6 +201,20 @@ def test_a_new_graph_at_each_step_needs_no_more_memory(version, size):
     assert child_output(code, env=environment) == "done"
 
 
+def test_a_shortage_in_a_capture_frees_what_is_idle_or_was_dropped():
+    code = """
+        import cudrive.autoinit
+        stream, dropped = cuda.Stream(), cuda.mem_alloc(20 << 20)
+        cuda.cached_alloc(3 << 20)
+        with stream.capture() as graph:
+            del dropped
+            cuda.memset_d8_async(memory := cuda.cached_alloc(62 << 20), 7, 1, stream)
+        graph.launch()
+        print(cuda.from_device(memory, 1, "B"))
+    """
+    assert child_output(code, env={**SIMULATED, "CUDRIVE_SIM_MEMORY": 64}) == "[7]"
+
+
 def test_a_new_graph_at_each_step_reuses_the_last_ones_memory(context):
     array, stream = gpuarray.ones(1 << 18, "f4"), cuda.Stream()
     cuda.free_cached()

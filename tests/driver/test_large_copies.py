@@ -53,6 +53,19 @@ def test_they_are_ordered_with_the_work_of_blocking_streams(context):
     assert (cuda.from_device(memory, size, "B") == 9).all()
 
 
+def test_they_follow_the_current_stream_and_leave_little_memory_behind(context):
+    data = noise(65 * MIB)
+    memory = cuda.mem_alloc(data.size)
+    cuda.free_cached()
+    with cuda.Stream(cuda.stream_flags.NON_BLOCKING):
+        cuda.memset_d8_async(memory, 1, data.size)
+        cuda.memcpy_htod(memory, data)
+        cuda.memset_d8_async(memory, 2, 1)
+        data[0] = 2
+        assert np.array_equal(cuda.from_device_like(memory, data), data)
+    assert cuda.cached_bytes() == 0 or cuda.get_driver_version() < 12050
+
+
 def test_threads_may_copy_at_once(context):
     def round_trip(seed):
         data = noise(20 * MIB, seed)

@@ -46,9 +46,8 @@ def main() -> int:
         parser.error("give a command to run")
 
     with tempfile.TemporaryDirectory() as folder:
-        environment = dict(
-            os.environ, CUDRIVE_DRIVER=str(build_shim(options.version, Path(folder)))
-        )
+        shim = build_shim(options.version, Path(folder))
+        environment = dict(os.environ, CUDRIVE_DRIVER=str(shim))
         if options.any_compiler:
             paths = [str(HERE / "any_compiler"), os.environ.get("PYTHONPATH")]
             environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))

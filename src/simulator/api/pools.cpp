@@ -1,9 +1,13 @@
-// Stream-ordered allocation, from a pool that holds nothing back.
+// Stream-ordered allocation, from pools that hold nothing back.
 #include "simulator/api/streams.hpp"
 #include "simulator/memory/allocations.hpp"
 
 namespace cudrive::sim::driver {
 namespace {
+
+struct MemoryPool : Resource {
+  static constexpr const char* kKind = "memory pool";
+};
 
 Stream& uncaptured_stream(CUstream handle) {
   Stream& stream = stream_of(handle);
@@ -14,7 +18,28 @@ Stream& uncaptured_stream(CUstream handle) {
 
 }  // namespace
 
-void api::memAllocAsync(CUdeviceptr* address, std::size_t size, CUstream handle) {
+void api::memPoolCreate(CUmemoryPool* handle, const CUmemPoolProps* properties) {
+  const CUmemLocation& location = pointee(properties).location;
+  require(properties->allocType == CU_MEM_ALLOCATION_TYPE_PINNED &&
+              location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
+              location.id == current_context().device,
+          "the simulator has pools only on the current context's device");
+  publish(handle, std::make_shared<MemoryPool>());
+}
+
+void api::memPoolDestroy(CUmemoryPool handle) { destroy<MemoryPool>(handle); }
+
+void api::memPoolSetAttribute(CUmemoryPool handle, CUmemPool_attribute attribute, void* value) {
+  resource<MemoryPool>(handle);
+  require(attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD && value,
+          "the simulator's pools have only a release threshold");
+}
+
+void api::memPoolTrimTo(CUmemoryPool handle, std::size_t) { resource<MemoryPool>(handle); }
+
+void api::memAllocFromPoolAsync(CUdeviceptr* address, std::size_t size, CUmemoryPool pool,
+                                CUstream handle) {
+  resource<MemoryPool>(pool);
   uncaptured_stream(handle);
   pointee(address) = 0;
   if (size > 0) memAlloc(address, size);
