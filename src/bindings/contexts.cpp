@@ -110,6 +110,7 @@ void register_context_class(py::module_& module) {
              const Context::Use use(self, "The peer context");
              call_in_context(cu::ctxEnablePeerAccess, self.handle(), flags);
              self.has_peers = true;
+             Current("cuCtxEnablePeerAccess")->reaches_peers = true;
            })
       .def("disable_as_peer", [](Context& self) {
         const Context::Use use(self, "The peer context");
@@ -128,6 +129,7 @@ void register_context_class(py::module_& module) {
 
 void register_current_context(py::module_& module) {
   module.def("current_device", [] { return Current("cuCtxGetDevice")->device(); });
+  module.def("reaches_peers", [] { return Current("cuCtxGetDevice")->reaches_peers.load(); });
   module.def("synchronize", [] { call_in_context(cu::ctxSynchronize); });
   module.def("get_limit",
              [](int limit) { return query_context(cu::ctxGetLimit, static_cast<CUlimit>(limit)); });

@@ -1,5 +1,5 @@
 // Copies and fills. cudrive.driver gives the fills and the box copies PyCUDA's shapes.
-#include "bindings/convert.hpp"
+#include "bindings/allocations.hpp"
 #include "core/box_copy.hpp"
 #include "driver/text.hpp"
 
@@ -22,6 +22,9 @@ class QueueArgument {
   CUdeviceptr address(py::handle object, const char* name) const {
     return as_address(object, name, stream_.get());
   }
+  CUdeviceptr target(py::handle object, const char* name) const {
+    return as_target(object, name, stream_.get());
+  }
 
  private:
   StreamArgument stream_;
@@ -29,7 +32,7 @@ class QueueArgument {
 };
 
 void host_to_device(py::handle target, py::handle source, const QueueArgument& queue) {
-  const CUdeviceptr address = queue.address(target, "dest");
+  const CUdeviceptr address = queue.target(target, "dest");
   const HostBuffer host(source, "src", HostBuffer::Access::read);
   keep_buffer_if_capturing(source);
   core::copy_to_device(address, host.data(), host.size(), queue.get(), queue.waits());
@@ -44,7 +47,7 @@ void device_to_host(py::handle target, py::handle source, const QueueArgument& q
 
 void device_to_device(py::handle target, py::handle source, py::handle size,
                       const QueueArgument& queue) {
-  core::copy_on_device(queue.address(target, "dest"), queue.address(source, "src"),
+  core::copy_on_device(queue.target(target, "dest"), queue.address(source, "src"),
                        as_size(size, "size"), queue.get());
 }
 
@@ -81,7 +84,8 @@ struct BoxSideArgument {
       side.address = reinterpret_cast<CUdeviceptr>(buffer->data());
       side.buffer_size = buffer->size();
     } else {
-      side.address = queue.address(place, name);
+      side.address = access == HostBuffer::Access::write ? queue.target(place, name)
+                                                         : queue.address(place, name);
     }
   }
 
@@ -125,14 +129,13 @@ void register_linear_copies(py::module_& module) {
         device_to_device(dest, src, size, {true, stream});
       },
       py::arg("dest"), py::arg("src"), py::arg("size"), default_stream, "Queue `memcpy_dtod`.");
-  module.def("copy_between_contexts",
-             [](py::handle dest, core::Context* dest_context, py::handle src,
-                core::Context* src_context, py::handle size, bool asynchronous, py::handle stream) {
-               const QueueArgument queue(asynchronous, stream);
-               core::copy_between_contexts(queue.address(dest, "dest"), dest_context,
-                                           queue.address(src, "src"), src_context,
-                                           as_size(size, "size"), queue.get());
-             });
+  module.def("copy_between_contexts", [](py::handle dest, core::Context* dest_context,
+                                         py::handle src, core::Context* src_context,
+                                         py::handle size, bool asynchronous, py::handle stream) {
+    const QueueArgument queue(asynchronous, stream);
+    core::copy_between_contexts(queue.target(dest, "dest"), dest_context, queue.address(src, "src"),
+                                src_context, as_size(size, "size"), queue.get());
+  });
 }
 
 }  // namespace
@@ -146,14 +149,14 @@ void register_copies(py::module_& module) {
   module.def("fill", [](py::handle dest, unsigned item_size, py::handle value, py::handle count,
                         bool asynchronous, py::handle stream) {
     const QueueArgument queue(asynchronous, stream);
-    core::fill(queue.address(dest, "dest"), item_size, fill_value(value, item_size),
+    core::fill(queue.target(dest, "dest"), item_size, fill_value(value, item_size),
                as_size(count, "count"), queue.get());
   });
   module.def("fill_rows",
              [](py::handle dest, py::handle pitch, unsigned item_size, py::handle value,
                 py::handle width, py::handle height, bool asynchronous, py::handle stream) {
                const QueueArgument queue(asynchronous, stream);
-               core::fill_rows(queue.address(dest, "dest"), as_size(pitch, "pitch"), item_size,
+               core::fill_rows(queue.target(dest, "dest"), as_size(pitch, "pitch"), item_size,
                                fill_value(value, item_size), as_size(width, "width"),
                                as_size(height, "height"), queue.get());
              });

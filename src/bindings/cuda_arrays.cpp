@@ -1,5 +1,5 @@
 // CUDA arrays, their linear copies, and texture and surface objects.
-#include "bindings/convert.hpp"
+#include "bindings/allocations.hpp"
 #include "core/cuda_array.hpp"
 #include "driver/gate.hpp"
 
@@ -99,7 +99,7 @@ void register_array_copies(py::module_& module) {
       "memcpy_atod",
       [](py::handle target, const CudaArray& array, py::handle index, py::handle length) {
         const core::Current context("cuMemcpyAtoD");
-        const CUdeviceptr address = as_address(target, "dest");
+        const CUdeviceptr address = as_target(target, "dest");
         const std::size_t size = as_size(length, "len");
         const auto held = core::claim_range("cuMemcpyAtoD", "target", address, size);
         core::take_turn(core::default_stream_id);

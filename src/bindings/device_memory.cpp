@@ -278,6 +278,23 @@ void register_memory_queries(py::module_& module) {
 
 }  // namespace
 
+CUdeviceptr as_target(py::handle object, const char* name, const core::Stream* consumer) {
+  const CUdeviceptr address = as_address(object, name, consumer);
+  if (PyLong_Check(object.ptr()) || PyObject_TypeCheck(object.ptr(), device_allocation_type)) {
+    return address;
+  }
+  // A GPUArray is asked directly, since reading its interface counts as lending it.
+  py::object read_only = py::getattr(object, "_read_only", py::none());
+  if (!optional_attribute(object, names.gpudata)) {
+    const py::object description = optional_attribute(object, names.cuda_array_interface);
+    if (description) read_only = description["data"][py::int_(1)];
+  }
+  if (py::bool_(read_only)) {
+    throw py::value_error(concat(name, " is read-only, as the library that owns it says."));
+  }
+  return address;
+}
+
 void register_device_memory(py::module_& module) {
   register_allocation_classes(module);
   register_allocators(module);

@@ -112,6 +112,7 @@ void register_graph(py::module_& module) {
           [](const Graph& self, py::handle stream) { self.launch(StreamArgument(stream).get()); },
           py::arg("stream") = py::none(), "Queue all the captured work on `stream`.");
   module.def("is_capturing", &Graph::any_capturing);
+  module.def("stream_is_capturing", [](const Stream& stream) { return stream.is_capturing(); });
 }
 
 void register_stream(py::module_& module) {

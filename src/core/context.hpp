@@ -97,6 +97,8 @@ class Context : public std::enable_shared_from_this<Context> {
   std::atomic<bool> relied_on_default_stream{false};
   // Set once another context's kernels may use this one's memory.
   std::atomic<bool> has_peers{false};
+  // Set once its own kernels may use another context's memory.
+  std::atomic<bool> reaches_peers{false};
   // Set once a module is loaded, after which kernels may have output to flush at exit.
   std::atomic<bool> runs_kernels{false};
 

@@ -1,11 +1,14 @@
 """The CUDA array interface and DLPack, in both directions and with no copy."""
 
+import contextlib
 import types
 import weakref
 
 import numpy as np
 import pytest
 from arrays.cases import NUMBERS, assert_same, random_shape, sample, scattered, seeded
+from driver.slow_work import ONE, Kernels, child_output, cycles
+from failures.programs import SIMULATED
 
 from cudrive import driver, gpuarray
 from cudrive.gpuarray import to_gpu
@@ -109,8 +112,121 @@ def test_dlpack_copy_and_device_requests():
     copy = gpuarray.from_dlpack(array.__dlpack__(copy=True, dl_device=(2, 0)))
     assert copy.ptr != array.ptr
     assert_same(copy, np.arange(3.0))
-    with pytest.raises(BufferError, match="use get"):
-        array.__dlpack__(dl_device=(1, 0))
+    with pytest.raises(BufferError, match=r"not to \(2, 7\)"):
+        array.__dlpack__(dl_device=(2, 7))
+    with pytest.raises(BufferError, match="without a copy"):
+        array.__dlpack__(dl_device=(1, 0), copy=False)
+
+
+def test_dlpack_copies_to_the_host_when_asked():
+    rng = seeded()
+    for _ in range(10):
+        host, array, *_ = scattered(rng, sample(rng, random_shape(rng), "f4"))
+        # NumPy before 2.1 cannot ask for a device itself.
+        on_host = types.SimpleNamespace(
+            __dlpack__=lambda array=array, **options: array.__dlpack__(
+                **{**options, "dl_device": (1, 0)}
+            )
+        )
+        np.testing.assert_array_equal(np.from_dlpack(on_host), host, strict=True)
+
+
+def test_bfloat16_crosses_dlpack():
+    host = np.arange(-3, 3).astype(pytest.importorskip("ml_dtypes").bfloat16)
+    view = gpuarray.from_dlpack(to_gpu(host).__dlpack__())
+    assert (view.dtype, view.get().tobytes()) == (host.dtype, host.tobytes())
+
+
+@pytest.mark.gpu_only("PyTorch needs a GPU")
+@pytest.mark.filterwarnings("ignore")
+def test_pytorch_agrees_on_bfloat16():
+    torch, ml_dtypes = pytest.importorskip("torch"), pytest.importorskip("ml_dtypes")
+    array = gpuarray.asarray(torch.arange(-3, 3, device="cuda").to(torch.bfloat16))
+    assert array.dtype == ml_dtypes.bfloat16
+    tensor = torch.from_dlpack(array + array)
+    assert (tensor.dtype, tensor.tolist()) == (torch.bfloat16, [-6, -4, -2, 0, 2, 4])
+
+
+TAKES = [gpuarray.from_dlpack, gpuarray.from_cuda_array_interface, gpuarray.asarray]
+
+
+@pytest.mark.parametrize("in_a_scope", [False, True])
+@pytest.mark.parametrize("take", TAKES)
+def test_the_given_stream_waits_for_the_arrays_work(take, in_a_scope):
+    kernels, array, seen = Kernels(), gpuarray.zeros(1, np.int32), gpuarray.zeros(1, np.int32)
+    producer, consumer = (driver.Stream(driver.stream_flags.NON_BLOCKING) for _ in range(2))
+    with producer if in_a_scope else contextlib.nullcontext():
+        kernels.write_late(array, 7, cycles(0.05), block=ONE)
+        kernels.copy_late(seen, take(array, consumer), 0, block=ONE, stream=consumer)
+    assert seen.get(stream=consumer).tolist() == [7]
+
+
+def test_asarray_may_be_given_a_stream_that_is_captured():
+    array, stream = gpuarray.ones(3, "f4"), driver.Stream()
+    with stream.capture() as graph:
+        result = gpuarray.asarray(array, stream).copy(stream=stream)
+    graph.launch()
+    assert result.get().all()
+
+
+@pytest.mark.parametrize("consumer", ["its default stream", "a stream"])
+def test_an_export_waits_for_the_arrays_own_context(context, consumer):
+    kernels, array = Kernels(), gpuarray.zeros(1, np.int32)
+    other = driver.Device(0).make_context()
+    try:
+        stream = driver.Stream(driver.stream_flags.NON_BLOCKING) if consumer == "a stream" else None
+        with context:
+            kernels.write_late(array, 7, cycles(0.05), block=ONE)
+        array.__dlpack__(stream=stream and stream.handle)
+        driver.Event().record(stream).synchronize()
+        with context:
+            assert array.get(stream=driver.Stream(driver.stream_flags.NON_BLOCKING)) == 7
+    finally:
+        other.detach()
+
+
+def test_another_devices_array_is_refused_without_peer_access_and_exported_from_anywhere():
+    code = """
+        cuda.init()
+        first, second = (cuda.Device(number).retain_primary_context() for number in range(2))
+        with second:
+            array = gpuarray.ones(3, "f4")
+        print(in_thread(lambda: type(array.__dlpack__(stream=2, copy=True)).__name__))
+        first.push()
+        for take in (gpuarray.from_cuda_array_interface, gpuarray.from_dlpack):
+            try:
+                take(array)
+            except BufferError as error:
+                print("on device 1, but the current context is on 0" in str(error))
+        first.enable_peer_access(second)
+        print(gpuarray.from_dlpack(array).get())
+    """
+    environment = {**SIMULATED, "CUDRIVE_SIM_DEVICES": 2, "CUDA_VISIBLE_DEVICES": None}
+    assert child_output(code, env=environment) == "PyCapsule\nTrue\nTrue\n[1. 1. 1.]"
+
+
+def test_copies_and_fills_do_not_write_to_a_read_only_interface():
+    array = gpuarray.zeros(4, "B")
+    interface = foreign(array, data=(array.ptr, True))
+
+    def copy_rows(target):
+        copy = driver.Memcpy2D()
+        copy.set_src_host(b"abcd")
+        copy.set_dst_device(target)
+        copy.src_pitch = copy.dst_pitch = copy.width_in_bytes = 4
+        copy.height = 1
+        copy(aligned=False)
+
+    for target in (interface, gpuarray.asarray(interface)):
+        for write in (
+            lambda target: driver.memcpy_htod(target, b"abcd"),
+            lambda target: driver.memcpy_dtod_async(target, driver.to_device(b"abcd"), 4),
+            lambda target: driver.memset_d8(target, 1, 4),
+            copy_rows,
+        ):
+            with pytest.raises(ValueError, match="read-only"):
+                write(target)
+        assert not driver.from_device(target, 4, "B").any()
 
 
 def test_read_only_memory_stays_so():

@@ -8,12 +8,10 @@ import numpy as np
 
 from cudrive import _core, driver
 
+from .home import device_of, stream_number
 from .storage import Array
-from .streams import as_stream
+from .streams import chosen_stream
 from .types import DType, bfloat16
-
-#: The number by which both protocols name the legacy default stream.
-DEFAULT_STREAM = 1
 
 DLPACK_VERSION = (1, 0)
 DLPACK_CUDA = 2
@@ -46,12 +44,6 @@ def _has_cuda_dlpack(source: Any) -> bool:
     return hasattr(source, "__dlpack__") and source.__dlpack_device__()[0] == DLPACK_CUDA
 
 
-def current_ordinal() -> int:
-    """The ordinal of the current context's device."""
-    device = driver.Context.get_device()
-    return next(n for n in range(driver.Device.count()) if driver.Device(n) == device)
-
-
 def from_cuda_array_interface(source: Any, stream: Any = None) -> Array:
     """View an object that has `__cuda_array_interface__`, and keep it alive.
 
@@ -66,6 +58,8 @@ def from_cuda_array_interface(source: Any, stream: Any = None) -> Array:
     if dtype.kind == "V" and interface.get("descr", dtype.descr) != dtype.descr:
         dtype = np.lib.format.descr_to_dtype(interface["descr"])
     address, read_only = interface["data"]
+    if address and _core.current_context() is not None:
+        _require_device(device_of(address))
     array = _view(source, address, interface["shape"], interface.get("strides"), dtype, read_only)
     if interface.get("stream") is not None:
         driver.wait_for_stream(interface["stream"], stream)
@@ -81,8 +75,7 @@ def from_dlpack(source: Any, stream: Any = None) -> Array:
     if hasattr(source, "__dlpack__"):
         device = source.__dlpack_device__()
         _require_reachable(device)
-        handle = DEFAULT_STREAM if stream is None else as_stream(stream).handle or DEFAULT_STREAM
-        waiting = None if device[0] == _DLPACK_PINNED else handle
+        waiting = None if device[0] == _DLPACK_PINNED else stream_number(chosen_stream(stream))
         try:
             capsule = source.__dlpack__(stream=waiting, max_version=DLPACK_VERSION)
         except TypeError:
@@ -104,9 +97,16 @@ def _require_reachable(device: tuple[int, int]) -> None:
         raise BufferError(
             f"the array is not in CUDA memory (DLPack device type {int(kind)}); copy it with to_gpu"
         )
-    if kind == DLPACK_CUDA and ordinal != current_ordinal():
+    if kind == DLPACK_CUDA:
+        _require_device(ordinal)
+
+
+def _require_device(ordinal: int | None) -> None:
+    current = _core.current_device()
+    if ordinal not in (None, current) and not _core.reaches_peers():
         raise BufferError(
-            f"the array is on device {ordinal}, but the current context is on {current_ordinal()}"
+            f"the array is on device {ordinal}, but the current context is on {current}; "
+            "use it in a context of its own device, or enable peer access"
         )
 
 

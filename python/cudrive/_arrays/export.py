@@ -1,7 +1,7 @@
 """Lending an array to other libraries: the CUDA array interface and DLPack.
 
 An array does not remember streams. Both protocols therefore promise that the data is ready once
-the default stream's work is done, and whoever passed `stream=` must first wait for that stream.
+the current stream's work is done, and whoever passed `stream=` must first wait for that stream.
 """
 
 from __future__ import annotations
@@ -10,19 +10,24 @@ from typing import Any
 
 from cudrive import _core, driver
 
-from .borrow import (
-    DEFAULT_STREAM,
-    DLPACK_BFLOAT,
-    DLPACK_CUDA,
-    DLPACK_TYPE_CODES,
-    DLPACK_VERSION,
-    current_ordinal,
-)
+from .borrow import DLPACK_BFLOAT, DLPACK_CUDA, DLPACK_TYPE_CODES, DLPACK_VERSION
+from .home import DEFAULT_STREAM, at_home, stream_number
 from .storage import Array
+from .streams import chosen_stream
 from .transfer import copied
 from .types import is_bfloat16
 
 _NO_WAIT = -1
+_DLPACK_HOST = (1, 0)
+
+
+def _lent_address(array: Array) -> int:
+    """The address for a library that may use it on any stream, even after the array is dropped."""
+    if not array._layout.nbytes:
+        return 0
+    address = array.ptr
+    _core.expect_borrower(address)
+    return address
 
 
 def array_interface(array: Array) -> dict[str, Any]:
@@ -33,16 +38,39 @@ def array_interface(array: Array) -> dict[str, Any]:
         "strides": None if array._layout.c_contiguous else array.strides,
         "typestr": array.dtype.str,
         "descr": array.dtype.descr,
-        "data": (array.ptr if array.size else 0, array._read_only),
-        "stream": DEFAULT_STREAM,
+        "data": (_lent_address(array), array._read_only),
+        "stream": stream_number(driver.current_stream()),
     }
 
 
 def dlpack_device(array: Array) -> tuple[int, int]:
     """DLPack's code for CUDA memory, and the ordinal of the device that holds the array."""
     if array._layout.nbytes:
-        return DLPACK_CUDA, driver.pointer_info(array.ptr)[1]
-    return DLPACK_CUDA, current_ordinal()
+        return DLPACK_CUDA, driver.pointer_info(array.gpudata)[1]
+    return DLPACK_CUDA, _core.current_device()
+
+
+def make_wait_for(array: Array, stream: Any) -> None:
+    """Make later work on `stream` wait for the work that has been queued for `array`."""
+    consumer = chosen_stream(stream)
+    # A graph cannot wait for work outside it. Whoever launches it orders that.
+    if consumer is None or not _core.stream_is_capturing(consumer):
+        _make_wait(array, stream_number(consumer))
+
+
+def _make_wait(array: Array, consumer: int) -> None:
+    is_near = (
+        _core.current_context() is not None and _core.current_device() == dlpack_device(array)[1]
+    )
+    with at_home(array) as stream:
+        if stream is None and consumer == stream_number(driver.current_stream()):
+            return
+        ready = driver.Event(driver.event_flags.DISABLE_TIMING).record(stream)
+        # The number of a default stream means that of whichever context is current.
+        if not is_near:
+            driver.Stream.from_handle(consumer).wait_for_event(ready)
+    if is_near:
+        driver.Stream.from_handle(consumer).wait_for_event(ready)
 
 
 def export_dlpack(
@@ -53,38 +81,60 @@ def export_dlpack(
     dl_device: tuple[int, int] | None = None,
     copy: bool | None = None,
 ) -> object:
-    """Return a DLPack capsule for this array, which is ready for use on the consumer's `stream`."""
-    device = dlpack_device(array)
-    if dl_device is not None and tuple(dl_device) != device:
-        raise BufferError(f"the array is on DLPack device {device}, not {dl_device}; use get")
+    """Return a DLPack capsule for this array, which is ready for use on the consumer's `stream`.
+
+    With `dl_device=(1, 0)` it holds a copy on the host.
+    """
     dtype = array.dtype
     code = DLPACK_BFLOAT if is_bfloat16(dtype) else DLPACK_TYPE_CODES.get(dtype.kind)
     if code is None or not dtype.isnative or dtype.char in "gG":
         raise BufferError(f"DLPack has no type for dtype {dtype}")
     if stream is not None and not (isinstance(stream, int) and stream >= _NO_WAIT):
         raise TypeError(f"DLPack's stream is None, -1 or a stream's handle, not {stream!r}")
-    if copy:
-        array = copied(array, "K", None)
-    steps = list(zip(array.strides, array.shape, strict=True))
-    if any(stride % dtype.itemsize for stride, extent in steps if extent > 1):
+    versioned = max_version is not None and max_version[0] >= DLPACK_VERSION[0]
+    device = dlpack_device(array)
+
+    lent: Any
+    if dl_device is not None and tuple(dl_device) == _DLPACK_HOST:
+        if copy is False:
+            raise BufferError("device memory cannot reach the host without a copy")
+        with at_home(array) as own_stream:
+            lent = array.get(stream=own_stream)
+        device, address, read_only, copy = _DLPACK_HOST, lent.ctypes.data, False, True
+    elif dl_device is not None and tuple(dl_device) != device:
+        raise BufferError(
+            f"the array is on DLPack device {device}, and can be copied to the host, "
+            f"{_DLPACK_HOST}, but not to {dl_device}"
+        )
+    else:
+        lent = array
+        if copy:
+            with at_home(array) as own_stream:
+                lent = copied(array, "K", own_stream)
+        _require_dlpack_layout(lent, versioned)
+        address, read_only = _lent_address(lent), lent._read_only
+        if address and stream != _NO_WAIT:
+            _make_wait(lent, stream or DEFAULT_STREAM)
+
+    return _core.to_dlpack(
+        owner=lent,
+        address=address,
+        device=device,
+        dtype=(code, 8 * dtype.itemsize),
+        shape=lent.shape,
+        strides=[abs(stride) // dtype.itemsize for stride in lent.strides],
+        versioned=versioned,
+        read_only=read_only,
+        copied=bool(copy),
+    )
+
+
+def _require_dlpack_layout(array: Array, versioned: bool) -> None:
+    steps = zip(array.strides, array.shape, strict=True)
+    if any(stride % array.itemsize for stride, extent in steps if extent > 1):
         raise BufferError(f"DLPack needs strides of whole elements, not {array.strides} bytes")
     if array._layout.start < 0:
         # DLPack allows them, but PyTorch ends the process when it is given one.
         raise BufferError("a view with negative strides is not exported by DLPack; copy it first")
-    versioned = max_version is not None and max_version[0] >= DLPACK_VERSION[0]
     if array._read_only and not versioned:
         raise BufferError("a read-only array needs a consumer that takes DLPack 1.0")
-
-    if stream is not None and stream > DEFAULT_STREAM:
-        driver.wait_for_stream(DEFAULT_STREAM, driver.Stream.from_handle(stream))
-    return _core.to_dlpack(
-        owner=array,
-        address=array.ptr if array.size else 0,
-        device=device,
-        dtype=(code, 8 * dtype.itemsize),
-        shape=array.shape,
-        strides=[abs(stride) // dtype.itemsize for stride in array.strides],
-        versioned=versioned,
-        read_only=array._read_only,
-        copied=bool(copy),
-    )

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from cudrive import driver
-from cudrive._arrays.borrow import DEFAULT_STREAM
+from cudrive._arrays.home import DEFAULT_STREAM
 from cudrive._arrays.kernels import device_code, multiprocessor_count
 from cudrive._arrays.layout import ShapeLike
 from cudrive._arrays.operands import as_output

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cudrive import driver
+from cudrive._arrays.export import make_wait_for
 from cudrive._arrays.layout import ShapeLike, dense_layout, layout_like
 from cudrive._arrays.map import apply
 from cudrive._arrays.operands import as_array, is_on_device
@@ -27,7 +28,12 @@ def asarray(source: Any, stream: Any = None) -> GPUArray:
 
     Work on `stream` waits for whatever the owner has queued for the array.
     """
-    return as_array(source, stream) if is_on_device(source) else to_gpu(source)
+    if is_on_device(source) and not isinstance(source, GPUArray):
+        return as_array(source, stream)
+    array = source if isinstance(source, GPUArray) else to_gpu(source)
+    if stream is not None and array.size:
+        make_wait_for(array, stream)
+    return array
 
 
 def to_gpu(ary: ArrayLike, allocator: Allocator | None = None) -> GPUArray:
