@@ -3,15 +3,13 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ._image import CompilerInfo, Image, make_image
-
 CacheDir = str | os.PathLike[str] | bool | None
 
-_FORMAT = "cudrive-cache-1"
+_FORMAT = "cudrive-cache-2"
 _DEFAULT_LIMIT_MIB = 1024
 _CHECKSUM_SIZE = 32
 # Each shard gets an equal part of the limit, so that a write lists only a part of the cache.
@@ -50,10 +48,8 @@ class Entry:
 
     def __init__(self, cache_dir: CacheDir, key: Iterable[object]) -> None:
         self._path = None
-        if cache_dir is not False and "PYCUDA_DISABLE_CACHE" not in os.environ:
-            chosen = cache_dir and cache_dir is not True
-            folder = Path(cache_dir) if chosen else _default_folder()  # type: ignore[arg-type]
-            name = _digest(ascii([_FORMAT, *key]).encode()).hex()
+        if folder := folder_for(cache_dir):
+            name = digest(ascii([_FORMAT, *key]).encode()).hex()
             self._path = _shard(folder, name[0]) / f"{name}.kernel"
 
     def read(self) -> bytes | None:
@@ -64,7 +60,7 @@ class Entry:
         except OSError:
             return None
         checksum, content = stored[:_CHECKSUM_SIZE], stored[_CHECKSUM_SIZE:]
-        if checksum != _digest(self._path.name.encode() + content):
+        if checksum != digest(self._path.name.encode() + content):
             return None
         with contextlib.suppress(OSError):
             os.utime(self._path)  # Eviction goes by this time.
@@ -79,27 +75,30 @@ class Entry:
         try:
             shard.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             shard.mkdir(exist_ok=True)
-            partial.write_bytes(_digest(self._path.name.encode() + content) + content)
+            partial.write_bytes(digest(self._path.name.encode() + content) + content)
             partial.replace(self._path)
             _evict(_files_in(shard), allowance)
         except OSError:
             with contextlib.suppress(OSError):
                 partial.unlink()
 
-    def read_image(self) -> Image | None:
-        content = self.read()
-        if content is None:
-            return None
-        *fields, code = content.split(b"\0", len(CompilerInfo._fields) + 2)
-        *compiler, declarations, log = (field.decode(errors="surrogatepass") for field in fields)
-        return make_image(code, CompilerInfo(*compiler), declarations, log, from_cache=True)
 
-    def write_image(self, image: Image) -> None:
-        fields = [*image.compiler, image.declarations, image.log.replace("\0", "")]
-        self.write(b"\0".join([*(field.encode(errors="surrogatepass") for field in fields), image]))
+def folder_for(cache_dir: CacheDir) -> Path | None:
+    if cache_dir is False or "PYCUDA_DISABLE_CACHE" in os.environ:
+        return None
+    return _default_folder() if cache_dir is True or not cache_dir else Path(cache_dir)
 
 
-def _digest(data: bytes) -> bytes:
+def first_lines(folder: Path) -> Iterator[bytes]:
+    """Give the start of each entry in a cache, unchecked."""
+    for digit in _SHARDS:
+        for _, _, path in _files_in(_shard(folder, digit)):
+            with contextlib.suppress(OSError), path.open("rb") as file:
+                file.seek(_CHECKSUM_SIZE)
+                yield file.readline()
+
+
+def digest(data: bytes) -> bytes:
     import hashlib
 
     return hashlib.sha256(data).digest()

@@ -6,7 +6,6 @@ import ctypes
 import os
 import sys
 import threading
-from collections.abc import Iterable
 from pathlib import Path
 
 from ._errors import CompileError
@@ -28,18 +27,6 @@ def _spell(folder: Path) -> str | None:
         except UnicodeEncodeError:
             return None
     return name
-
-
-def spell_users_folders(folders: Iterable[Path]) -> tuple[list[str], str]:
-    """Spell the folders that NVRTC can open, and give a note on the others for a failure's log."""
-    names = {folder: _spell(folder) for folder in folders}
-    notes = (
-        f"\nNVRTC cannot search {folder}, whose name has letters outside Windows' code page. "
-        'Name its headers in plain #include "..." lines, or move them.'
-        for folder, name in names.items()
-        if name is None
-    )
-    return [name for name in names.values() if name], "".join(notes)
 
 
 def spell_installed_folder(folder: Path) -> str:

@@ -1,30 +1,45 @@
 """From source to image: choose a back end, ask the cache, compile, and report."""
 
+import contextlib
 import os
 import re
-import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from cudrive import driver
 from cudrive.warnings import CompilerWarning, warn
 
-from . import _cache
 from ._cache import CacheDir
 from ._errors import CompileError, CompilerNotFoundError, UnsuitableCompilerError
-from ._image import CompilerInfo, Image, Outcome, declarations_in, make_image, with_plain_file_names
+from ._headers import HeaderSearch
+from ._image import (
+    Ask,
+    CompilerInfo,
+    Image,
+    Outcome,
+    declarations_in,
+    make_image,
+    with_plain_file_names,
+)
 from ._installations import choose_nvrtc
+from ._job import Job
 from ._nvcc import Nvcc
 from ._nvrtc import Nvrtc
 from ._options import Options, Use
+from ._results import Record, Results, image_from, record_of
 from ._simulated import for_simulator
-from ._source import MAIN_FILE, Unit, as_bytes, as_text, spell_path
+from ._source import MAIN_FILE, as_bytes, as_text, spell_path
 from ._target import Target, choose_target
+
+if TYPE_CHECKING:
+    from ._unit import Unit
 
 StrPath = str | os.PathLike[str]
 
-_DEVICE_RUNTIME_USE = re.compile(r"<<<|\bcuda[A-Z]\w*\s*\(")
+_DEVICE_RUNTIME_USE = re.compile(r"<<<|cuda[A-Z]\w*(?<!_t)$")
+_IN_DOUBT = "NVRTC compiled the source, but the result may differ from nvcc's:"
+_REMEDY = "Change those lines, or install nvcc, which is used for such a source unless ruled out."
 
 
 def compile(
@@ -38,6 +53,8 @@ def compile(
     cache_dir: CacheDir = None,
     include_dirs: Iterable[StrPath] | None = None,
     target: str = "cubin",
+    *,
+    name_expressions: Sequence[str] = (),
 ) -> Image:
     """Compile CUDA C++ and return the code as bytes, without loading it.
 
@@ -46,7 +63,9 @@ def compile(
     the simulator unless an architecture is named. With `arch`, no GPU or driver is needed.
     """
     request = Request(nvcc, keep, no_extern_c, arch, code, cache_dir, folder_list(include_dirs))
-    return request.compile(source, options, target, will_load=False)
+    return request.compile(
+        source, options, target, will_load=False, name_expressions=name_expressions
+    )
 
 
 def compile_plain(
@@ -63,8 +82,10 @@ def compile_plain(
 
 def preprocess_source(source: str, options: Iterable[StrPath], nvcc: StrPath) -> str:
     """Return `source` after preprocessing. This needs nvcc: NVRTC has no such mode."""
+    from ._unit import Unit
+
     parsed = Options(options)
-    unit = Unit(as_text(source), parsed.folders, first_headers=parsed.headers, extern_c=False)
+    unit = Unit(as_text(source), HeaderSearch(parsed, ()), parsed, extern_c=False)
     return Nvcc(nvcc).preprocess(unit, parsed)
 
 
@@ -107,82 +128,154 @@ class Request(NamedTuple):
         *,
         relocatable: bool = False,
         will_load: bool = True,
+        name_expressions: Sequence[str] = (),
+        ask: Ask | None = None,
     ) -> Image:
+        """`ask` adds questions about the kernels, which are dropped if they do not compile."""
         source = as_text(source)
         options = _effective_options(given, relocatable)
         target = choose_target(self.arch, self.code, format, options, will_load=will_load)
-        back_end = _choose_back_end(self.nvcc, options, target)
         keep_in = _new_kept_folder(source) if self.keep or options.keep else None
-        unit = self._unit(source, options, back_end, keep_in)
+        job = Job(options, target, keep_in, _expression_list(name_expressions), ask)
+        search = HeaderSearch(options, self.include_dirs)
+        results = Results(
+            False if keep_in or options.has("-optf") else self.cache_dir,
+            source,
+            self._arguments(job),
+            lambda record: self._compilers_for(record, job, search),
+        )
+        if cached := results.read(search):
+            image = image_from(*cached)
+        else:
+            try:
+                image, files_read = self._compile_anew(source, job, search)
+            except (CompilerNotFoundError, UnsuitableCompilerError) as error:
+                if reason := results.why_missing():
+                    raise type(error)(f"{error}\n{reason}") from None
+                raise
+            results.write(search, {**record_of(image), "files_read": files_read}, image)
+            if image.log:
+                message = f"{image.compiler.name} compiled the source, and said:\n{image.log}"
+                warn(message, CompilerWarning)
+        if image.doubts:
+            warn("\n".join([_IN_DOUBT, *image.doubts, _REMEDY]), CompilerWarning)
+        return image
 
-        key: list[object] = [sys.platform, target[:4], unit.text, unit.headers]
-        key += back_end.cache_key(unit, options)
-        cacheable = unit.is_complete and not keep_in and not options.has("-optf")
-        entry = _cache.Entry(self.cache_dir if cacheable else False, key)
-        if cached := entry.read_image():
-            return cached
+    def needs_linker(self, source: str, given: Iterable[StrPath] | None) -> bool:
+        """Say whether `source` may launch kernels, or make another call to the device runtime."""
+        source, options = as_text(source), _effective_options(given, relocatable=False)
+        search = HeaderSearch(options, self.include_dirs)
+        results = Results(self.cache_dir, source, {"linking": str(options)}, lambda _: None)
+        if cached := results.read(search):
+            return bool(cached[0]["needed"])
+        from ._unit import Unit
 
+        unit = Unit(source, search, options, extern_c=False)
+        needed = (
+            options.has("-rdc", "true")
+            or not unit.is_complete
+            or any(name.startswith("cub/device/") for name in unit.system_headers)
+            or any(map(_DEVICE_RUNTIME_USE.match, unit.words))
+        )
+        results.write(search, {"needed": needed}, b"")
+        return needed
+
+    def _arguments(self, job: Job) -> dict[str, str]:
+        target = job.target
+        return {
+            "target": target.name + (f" from compute_{target.virtual}" if target.virtual else ""),
+            "format": f"{target.format}, {target.as_asked}"
+            if driver.is_simulator()
+            else target.format,
+            "options": str(job.options),
+            "no_extern_c": str(bool(self.no_extern_c)),
+            "compiler": os.fspath(self.nvcc) if _asks_for_nvcc(self.nvcc) else "any",
+            "name_expressions": str(job.name_expressions),
+            "questions": getattr(job.ask, "__qualname__", ""),
+        }
+
+    def _compilers_for(
+        self, record: Record, job: Job, search: HeaderSearch
+    ) -> dict[str, object] | None:
+        """Describe the compilers that decide a result, or give None if its own is not here."""
+        maker, found = record["compiler"][0], dict[str, object]()
+        files = {maker: record["files_read"]}
+        if not _asks_for_nvcc(self.nvcc):
+            try:
+                nvrtc = Nvrtc(choose_nvrtc(job.target, for_linker=job.options.has("-rdc", "true")))
+                found["nvrtc"] = nvrtc.identity(files.get("nvrtc", ()), search.folders)
+            except (CompilerNotFoundError, UnsuitableCompilerError):
+                if os.environ.get("CUDRIVE_NVRTC") and maker == "nvrtc":
+                    raise
+        if maker == "nvcc" or record["doubts"]:
+            with contextlib.suppress(CompilerNotFoundError):
+                found["nvcc"] = Nvcc(self.nvcc).identity(files.get("nvcc", ()))
+            if not _asks_for_nvcc(self.nvcc) and not _may_fall_back():
+                found["nvcc"] = "ruled out", "nvcc" in found
+        return found if maker in found else None
+
+    def _compile_anew(
+        self, source: str, job: Job, search: HeaderSearch
+    ) -> tuple[Image, Sequence[str]]:
         from . import _diagnostics
 
-        outcome = back_end.run(unit, options, target, keep_in)
-        if outcome.code is None and _diagnostics.nvcc_might_succeed(outcome):
-            outcome = self._second_opinion(source, options, target, keep_in) or outcome
+        back_end = _choose_back_end(self.nvcc, job.options, job.target)
+        unit = self._unit(source, search, job, back_end)
+        outcome = back_end.run(unit, job)
+        is_lacking = outcome.code is None and _diagnostics.nvcc_might_succeed(outcome, unit)
+        if isinstance(back_end, Nvrtc) and (is_lacking or (outcome.code and outcome.doubts)):
+            outcome = self._second_opinion(source, search, job) or outcome
         if driver.is_simulator() or outcome.code == outcome.ptx:
             ptx = with_plain_file_names(outcome.ptx, unit.originals)
             code = ptx if outcome.code == outcome.ptx else outcome.code
             outcome = outcome._replace(code=code, ptx=ptx)
         if driver.is_simulator():
-            outcome = for_simulator(outcome, keep_machine_code=target.as_asked)
-        if keep_in:
-            _keep(outcome, keep_in)
+            outcome = for_simulator(outcome, keep_machine_code=job.target.as_asked)
+        if job.keep_in:
+            _keep(outcome, job.keep_in)
         log = _diagnostics.tidy(outcome.log)
-        warnings_are_errors = options.has("-Werror", "all-warnings") and "warning" in log
+        warnings_are_errors = job.options.has("-Werror", "all-warnings") and "warning" in log
         if outcome.code is None or warnings_are_errors:
-            raise _diagnostics.explain(outcome, unit, source, options.given)
+            raise _diagnostics.explain(outcome, unit, source, job.options.given)
         image = make_image(outcome.code, outcome.compiler, declarations_in(outcome.ptx), log)
-        entry.write_image(image)
-        if log:
-            message = f"{outcome.compiler.name} compiled the source, and said:\n{log}"
-            warn(message, CompilerWarning)
-        return image
+        image.lowered_names, image.doubts = dict(outcome.lowered_names), list(outcome.doubts)
+        return image, outcome.files_read
 
-    def needs_linker(self, source: str, given: Iterable[StrPath] | None) -> bool:
-        """Say whether `source` may launch kernels, or make another call to the device runtime."""
-        options = _effective_options(given, relocatable=False)
-        folders = [*options.folders, *self.include_dirs]
-        unit = Unit(as_text(source), folders, first_headers=options.headers, extern_c=False)
-        return (
-            options.has("-rdc", "true")
-            or not unit.is_complete
-            or any(name.startswith("cub/device/") for name in unit.system_headers)
-            or any(map(_DEVICE_RUNTIME_USE.search, [*unit.originals.values(), *options.macros]))
-        )
+    def _unit(self, source: str, search: HeaderSearch, job: Job, back_end: Nvrtc | Nvcc) -> "Unit":
+        from ._unit import Unit
 
-    def _unit(
-        self, source: str, options: Options, back_end: Nvrtc | Nvcc, keep_in: Path | None
-    ) -> Unit:
         return Unit(
             source,
-            [*options.folders, *self.include_dirs],
-            first_headers=options.headers,
+            search,
+            job.options,
             extern_c=not self.no_extern_c,
             has_stand_ins=isinstance(back_end, Nvrtc),
             # A debugger finds the kept source through this name.
-            name=spell_path(keep_in / MAIN_FILE) if keep_in else MAIN_FILE,
+            name=spell_path(job.keep_in / MAIN_FILE) if job.keep_in else MAIN_FILE,
         )
 
-    def _second_opinion(
-        self, source: str, options: Options, target: Target, keep_in: Path | None
-    ) -> Outcome | None:
-        """Try nvcc on what NVRTC lacks. If it fails too, the first error is the one to show."""
-        if _compiler_setting() or os.environ.get("CUDRIVE_NVRTC"):
+    def _second_opinion(self, source: str, search: HeaderSearch, job: Job) -> Outcome | None:
+        """Try nvcc on what NVRTC lacks. If it fails too, the first outcome is the one to show."""
+        if not _may_fall_back() or not _nvcc_suits(job.target):
             return None
-        try:
-            nvcc = Nvcc(self.nvcc)
-            outcome = nvcc.run(self._unit(source, options, nvcc, keep_in), options, target, keep_in)
-        except CompileError:
-            return None
+        nvcc = Nvcc(self.nvcc)
+        outcome = nvcc.run(self._unit(source, search, job, nvcc), job)
         return None if outcome.code is None else outcome
+
+
+def _expression_list(expressions: Sequence[str]) -> list[str]:
+    if isinstance(expressions, str | bytes):
+        raise TypeError(f"name_expressions must be a list of strings, such as [{expressions!r}]")
+    return list(dict.fromkeys(expressions))
+
+
+def _asks_for_nvcc(nvcc: StrPath) -> bool:
+    setting = _compiler_setting()
+    return setting == "nvcc" or (not setting and nvcc != "nvcc")
+
+
+def _may_fall_back() -> bool:
+    return not _compiler_setting() and not os.environ.get("CUDRIVE_NVRTC")
 
 
 def _effective_options(given: Iterable[StrPath] | None, relocatable: bool) -> Options:
@@ -211,7 +304,7 @@ def _compiler_setting() -> str:
 
 def _choose_back_end(nvcc: StrPath, options: Options, target: Target) -> Nvrtc | Nvcc:
     setting = _compiler_setting()
-    if setting == "nvcc" or (not setting and nvcc != "nvcc"):
+    if _asks_for_nvcc(nvcc):
         return Nvcc(nvcc)
     if needs := options.spelled(Use.NVCC) + (["a fatbin"] if target.format == "fatbin" else []):
         reason = f"NVRTC cannot provide {', '.join(needs)}"
@@ -224,7 +317,7 @@ def _choose_back_end(nvcc: StrPath, options: Options, target: Target) -> Nvrtc |
     try:
         return Nvrtc(choose_nvrtc(target, for_linker=options.has("-rdc", "true")))
     except (CompilerNotFoundError, UnsuitableCompilerError):
-        if not setting and not os.environ.get("CUDRIVE_NVRTC") and _nvcc_suits(target):
+        if _may_fall_back() and _nvcc_suits(target):
             return Nvcc("nvcc")
         raise
 

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from ._errors import CompileError, install_advice
 from ._header_names import CUDA_HEADER
 from ._image import Outcome
-from ._source import Unit
+from ._unit import Unit
 
 _MOST_ERRORS_QUOTED = 5
 _WIDEST_QUOTE = 120
@@ -108,7 +108,7 @@ _HINTS = (
 _C_LINKAGE = re.compile(r'may not have extern "C" linkage|has "C" linkage')
 
 
-class _Problem(NamedTuple):
+class Problem(NamedTuple):
     file: str
     line: int
     text: str
@@ -122,17 +122,22 @@ def tidy(log: str) -> str:
     return re.sub(r"(?m)^\S[^\n]*?\(\d+\)(?=: )", lambda place: unquote(place[0]), log)
 
 
-def nvcc_might_succeed(outcome: Outcome) -> bool:
-    """Say whether NVRTC failed for want of a header or an option, and not over the source."""
+def nvcc_might_succeed(outcome: Outcome, unit: Unit) -> bool:
+    """Say whether NVRTC may have failed for want of a header, an option or GCC's dialect."""
     log = outcome.log
-    lacking = _MISSING_HEADER.search(log) or _HOST_NAME.search(log) or "unrecognized option" in log
-    return outcome.compiler.name == "nvrtc" and bool(lacking)
+    if _MISSING_HEADER.search(log) or _HOST_NAME.search(log) or "unrecognized option" in log:
+        return True
+    undefined = re.findall(r'identifier "(\w+)" is undefined', log)
+    # Headers that NVRTC has only in part may declare any name, and GCC has many of its own.
+    is_misspelt = undefined and not unit.system_headers and not undefined[0].startswith("__")
+    is_deliberate = "#error directive" in log or "static assertion failed" in log
+    return bool(problems_in(log)) and not is_misspelt and not is_deliberate
 
 
 def explain(outcome: Outcome, unit: Unit, source: str, options: list[str]) -> CompileError:
     log = tidy(outcome.log)
     originals = {unquote(name): text.split("\n") for name, text in unit.originals.items()}
-    problems = list(_problems_in(log))
+    problems = problems_in(log)
     compiler = outcome.compiler
     parts = [f"{compiler.name} {compiler.version} could not compile the source ({compiler.target})"]
     parts += [_quote(each, originals.get(each.file, [])) for each in problems[:_MOST_ERRORS_QUOTED]]
@@ -154,13 +159,14 @@ def explain(outcome: Outcome, unit: Unit, source: str, options: list[str]) -> Co
     )
 
 
-def _problems_in(log: str) -> Iterator[_Problem]:
-    for match in _ERROR.finditer(log):
-        line = int(match["line"] or match["gcc_line"])
-        yield _Problem(match["file"], line, match["text"], match["rest"].splitlines())
+def problems_in(log: str) -> list[Problem]:
+    return [
+        Problem(m["file"], int(m["line"] or m["gcc_line"]), m["text"], m["rest"].splitlines())
+        for m in _ERROR.finditer(log)
+    ]
 
 
-def _quote(problem: _Problem, lines: list[str]) -> str:
+def _quote(problem: Problem, lines: list[str]) -> str:
     """Show the offending line with its number and neighbours, the caret, and the notes."""
     heading = f"{problem.file}({problem.line}): error: {problem.text}"
     number, notes = problem.line, problem.details

@@ -1,141 +1,291 @@
-"""Take host-only functions out of a source, as nvcc does before it compiles for the device."""
+"""Leave out the host code that NVRTC has rejected, as nvcc does before it compiles for the device.
 
+What device code does not name, even by way of other declarations, goes first. After that the
+compiler's errors say what else must go. A name that is left out stays taken, by something that no
+code can use: leaving out too much is then an error, and never another meaning.
+"""
+
+import bisect
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from collections.abc import Set as AbstractSet
 
-_COMMENT_OR_LITERAL = re.compile(
-    r"//(?:\\\n|[^\n])*|/\*.*?\*/"
-    r"""|R"(\w*)\(.*?\)\1"|"(?:\\.|[^"\\\n])*"|'(?:\\.[^'\n]*|[^'\\\n])'""",
-    re.DOTALL,
-)
-_DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
-_MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)((?:\\\n|[^\n])*)", re.MULTILINE)
-_WORD = re.compile(r"[A-Za-z_]\w*")
-_CALL = re.compile(r"\b(\w+)\s*[(<]")
-_ACCESS = re.compile(r"\s*(?:(?:public|private|protected)\s*:\s*)*")
-_TEMPLATE = re.compile(r"\btemplate\s*<(?:[^<>]|<[^<>]*>)*>")
-_SCOPE = re.compile(r"\b(?:namespace|struct|class|union)\b(?:[^()=]|\(\d+\))*$|\bextern\s*$")
-_ATTRIBUTE = re.compile(
-    r"\b(?:alignas|__align__|__attribute__)\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
-)
-_FUNCTION = re.compile(
-    r"(?P<before>[^()=]*?)(?P<name>\boperator\b\s*(?:\(\s*\)|[^(]+)|~?\b\w+)\s*\(.*\)[\w\s&*:<>-]*",
-    re.DOTALL,
-)
-# Libraries hide the execution space in macros whose definitions are not at hand.
-_LIBRARY_ANNOTATION = re.compile(r"[A-Z_]*(?:DEVICE|GLOBAL|KERNEL|QUALIFIERS|_API|_FUNC)[A-Z_]*")
+from ._diagnostics import Problem
+from ._reader.declarations import Declaration, Program
+from ._reader.edits import LABEL, Edits
+from ._reader.lexer import is_name
+
+_LABELLED = re.compile(rf"{LABEL}(\d+)")
+_UNEVALUATED = ("sizeof", "decltype", "noexcept", "alignof", "requires", "typeof", "__typeof__")
+_CALLED_UNNAMED = frozenset(["begin", "end", "get"])
+# A virtual function is referred to by its class's table, so it needs a body.
+_NO_BODY = "{ for (;;) __trap(); }"
+_MISUSE = re.compile(r"namespace name|incomplete type|__left_out|not defined|is undefined")
 
 
-class _Function(NamedTuple):
-    file: str
-    start: int
-    end: int
-    name: str
-    is_certain: bool
-    """Whether device code could not use it even if it named it."""
+class HostCode:
+    def __init__(self, program: Program, edits: Edits, spared: AbstractSet[str]) -> None:
+        """Changes go to `edits`. No declaration with a name in `spared` is touched."""
+        self.left_out: set[str] = set()
+        self._program, self._edits, self._spared = program, edits, spared
+        self._all = list(program.every_declaration())
+        self._starts = [each.start for each in self._all]
+        self._virtual = {each.name for each in self._all if each.head & {"virtual", "override"}}
+        self._constants: dict[str, list[Declaration]] = defaultdict(list)
+        for each in filter(_is_constant, self._all):
+            for name in each.names:
+                self._constants[program.words[name]].append(each)
+        self._without_body: set[Declaration] = set()
+        self._replaced: set[Declaration] = set()
+        self._removed: set[Declaration] = set()
+        self._promoted: set[Declaration] = set()
+        self._lost_overloads: list[Declaration] = []
 
+    def labels(self) -> Iterator[int]:
+        """The words at which an error begins to mean something else."""
+        yield from self._edits.alignments
+        for each in self._all:
+            yield each.start
+            if each.body:
+                yield each.body
+            if each.members:
+                yield each.members[-1].end
 
-def without_host_functions(texts: Mapping[str, str], macros: Sequence[str]) -> dict[str, str]:
-    """Blank the host functions that device code does not call. Lines keep their numbers."""
-    bare = {file: _COMMENT_OR_LITERAL.sub(_blank_match, text) for file, text in texts.items()}
-    definitions = [definition for text in bare.values() for definition in _MACRO.findall(text)]
-    definitions += [macro[2:].partition("=")[::2] for macro in macros]
-    device_words = _device_annotations(definitions)
-    code = {file: _DIRECTIVE.sub(_blank_match, text) for file, text in bare.items()}
-    if not any(device_words.intersection(_WORD.findall(text)) for text in code.values()):
-        return dict(texts)  # Nothing is marked, so this is a mistake that an error should show.
-    unused = [found for file in code for found in _host_functions(file, code[file], device_words)]
-    while True:
-        called = _called_in(" ".join(_without(code, unused).values()), definitions)
-        still_unused = [each for each in unused if each.is_certain or each.name not in called]
-        if len(still_unused) == len(unused):
-            return _without(texts, unused)
-        unused = still_unused
+    def leave_out_unnamed(self, roots: Iterable[str], *, with_variables: bool) -> None:
+        words = self._program.words
+        candidates: dict[str, list[Declaration]] = defaultdict(list)
+        remaining = list(words)
+        for each in self._all:
+            if self._is_reached_only_by_name(each) and (with_variables or each.is_function):
+                start = each.start if each.parent is None else each.body or each.end
+                remaining[start : each.end] = [""] * (each.end - start)
+                for name in each.names:
+                    remaining[name] = ""
+                    candidates[words[name]].append(each)
+        named, kept = {*remaining, *roots, *self._spared}, set()
+        while named:
+            for each in candidates.pop(named.pop(), ()):
+                kept.add(each)
+                named.update(words[each.start : each.end])
+        for each in {each for group in candidates.values() for each in group} - kept:
+            self.left_out.add(each.name)
+            if each.parent is None:
+                self._remove(each)
+            elif each.body:
+                self._drop_body(each, each.body)
 
+    def repair(self, problems: list[Problem]) -> bool:
+        """Answer the errors of a labelled compilation, and say whether anything changed."""
+        before = self._edits.copy()
+        faults: dict[Declaration, list[tuple[int, Problem]]] = defaultdict(list)
+        for problem in problems:
+            places = _LABELLED.findall(" ".join([problem.file, *problem.details]))
+            for word in map(int, places):
+                if word in self._edits.alignments and "alignment cannot be" in problem.text:
+                    self._withdraw_alignment(word, problem)
+                    break
+                owner = self._owner_of(word)
+                faults[owner].append((word, problem))
+                if not owner.is_device and not owner.template:
+                    break  # Otherwise, the fault may lie with whatever instantiated it.
+        promoted = set(self._promoted)
+        for owner, found in faults.items():
+            self._promote_constants_of(owner)
+            if not self._waits_on(owner, self._promoted - promoted) and not owner.is_device:
+                self._leave_out(owner, found)
+        return self._edits != before
 
-def _device_annotations(definitions: Sequence[tuple[str, str]]) -> set[str]:
-    """Return the words that mark device code, and the macros that may expand to one."""
-    words = {"__device__", "__global__"}
-    while added := {
-        name for name, body in definitions if name not in words and words & {*_WORD.findall(body)}
-    }:
-        words |= added
-    return words
+    def missed_in(self, problems: list[Problem]) -> set[str]:
+        """Name what was left out and, by these errors, is needed after all."""
+        texts = (" ".join([p.text, *p.details]) for p in problems if _MISUSE.search(p.text))
+        return self.left_out.intersection(re.findall(r"\w+", " ".join(texts)))
 
+    def missed_among(self, symbols: Iterable[str], *, may_be_external: bool) -> set[str]:
+        """Name the functions that were left out, and that these undefined symbols may be."""
+        names = self.left_out
+        if may_be_external:
+            names = names - {each.name for each in self._all if each.is_device}
+        missed: set[str] = set()
+        for symbol in symbols:
+            found = {name for name in names if name == symbol or f"{len(name)}{name}" in symbol}
+            missed |= found
+            if symbol.startswith("_Z") and not found and not may_be_external:
+                missed |= {name for name in names if name.startswith("operator")}
+        return missed
 
-def _called_in(code: str, definitions: Sequence[tuple[str, str]]) -> set[str]:
-    """Return the names that `code` may call, itself or through the macros that it uses."""
-    called = set(_CALL.findall(code))
-    words, expanded = set(_WORD.findall(code)), set[str]()
-    while bodies := [body for name, body in definitions if name in words and name not in expanded]:
-        expanded |= words
-        words = set(_WORD.findall(" ".join(bodies)))
-        called |= words
-    return called
+    def doubts(self) -> Iterator[str]:
+        """An overload that is gone matters only where device code asks without calling."""
+        words, edits = self._program.words, self._edits
+        asked: set[str] = set()
+        for index in self._program.positions(*_UNEVALUATED, "&") if self._lost_overloads else ():
+            if edits.text_of(index):
+                end = self._program.closer.get(index + 1, index)
+                is_member_address = words[index] == "&" and words[index + 2] == "::"
+                asked.update(words[index : index + 4 if is_member_address else end])
+        for each in self._lost_overloads:
+            name = each.name.removeprefix("operator")
+            is_constant = "constexpr" in each.head and any(
+                edits.text_of(index) for index in self._program.positions(name)
+            )
+            if name in asked or is_constant:
+                place = self._program.reading.places[each.start]
+                yield f"{place}: NVRTC cannot read this {each.name}, which device code asks about"
 
+    def _owner_of(self, word: int) -> Declaration:
+        owner = self._all[max(bisect.bisect_right(self._starts, word) - 1, 0)]
+        while owner.parent and word >= owner.end:
+            owner = owner.parent
+        return owner
 
-def _host_functions(file: str, code: str, device_words: set[str]) -> Iterator[_Function]:
-    """Find the definitions and prototypes of host functions, outside other functions."""
-    start = body_start = depth = 0
-    for mark in re.finditer(r"[{};]", code):
-        if depth:
-            depth += {"{": 1, "}": -1, ";": 0}[mark[0]]
-            # In `A() : x{1}, y{2} {}`, only the last braces are the body.
-            if depth or code[mark.end() : mark.end() + 200].lstrip().startswith((",", "{")):
-                continue
-            head = code[start:body_start]
+    def _is_reached_only_by_name(self, each: Declaration) -> bool:
+        if each.is_device or each.key is not None or not each.names:
+            return False
+        if each.head & {"constexpr", "friend", "using"} or each.name.startswith("operator"):
+            return False
+        words = self._program.words
+        if not each.is_function:
+            return (
+                each.is_variable and each.parent is None and not each.head & {"const", "template"}
+            )
+        name = each.names[0]
+        is_special = words[name - 1] == "~" or words[name - 2] == each.name
+        if each.parent and each.parent.key is not None:
+            is_special |= each.name in self._class_names(each.parent)[:1]
+        is_instance = "template" in each.head and each.template in (None, each.start + 3)
+        return not (is_special or is_instance or each.name in (*self._virtual, *_CALLED_UNNAMED))
+
+    def _withdraw_alignment(self, word: int, problem: Problem) -> None:
+        alignment = self._edits.alignments.pop(word)
+        if any("instantiation" in line for line in problem.details):
+            self._edits.prepend(word, f"__attribute__((aligned({alignment})))")
+            self._edits.doubt(word, "NVRTC lowers an alignment here, and GCC would not")
+
+    def _promote_constants_of(self, owner: Declaration) -> None:
+        """GCC folds `const float b = 2 * a;`. NVRTC does only if both are constexpr."""
+        words = self._program.words
+        pending = [owner]
+        while pending:
+            user = pending.pop()
+            for name in self._constants.keys() & {*words[user.start : user.end]}:
+                for each in self._constants[name]:
+                    if each not in self._promoted and each not in self._replaced | self._removed:
+                        self._promoted.add(each)
+                        self._edits.replace(words.index("const", each.start), "constexpr")
+                        pending.append(each)
+
+    def _waits_on(self, owner: Declaration, promoted: AbstractSet[Declaration]) -> bool:
+        names = {self._program.words[name] for each in promoted for name in each.names}
+        return not names.isdisjoint(self._program.words[owner.start : owner.end])
+
+    def _leave_out(self, each: Declaration, faults: list[tuple[int, Problem]]) -> None:
+        words = self._program.words
+        is_type_member = each.parent and not each.is_function and "friend" not in each.head
+        if each in self._removed or self._spared & {each.name, *self._class_names(each)}:
+            return
+        if "static_assert" in each.head:
+            if not any("static assertion failed" in problem.text for _, problem in faults):
+                self._remove(each)
+        elif is_type_member and each.parent and "typedef" not in each.head:
+            self._leave_out(each.parent, [])
+        elif each in self._replaced:
+            self._remove(each)
+            if not each.template:
+                self._lost_overloads.append(each)
+        elif each.body and each not in self._without_body and min(faults)[0] >= each.body:
+            self._drop_body(each, each.body)
+        elif {"using", "namespace"} <= each.head:
+            if any("namespace name" in problem.text for _, problem in faults):
+                self._remove(each)
+        elif each.is_function:
+            self._lost_overloads.append(each)
+            self._replace(each, self._unusable_function(each), [each.name])
         else:
-            head = code[start : mark.start()]
-            if mark[0] == "{" and not _SCOPE.search(_ATTRIBUTE.sub("", _TEMPLATE.sub("", head))):
-                body_start, depth = mark.start(), 1
-                continue
-        is_prototype = mark[0] == ";"
-        # The parentheses in `struct __align__(16) Point {` belong to no function.
-        opens_scope = mark[0] == "{"
-        if (
-            "(" in head
-            and not opens_scope
-            and (found := _classify(head, device_words, is_prototype))
-        ):
-            access = _ACCESS.match(head)
-            yield _Function(file, start + (access.end() if access else 0), mark.end(), *found)
-        start = mark.end()
+            names = [words[name] for name in each.names if words[name - 1] != "::"]
+            if "using" in each.head:
+                names = [each.name]
+            self._replace_type_or_variable(each, names)
+
+    def _replace_type_or_variable(self, each: Declaration, names: list[str]) -> None:
+        program, words = self._program, self._program.words
+        own_names, text = self._class_names(each), ""
+        head = None if each.key is None else program.class_head(each.key)
+        if each.key is not None and words[each.key] == "enum":
+            names = [*names, *own_names]
+        elif each.key is not None and head and head[0] and words[head[0] - 1] != "::":
+            end = program.angle_end(head[0] + 1) if words[head[0] + 1] == "<" else None
+            template = program.spelling(each.start, each.template or each.start)
+            text = f"{template} {words[each.key]} {program.spelling(head[0], end or head[0] + 1)};"
+        for name in names:
+            if "typedef" in each.head or (
+                "using" in each.head and "=" in words[each.start : each.end]
+            ):
+                template = program.spelling(each.start, each.template or each.start)
+                text += "" if name in own_names else f"{template} using {name} = {_tag(each)};"
+            else:
+                text += f"namespace {name} {{}}"
+        self._replace(each, text, [*names, *own_names])
+
+    def _unusable_function(self, each: Declaration) -> str:
+        """Declare something that hides the same names, and gives a class the same layout."""
+        words = self._program.words
+        if not each.names or each.name.startswith("operator") or "friend" in each.head:
+            return ""
+        if words[each.names[0] - 1] in ("::", "~") or each.template == each.start + 3:
+            return ""
+        declarator = f"{each.name}({_tag(each)} *)"
+        if each.parent is None:
+            return f'extern "C++" void {declarator};'
+        if each.name in self._class_names(each.parent)[:1]:
+            return f"{declarator};"
+        return (
+            f"virtual void {declarator} {{}}" if "virtual" in each.head else f"void {declarator};"
+        )
+
+    def _class_names(self, each: Declaration) -> list[str]:
+        """The name of the type that a declaration defines, then its enumerators."""
+        head = None if each.key is None else self._program.class_head(each.key)
+        if each.key is None or head is None:
+            return []
+        words, places = self._program.words, [head[0]] if head[0] else []
+        if words[each.key] == "enum" and words[each.key + 1] not in ("class", "struct"):
+            places += [item.start for item in self._program.items(head[1]) if item]
+        return [words[place] for place in places if is_name(words[place])]
+
+    def _drop_body(self, each: Declaration, body: int) -> None:
+        self._without_body.add(each)
+        self.left_out.add(each.name)
+        is_qualified = each.names and self._program.words[each.names[0] - 1] == "::"
+        if each.name in self._virtual or "~" in each.head:
+            self._edits.remove(body, each.end, _NO_BODY)
+        elif is_qualified and each.template != each.start + 3:
+            self._remove(each)  # Its class or its namespace has declared it.
+        else:
+            self._edits.remove(body, each.end, ";")
+
+    def _replace(self, each: Declaration, text: str, names: list[str]) -> None:
+        self._replaced.add(each)
+        self.left_out.update(names)
+        self._edits.remove(each.start, each.end, text)
+        self._mark_members_removed(each)
+
+    def _remove(self, each: Declaration) -> None:
+        self._removed.add(each)
+        self._edits.remove(each.start, each.end)
+        self._mark_members_removed(each)
+
+    def _mark_members_removed(self, each: Declaration) -> None:
+        for member in each.members:
+            self._removed.add(member)
+            self._mark_members_removed(member)
 
 
-def _classify(head: str, device_words: set[str], is_prototype: bool) -> tuple[str, bool] | None:
-    words = set(_WORD.findall(head))
-    if words & {*device_words, "constexpr", "typedef", "using", "__constant__", "__shared__"}:
-        return None
-    match = _FUNCTION.fullmatch(_TEMPLATE.sub("", head))
-    if match is None or any(map(_LIBRARY_ANNOTATION.fullmatch, words)):
-        return None
-    if "__host__" in words or words & {"ostream", "istream"}:
-        # Removing a virtual function would change its class's layout.
-        return None if "virtual" in words else (match["name"], True)
-    # Constructors and operators are used without being named; a macro call has no return type.
-    has_return_type = _WORD.search(_ACCESS.sub("", match["before"], count=1))
-    if not has_return_type or not _WORD.fullmatch(match["name"]) or "virtual" in words:
-        return None
-    if is_prototype and match["name"] in ("__attribute__", "__align__", "alignas", "decltype"):
-        return None
-    return match["name"], False
+def _is_constant(each: Declaration) -> bool:
+    others = {"constexpr", "extern", "volatile", "*", "&", "template"}
+    is_stored_once = each.parent is None or "static" in each.head
+    is_plain = "const" in each.head and not each.head & others and not each.is_device
+    return each.is_variable and is_stored_once and is_plain and each.end > each.names[0] + 2
 
 
-def _without(texts: Mapping[str, str], functions: Sequence[_Function]) -> dict[str, str]:
-    result = dict(texts)
-    for file, start, end, _, _ in functions:
-        text = result[file]
-        # Directives stay: a condition that opens inside the function may close outside it.
-        parts = re.split(f"({_DIRECTIVE.pattern})", text[start:end], flags=re.MULTILINE)
-        blanked = (part if index % 2 else _blank(part) for index, part in enumerate(parts))
-        result[file] = text[:start] + "".join(blanked) + text[end:]
-    return result
-
-
-def _blank(text: str) -> str:
-    return "\n".join(" " * len(line) for line in text.split("\n"))
-
-
-def _blank_match(match: re.Match[str]) -> str:
-    return _blank(match[0])
+def _tag(each: Declaration) -> str:
+    return f"__cudrive::__left_out<{each.start}>"

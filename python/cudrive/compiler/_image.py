@@ -1,7 +1,7 @@
 """What a compilation produces."""
 
 import re
-from collections.abc import Container
+from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
 
 _ENTRY = re.compile(r"\.entry\s+[\w$]+\s*\([^)]*\)")
@@ -41,6 +41,10 @@ class Image(bytes):
     """The compiler's warnings and remarks."""
     from_cache: bool
     """Whether this image was read from the compile cache."""
+    lowered_names: dict[str, str]
+    """The symbol that each name expression stands for."""
+    doubts: list[str]
+    """The places where the code may not do what nvcc's would, each with the reason."""
 
 
 def make_image(
@@ -51,6 +55,8 @@ def make_image(
     image.declarations = declarations
     image.log = log
     image.from_cache = from_cache
+    image.lowered_names = {}
+    image.doubts = []
     return image
 
 
@@ -69,6 +75,24 @@ def with_plain_file_names(ptx: bytes, names: Container[str]) -> bytes:
     return _SOURCE_FILE.sub(shorten, ptx)
 
 
+class DeclaredKernel(NamedTuple):
+    name: str
+    """With its namespaces, as in ``ns::k``."""
+    parameters: int
+    is_template: bool
+    is_overloaded: bool
+
+
+class Questions(NamedTuple):
+    """Text to compile after a source, and the expressions whose symbols are wanted."""
+
+    text: str = ""
+    expressions: Sequence[str] = ()
+
+
+Ask = Callable[[list[DeclaredKernel]], Questions]
+
+
 class Outcome(NamedTuple):
     """One run of a back end. `code` is None if it failed."""
 
@@ -77,3 +101,7 @@ class Outcome(NamedTuple):
     log: str
     code: bytes | None = None
     ptx: bytes = b""
+    lowered_names: Sequence[tuple[str, str]] = ()
+    doubts: Sequence[str] = ()
+    files_read: Sequence[str] = ()
+    """The headers that the compiler found by itself: paths for nvcc, and names for NVRTC."""

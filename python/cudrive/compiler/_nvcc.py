@@ -4,18 +4,25 @@ import contextlib
 import functools
 import os
 import re
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from . import _cache
 from ._errors import CompileError, CompilerNotFoundError
-from ._image import CompilerInfo, Outcome
+from ._headers import stamp_of
+from ._image import Ask, CompilerInfo, Outcome
 from ._installations import toolkit_roots
-from ._options import Options, Use, as_directive
-from ._source import OWN_HEADERS, Unit, as_bytes
+from ._options import Options, Use
+from ._source import as_bytes
 from ._target import Target
 
-_INPUT = "unit.cu"
+if TYPE_CHECKING:
+    from ._job import Job
+    from ._translation import Attempt
+    from ._unit import Unit
+
+_INPUT, _DEPENDENCIES = "unit.cu", "unit.d"
 _PLAIN_MACRO = re.compile(r"-[DU]\w+(=[\w.+-]*)?")
 
 
@@ -48,57 +55,91 @@ class Nvcc:
         fitted = target.within(set(map(int, known)), f"nvcc {release[1]} ({self.program})")
         return CompilerInfo("nvcc", release[1], self.program, fitted.name)
 
-    def cache_key(self, unit: Unit, options: Options) -> Iterator[object]:
-        yield _output_of(self.program, "--version")
-        yield options.spelled(Use.BOTH, Use.HOST, Use.NVCC), options.macros
-        yield [
-            os.environ.get(f"NVCC_{name}") for name in ("PREPEND_FLAGS", "APPEND_FLAGS", "CCBIN")
-        ]
+    def identity(self, files: Sequence[str]) -> object:
+        """Tell apart whatever would give other code, given the `files` that a compilation read."""
+        variables = [f"NVCC_{name}" for name in ("PREPEND_FLAGS", "APPEND_FLAGS", "CCBIN")]
+        settings = [os.environ.get(name) for name in (*variables, "INCLUDE")]
+        return _output_of(self.program, "--version"), settings, [*map(stamp_of, files)]
 
-    def run(self, unit: Unit, options: Options, target: Target, keep_in: Path | None) -> Outcome:
-        compiler = self.describe(target)
-        format = "ptx" if compiler.target.startswith("compute") else target.format
+    def run(self, unit: "Unit", job: "Job") -> Outcome:
+        compiler = self.describe(job.target)
+        format = "ptx" if compiler.target.startswith("compute") else job.target.format
         output = f"output.{format}"
         arguments = [f"--{format}", f"--gpu-architecture={compiler.target}", "--keep", "-o", output]
-        with _working_folder(keep_in) as folder:
-            command, status, log = self._invoke(folder, unit, options, arguments)
-            if status:
-                return Outcome(compiler, command, log)
-            code = (folder / output).read_bytes()
-            ptx = b"".join(path.read_bytes() for path in sorted(folder.glob("*.ptx"))[:1])
-            return Outcome(compiler, command, log, code, ptx)
+        if job.target.virtual:
+            arguments[1] = f"--gpu-architecture=compute_{job.target.virtual}"
+            arguments += [] if format == "ptx" else [f"--gpu-code={compiler.target}"]
+        arguments += ["-MD", "-MF", _DEPENDENCIES]
+        if not job.options.has("-Wno-deprecated-gpu-targets"):
+            arguments.append("-Wno-deprecated-gpu-targets")
 
-    def preprocess(self, unit: Unit, options: Options) -> str:
-        with _working_folder(None) as folder:
-            command, status, log = self._invoke(folder, unit, options, ["-E", "-o", "output.i"])
-            if status:
-                raise CompileError("nvcc could not preprocess the source", command, "", log)
-            return (folder / "output.i").read_text(encoding="utf-8", errors="replace")
+        def attempt(text: str, expressions: Sequence[str]) -> Outcome:
+            # nvcc has no name expressions, but a pointer's initial value shows the symbol.
+            prefix = f"__cudrive_name_{_cache.digest(as_bytes(text)).hex()[:16]}_"
+            text += '#line 1 "cudrive-names"\n' + "".join(
+                f"__device__ const void *{prefix}{index} = (const void *)({expression});\n"
+                for index, expression in enumerate(expressions)
+            )
+            with _working_folder(job.keep_in) as folder:
+                command, status, log = self._invoke(folder, unit, text, job.options, arguments)
+                if status:
+                    return Outcome(compiler, command, log)
+                code = (folder / output).read_bytes()
+                ptx = b"".join(path.read_bytes() for path in sorted(folder.glob("*.ptx"))[:1])
+                files = _dependencies_in(folder / _DEPENDENCIES)
+            symbols = re.findall(rf"{prefix}(\d+) = (?:generic\()?([\w$]+)", ptx.decode("latin-1"))
+            lowered = [(expressions[int(index)], symbol) for index, symbol in symbols]
+            return Outcome(compiler, command, log, code, ptx, lowered, files_read=files)
+
+        return _translated(unit, attempt, job.name_expressions, job.ask)
+
+    def preprocess(self, unit: "Unit", options: Options) -> str:
+        compiler = CompilerInfo("nvcc", "", self.program, "")
+
+        def attempt(text: str, _: Sequence[str]) -> Outcome:
+            with _working_folder(None) as folder:
+                command, status, log = self._invoke(
+                    folder, unit, text, options, ["-E", "-o", "out"]
+                )
+                code = None if status else (folder / "out").read_bytes()
+                return Outcome(compiler, command, log, code)
+
+        outcome = _translated(unit, attempt, (), None)
+        if outcome.code is None:
+            raise CompileError(
+                "nvcc could not preprocess the source", outcome.command, "", outcome.log
+            )
+        return outcome.code.decode(errors="replace").replace("\r\n", "\n")
 
     def _invoke(
-        self, folder: Path, unit: Unit, options: Options, arguments: Sequence[str]
+        self, folder: Path, unit: "Unit", text: str, options: Options, arguments: Sequence[str]
     ) -> tuple[list[str], int, str]:
-        # nvcc hands its arguments to a shell, so the user's text travels in files and variables.
-        plain = all(map(_PLAIN_MACRO.fullmatch, options.macros))
-        directives = "" if plain else "".join(map(as_directive, options.macros))
-        for name, text in {_INPUT: directives + unit.text, **unit.headers}.items():
-            (folder / name).write_bytes(as_bytes(text))
-        variable = "INCLUDE" if sys.platform == "win32" else "CPLUS_INCLUDE_PATH"
-        search_path = filter(
-            None, [*map(str, unit.folders), str(OWN_HEADERS), os.environ.get(variable)]
-        )
-        environment = {**os.environ, variable: os.pathsep.join(search_path)}
-        command = [
-            self.program,
-            *arguments,
-            *options.spelled(Use.BOTH, Use.HOST, Use.NVCC),
-            *(options.macros if plain else []),
-            "--include-path=.",
-            _INPUT,
-        ]
-        status, log = _run(command, folder, None if unit.is_complete else environment)
+        # nvcc hands its arguments to a shell, so the user's text travels in files.
+        for name, content in {_INPUT: text, **unit.headers}.items():
+            (folder / name).write_bytes(as_bytes(content))
+        # The text defines every macro. These also reach the headers that nvcc includes unasked.
+        plain = options.macros if all(map(_PLAIN_MACRO.fullmatch, options.macros)) else []
+        flags = options.spelled(Use.BOTH, Use.HOST, Use.NVCC)
+        command = [self.program, *arguments, *flags, *plain, "--include-path=.", _INPUT]
+        status, log = _run(command, folder)
         # MSVC echoes the name of each file that it reads.
         return command, status, re.sub(rf"(?m)^{re.escape(_INPUT)}\n", "", log)
+
+
+def _translated(unit: "Unit", attempt: "Attempt", names: Sequence[str], ask: Ask | None) -> Outcome:
+    from ._host_macros import HOST_MACROS
+    from ._rules import for_either_compiler
+    from ._translation import Translation
+
+    macros = {"__CUDACC__": "1", "__CUDA_ARCH__": "750", "__cplusplus": "201703", **HOST_MACROS}
+    return Translation(unit, attempt, lambda: macros, names, ask).compile(for_either_compiler(unit))
+
+
+def _dependencies_in(makefile: Path) -> list[str]:
+    """List the files outside nvcc's working folder that a rule of make's names."""
+    text = os.fsdecode(makefile.read_bytes())
+    names = (name.replace("\\ ", " ") for name in re.findall(r"(?:\\ |\S)+", text))
+    return sorted({name for name in names if Path(name).is_absolute() and Path(name).is_file()})
 
 
 @contextlib.contextmanager
@@ -112,16 +153,13 @@ def _working_folder(keep_in: Path | None) -> Iterator[Path]:
             yield Path(folder)
 
 
-def _run(
-    command: list[str], folder: Path | None = None, environment: dict[str, str] | None = None
-) -> tuple[int, str]:
+def _run(command: list[str], folder: Path | None = None) -> tuple[int, str]:
     import subprocess
 
     try:
         child = subprocess.run(
             command,
             cwd=folder,
-            env=environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -5,10 +5,19 @@ import functools
 import locale
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from ._errors import CompileError, CompilerNotFoundError, install_advice
 from ._installations import Installation
 from ._source import MAIN_FILE, as_bytes
+
+
+class Compiled(NamedTuple):
+    log: str
+    ptx: bytes | None = None
+    """None after an error."""
+    cubin: bytes = b""
+    lowered_names: Sequence[tuple[str, str]] = ()
 
 
 class Library:
@@ -33,9 +42,12 @@ class Library:
         return list(numbers)
 
     def compile(
-        self, text: str, headers: Mapping[str, str], options: Sequence[str]
-    ) -> tuple[str, bytes | None, bytes]:
-        """Return the log, the PTX (None after an error) and the cubin (empty if there is none)."""
+        self,
+        text: str,
+        headers: Mapping[str, str],
+        options: Sequence[str],
+        expressions: Sequence[str] = (),
+    ) -> Compiled:
         program = ctypes.c_void_p()
         self._call(
             "nvrtcCreateProgram",
@@ -48,15 +60,23 @@ class Library:
         )
         users_locale = locale.setlocale(locale.LC_ALL)
         try:
+            for expression in expressions:
+                self._call("nvrtcAddNameExpression", program, as_bytes(expression))
             status = self._nvrtc.nvrtcCompileProgram(program, len(options), _strings(options))
             log = self._output(program, "ProgramLog").rstrip(b"\0").decode(errors="replace")
             if status:
-                return log or self._describe(status), None, b""
-            return log, self._output(program, "PTX").rstrip(b"\0"), self._output(program, "CUBIN")
+                return Compiled(log or self._describe(status))
+            ptx, cubin = self._output(program, "PTX").rstrip(b"\0"), self._output(program, "CUBIN")
+            return Compiled(log, ptx, cubin, [(e, self._lowered(program, e)) for e in expressions])
         finally:
             self._nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
             if self._spoils_locale:
                 locale.setlocale(locale.LC_ALL, users_locale)
+
+    def _lowered(self, program: ctypes.c_void_p, expression: str) -> str:
+        name = ctypes.c_char_p()
+        self._call("nvrtcGetLoweredName", program, as_bytes(expression), ctypes.byref(name))
+        return (name.value or b"").decode()
 
     def _output(self, program: ctypes.c_void_p, kind: str) -> bytes:
         size = ctypes.c_size_t()

@@ -3,6 +3,7 @@
 import enum
 import os
 import re
+import shlex
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ class Use(enum.Enum):
     DEFINE = "a macro"
     UNDEFINE = "a macro to forget"
     FOLDER = "a folder of headers"
+    SYSTEM_FOLDER = "a folder of headers that is searched last"
     HEADER = "a header to include first"
     ARCH = "an architecture"
     KEEP = "keep the compiler's files"
@@ -41,7 +43,8 @@ def _rows(use: Use, *spellings: str) -> Iterator[Row]:
 TABLE = (
     *_rows(Use.DEFINE, "define-macro D="),
     *_rows(Use.UNDEFINE, "undefine-macro U="),
-    *_rows(Use.FOLDER, "include-path I=", "system-include isystem="),
+    *_rows(Use.FOLDER, "include-path I="),
+    *_rows(Use.SYSTEM_FOLDER, "system-include isystem="),
     *_rows(Use.HEADER, "pre-include include="),
     *_rows(Use.ARCH, "gpu-architecture arch=", "gpu-code code=", "generate-code gencode="),
     *_rows(Use.KEEP, "keep", "save-temps"),
@@ -97,6 +100,13 @@ _NAME_AND_VALUE = re.compile(r"([^=\s]*)(?:(?:=|\s+)(.*))?", re.DOTALL)
 # nvcc reads `-DA=1,B=2` as two macros, unless the comma is escaped.
 _MACRO = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'.'|\(.*\)|\{.*\}|\\,|[^,])+""")
 _ARCHITECTURE = re.compile(r"(?:sm|compute)_\d+[af]?")
+# The host's compiler preprocesses device code too, and decides how its types are laid out.
+_PREPROCESSING = re.compile(r"[-/](I|D|U|isystem|idirafter|iquote|include|FI)(.*)", re.DOTALL)
+_SAME_AS = {"idirafter": "isystem", "iquote": "I", "FI": "include"}
+_CHANGES_TYPES = re.compile(
+    r"-f(?:(?:no-)?(?:un)?signed-char|short-\w+|pack-struct.*)|[-/](?:J|Zp\d*)"
+)
+_LISTS = ("-Xptxas", "-diag-error", "-diag-suppress", "-diag-warn", "-opt-info")
 
 
 class Options:
@@ -109,7 +119,12 @@ class Options:
         self.flags: list[tuple[Row, str | None]] = []
         self.macros: list[str] = []
         self.folders: list[str] = []
+        self.system_folders: list[str] = []
         self.headers: list[str] = []
+        self.gencodes: list[tuple[str, list[str]]] = []
+        """The virtual architecture of each -gencode, and the code to make from it."""
+        self.doubts: list[str] = []
+        """The options that change the result under nvcc, and cannot under NVRTC."""
         self.architectures: dict[str, list[str]] = {}
         self.keep = False
         for row, value in _parse(self.given):
@@ -119,20 +134,44 @@ class Options:
         text = value or ""
         if row.use in (Use.DEFINE, Use.UNDEFINE):
             self.macros += [row.short + item.replace("\\,", ",") for item in _MACRO.findall(text)]
-        elif row.use is Use.FOLDER:
-            folder = text.strip('"')
-            self.folders += [folder] if os.path.isdir(folder) else folder.split(",")  # noqa: PTH112
+        elif row.use in (Use.FOLDER, Use.SYSTEM_FOLDER):
+            folders = self.folders if row.use is Use.FOLDER else self.system_folders
+            folders += _paths_in(text)
         elif row.use is Use.HEADER:
-            self.headers.append(text.strip('"'))
+            self.headers += _paths_in(text)
+        elif row.short == "-gencode":
+            virtual = re.search(r"arch=(\w+)", text)
+            codes = _ARCHITECTURE.findall(re.sub(r"arch=\w+", "", text)) or [text]
+            self.gencodes.append((virtual[1] if virtual else codes[0], codes))
         elif row.use is Use.ARCH:
             names = _ARCHITECTURE.findall(text) or [text]
             self.architectures.setdefault(row.short, []).extend(names)
+        elif row.short == "-Xptxas":
+            self.flags += [(row, item) for item in re.findall(r"[^\s,\"']+", text)]
+        elif row.short == "-Werror":
+            self.flags += [(row, item) for item in text.split(",")]
+        elif row.short == "-Xcompiler":
+            self._sort_for_the_host(row, text)
         elif row.use is Use.KEEP:
             self.keep = True
         elif row.short == "-dc":
             self.set("-rdc", "true")
-        elif row.use is not Use.NONE:
+        elif row.use is Use.BOTH and row.short not in _LISTS:
+            self.set(row.short, value)  # The last value counts.
+        elif row.use is not Use.NONE and (row, value) not in self.flags:
             self.flags.append((row, value))
+
+    def _sort_for_the_host(self, row: Row, text: str) -> None:
+        text = text[1:-1] if re.fullmatch(r'"[^"]*"|\'[^\']*\'', text) else text
+        items = iter(re.findall(r'(?:"[^"]*"|\\,|[^\s,])+', text))
+        for item in items:
+            if match := _PREPROCESSING.fullmatch(item):
+                name = _SAME_AS.get(match[1], match[1])
+                self._sort(_BY_NAME[f"-{name}"], match[2] or next(items, ""))
+            else:
+                self.flags.append((row, item))
+                if _CHANGES_TYPES.fullmatch(item):
+                    self.doubts.append(f"options: NVRTC cannot follow -Xcompiler {item}")
 
     def has(self, name: str, value: str | None = None) -> bool:
         return any(row is _BY_NAME[name] and value in (None, given) for row, given in self.flags)
@@ -145,9 +184,19 @@ class Options:
         self.flags.append((_BY_NAME[name], value))
 
     def spelled(self, *uses: Use) -> list[str]:
-        """Spell the options that have one of these uses, each once and in full."""
+        """Spell the options that have one of these uses, in full."""
         flags = ((row, value) for row, value in self.flags if row.use in uses)
-        return list(dict.fromkeys(r.long if v is None else f"{r.long}={v}" for r, v in flags))
+        return [row.long if value is None else f"{row.long}={value}" for row, value in flags]
+
+    def __str__(self) -> str:
+        """All that can change the code, but for the target and the folders."""
+        headers = (f"--pre-include={header}" for header in self.headers)
+        return shlex.join([*self.spelled(*Use), *self.macros, *headers])
+
+
+def _paths_in(text: str) -> list[str]:
+    path = text.strip('"')
+    return [path] if os.path.exists(path) else path.split(",")  # noqa: PTH110
 
 
 def as_directive(macro: str) -> str:

@@ -1,7 +1,7 @@
 """What to compile for: the architecture, and machine code or PTX."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from cudrive import _simulated_card, driver
@@ -22,6 +22,8 @@ class Target(NamedTuple):
     """The letter of an architecture with features of its own, as in sm_90a."""
     as_asked: bool = True
     """False if the simulator needs machine code only to count its registers, and gets the PTX."""
+    virtual: int = 0
+    """The older architecture for which the source is read, as in arch=compute_75,code=sm_86."""
     driver_version: int | None = None
     """The driver that will load the code, if one will."""
 
@@ -33,7 +35,9 @@ class Target(NamedTuple):
         if self.suffix == "a":
             return self.number == capability
         same_family = self.number // 10 == capability // 10
-        return self.number <= capability and (same_family or self.format == "ptx")
+        return self.number <= capability and (
+            same_family or (self.format == "ptx" and not self.suffix)
+        )
 
     def within(self, supported: Collection[int], compiler: str) -> "Target":
         """Fit the target to a compiler: a GPU that it does not know gets PTX for an older one."""
@@ -60,22 +64,45 @@ def choose_target(
     """Take the target from the arguments, the options or the current context, in that order."""
     if format not in FORMATS:
         raise ValueError(f"target is {format!r}; it takes {', '.join(map(repr, FORMATS))}")
-    in_options = options.architectures
-    names = [
-        *(re.split(r"[\s,]+", code.strip('"[] ')) if code else in_options.get("-code", [])),
-        *([arch] if arch else in_options.get("-arch", [])),
-        *in_options.get("-gencode", []),
-    ]
-    targets = [_parse(name, format) for name in names if name not in _THIS_DEVICE]
+    targets = list(_asked_for(arch, code, format, options))
     if driver.is_simulator() and (will_load or not targets):
         return _simulated_target(targets)
-    # `arch="compute_70", code="sm_90"` asks for sm_90's machine code.
-    targets = [target for target in targets if target.format != "ptx"] or targets
-    if len(set(targets)) != 1:
-        number = _current_capability()
-        matching = [target for target in targets if target.number == number]
-        targets = matching or [Target(number, format)]
-    return targets[0]._replace(driver_version=_driver_version())
+    return _best_of(targets, format, will_load)._replace(driver_version=_driver_version())
+
+
+def _asked_for(
+    arch: str | None, code: str | None, format: str, options: Options
+) -> Iterator[Target]:
+    """List the code that nvcc would make. The option -arch by itself means PTX as well."""
+    archs = [arch] if arch else options.architectures.get("-arch", [])[-1:]
+    codes = re.split(r"[\s,]+", code.strip('"[] ')) if code else options.architectures.get("-code")
+    groups = [(archs[0] if archs else codes[0], codes)] if codes else [(a, [a]) for a in archs]
+    for virtual, names in [*groups, *options.gencodes]:
+        for name in (name for name in names if name not in _THIS_DEVICE):
+            target = _parse(name, format)
+            base = target if virtual in _THIS_DEVICE else _parse(virtual, format)
+            yield target._replace(virtual=base.number if base.number < target.number else 0)
+    if not (codes or arch) and archs and archs[0].startswith("sm"):
+        yield _parse(archs[0], "ptx")
+
+
+def _best_of(targets: list[Target], format: str, will_load: bool) -> Target:
+    """Choose as a driver would from a fatbin: the newest machine code that runs, or else PTX."""
+    if not targets:
+        return Target(_current_capability(), format)
+    machine_code = [target for target in targets if target.format != "ptx"] or targets
+    is_one = len({target.number for target in machine_code}) == 1
+    is_alone = len({(target.number, target.suffix) for target in targets}) == 1
+    try:
+        number = None if is_alone and not will_load else _current_capability()
+    except driver.Error:
+        if not is_one:
+            raise
+        number = None
+    runnable = [target for target in targets if number and target.runs_on(number)]
+    if runnable:
+        return max(runnable, key=lambda each: (each.format != "ptx", each.number, each.suffix))
+    return machine_code[0] if is_one or number is None else Target(number, format)
 
 
 def _simulated_target(asked: Collection[Target]) -> Target:

@@ -9,6 +9,7 @@
 #define __asm__ asm
 #define __volatile__ volatile
 #define __typeof__(...) typename __cudrive::__value<decltype(__VA_ARGS__)>::__type
+#define __typeof(...) __typeof__(__VA_ARGS__)
 #define typeof(...) __typeof__(__VA_ARGS__)
 // C++17 dropped this hint, and nvcc still takes it.
 #define register
@@ -55,6 +56,8 @@
 #define LONG_MAX 9223372036854775807L
 #define ULONG_MAX 18446744073709551615UL
 #define RAND_MAX 2147483647
+#undef NULL
+#define NULL 0L  // As wide as a pointer, like GCC's.
 #define CLOCKS_PER_SEC 1000000L
 #else
 #define LONG_MAX 2147483647L
@@ -111,6 +114,12 @@ struct __value {
 };
 template <class _Tp>
 struct __value<_Tp&> : __value<_Tp> {};
+template <class _Tp>
+struct __value<_Tp&&> : __value<_Tp> {};
+
+// Takes the place of host code that NVRTC cannot compile. It is never defined.
+template <int>
+struct __left_out;
 }  // namespace __cudrive
 
 // <cmath>'s rule: an integer argument, or a mix of types, is computed in double. These are
@@ -175,6 +184,14 @@ template <class _Tp, __CUDRIVE_IF_NUMBER(_Tp)>
 __device__ inline double ldexp(_Tp __x, int __n) { return ldexp((double)__x, __n); }
 template <class _Tp, __CUDRIVE_IF_NUMBER(_Tp)>
 __device__ inline double scalbn(_Tp __x, int __n) { return scalbn((double)__x, __n); }
+template <class _Tp, __CUDRIVE_IF_NUMBER(_Tp)>
+__device__ inline double scalbln(_Tp __x, long __n) { return scalbln((double)__x, __n); }
+template <class _Tp, __CUDRIVE_IF_NUMBER(_Tp)>
+__device__ inline double frexp(_Tp __x, int* __n) { return frexp((double)__x, __n); }
+template <class _Tp, class _Up, __CUDRIVE_IF_NUMBER(_Tp), __CUDRIVE_IF_NUMBER(_Up)>
+__device__ inline double remquo(_Tp __x, _Up __y, int* __n) {
+  return remquo((double)__x, (double)__y, __n);
+}
 template <class _Tp, class _Up, class _Vp,
           __CUDRIVE_IF_NUMBER(_Tp), __CUDRIVE_IF_NUMBER(_Up), __CUDRIVE_IF_NUMBER(_Vp)>
 __device__ inline double fma(_Tp __x, _Up __y, _Vp __z) {

@@ -1,0 +1,185 @@
+"""Put a unit through a compiler, with the edits and the repairs that it turns out to need."""
+
+import functools
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from ._image import Ask, DeclaredKernel, Outcome, Questions
+from ._reader.declarations import Program
+from ._reader.edits import Edits
+from ._reader.macros import UnreadableError
+from ._reader.preprocessor import Condition, Reading
+from ._rules import Rule
+from ._unit import Unit
+
+Attempt = Callable[[str, Sequence[str]], Outcome]
+"""Compile a text with name expressions."""
+
+_QUESTIONS_FILE = "cudrive-questions"
+_UNDEFINED_FUNCTION = re.compile(
+    r"\.extern\s+\.func\s+(?:\([^)]*\)\s*)?([\w$]+)|Unresolved extern function '([\w$]+)'"
+)
+# Unused, and "this pragma must precede a statement": what leaving code out brings about.
+_QUIET = "#pragma nv_diag_suppress 177,550,607,609\n"
+
+
+class _WrongGuessError(Exception):
+    """The compiler took another branch than the reader did."""
+
+
+class Translation:
+    def __init__(
+        self,
+        unit: Unit,
+        attempt: Attempt,
+        foreign_macros: Callable[[], Mapping[str, str]],
+        name_expressions: Sequence[str] = (),
+        ask: Ask | None = None,
+    ) -> None:
+        self._unit, self._attempt, self._foreign_macros = unit, attempt, foreign_macros
+        self._expressions, self._ask = list(name_expressions), ask
+        self._verdicts: dict[Condition, bool] = {}
+
+    def compile(
+        self, rules: Iterable[Rule], *, repairs: bool = False, relocatable: bool = False
+    ) -> Outcome:
+        rules = list(rules)
+        while True:
+            try:
+                return self._compile(rules, repairs, relocatable)
+            except _WrongGuessError:
+                for name in ("_reading", "_program"):
+                    vars(self).pop(name, None)
+
+    @functools.cached_property
+    def _reading(self) -> Reading | None:
+        foreign = self._foreign_macros() if self._unit.has_conditions else {}
+        try:
+            return Reading(self._unit, foreign, self._verdicts)
+        except (UnreadableError, RecursionError):
+            return None
+
+    @functools.cached_property
+    def _program(self) -> Program | None:
+        try:
+            return Program(self._reading) if self._reading else None
+        except (UnreadableError, RecursionError):
+            return None
+
+    def _compile(self, rules: list[Rule], repairs: bool, relocatable: bool) -> Outcome:
+        # NVRTC takes every function for device code. That does no harm while it compiles and is
+        # unused, except in relocatable code, which keeps unused functions.
+        outcome = None
+        if not rules and self._unit.is_complete and not (repairs and relocatable):
+            outcome = self._with_questions(self._unit.text(*self._unit.plain))
+            if not repairs or not _has_source_errors(outcome):
+                return outcome
+        program = self._program
+        if program is None:
+            return self._unread(outcome, has_rules=bool(rules))
+        edits = Edits(program.reading)
+        for rule in rules:
+            rule(program, edits)
+        if outcome is None and not (repairs and relocatable):
+            outcome = self._edited(edits)
+            if not repairs or not _has_source_errors(outcome):
+                return outcome
+        return self._repaired(program, edits, outcome, relocatable)
+
+    def _unread(self, outcome: Outcome | None, *, has_rules: bool) -> Outcome:
+        """Brackets do not match: the source or a guess is wrong, or CUDA's macros hold some."""
+        if self._reading and (outcome is None or self._unit.has_conditions):
+            outcome = self._edited(Edits(self._reading))
+        outcome = outcome or self._with_questions(self._unit.text(*self._unit.plain))
+        doubt = f"{self._unit.main.name}: cudrive could not read the source to compare it with nvcc"
+        return outcome._replace(doubts=[doubt] if has_rules else [])
+
+    def _repaired(
+        self, program: Program, edits: Edits, failure: Outcome | None, relocatable: bool
+    ) -> Outcome:
+        from ._diagnostics import problems_in
+        from ._host_code import HostCode
+
+        is_marked = any(
+            each.is_device or each.name == "main" for each in program.every_declaration()
+        )
+        if not is_marked:  # The mark was forgotten, and an error should show that.
+            return failure or self._edited(edits)
+        roots, spared = re.findall(r"\w+", " ".join(self._expressions)), set[str]()
+        while True:
+            repaired = edits.copy()
+            host = HostCode(program, repaired, spared)
+            host.leave_out_unnamed(roots, with_variables=failure is not None)
+            outcome = failure if failure and repaired == edits else self._edited(repaired, _QUIET)
+            while _has_source_errors(outcome):
+                labelled = self._checked(self._unit.text(*repaired.render(host.labels())), ())
+                if not host.repair(problems_in(labelled.log)):
+                    break
+                outcome = self._edited(repaired, _QUIET)
+            symbols = _UNDEFINED_FUNCTION.findall(outcome.log + outcome.ptx.decode("latin-1"))
+            missed = host.missed_among(map("".join, symbols), may_be_external=relocatable)
+            missed |= host.missed_in(problems_in(outcome.log))
+            if missed <= spared:
+                return outcome._replace(doubts=[*outcome.doubts, *host.doubts()])
+            spared |= missed
+
+    def _edited(self, edits: Edits, first: str = "") -> Outcome:
+        edits = edits.copy()  # Rendering adds its own doubts.
+        outcome = self._with_questions(first + self._unit.text(*edits.render()))
+        return outcome._replace(doubts=list(dict.fromkeys(edits.doubts)))
+
+    def _with_questions(self, text: str) -> Outcome:
+        program = self._program if self._ask else None
+        questions = self._ask(_kernels_of(program)) if self._ask and program else Questions()
+        if questions.text or questions.expressions:
+            expressions = list(dict.fromkeys([*self._expressions, *questions.expressions]))
+            asking = f'{text}#line 1 "{_QUESTIONS_FILE}"\n{questions.text}\n'
+            outcome = self._checked(asking, expressions)
+            if outcome.code is not None and _QUESTIONS_FILE not in outcome.log:
+                return outcome
+            if not re.search(rf"{_QUESTIONS_FILE}|__nv_name_map|cudrive-names", outcome.log):
+                return outcome
+        return self._checked(text, self._expressions)
+
+    def _checked(self, text: str, expressions: Sequence[str]) -> Outcome:
+        outcome = self._attempt(text, expressions)
+        is_rendered = outcome.code is None and "cudrive-condition-" in text
+        if (
+            is_rendered
+            and self._reading
+            and (corrections := self._reading.corrections(outcome.log))
+        ):
+            self._verdicts |= corrections
+            raise _WrongGuessError
+        return outcome
+
+
+def _has_source_errors(outcome: Outcome) -> bool:
+    return (
+        outcome.code is None
+        and re.search(r"\(\d+\): (catastrophic )?error", outcome.log) is not None
+    )
+
+
+def _kernels_of(program: Program) -> list[DeclaredKernel]:
+    functions = [each for each in program.declarations if each.is_function]
+    overloads = Counter(
+        (each.scope, each.name) for each in functions if each.body or "__global__" not in each.head
+    )
+    kernels = {}
+    for each in functions:
+        if "__global__" in each.head and each.body and each.parameters:
+            first = each.names[0]
+            while program.words[first - 1] == "::" and program.words[first - 2] != "void":
+                first -= 2
+            name = "::".join([*each.scope, "".join(program.words[first : each.names[0] + 1])])
+            items = program.items(each.parameters)
+            is_empty = program.words[each.parameters + 1 : each.parameters + 3] == ["void", ")"]
+            kernels[name] = DeclaredKernel(
+                name,
+                0 if is_empty else len(items),
+                each.template is not None,
+                overloads[each.scope, each.name] > 1,
+            )
+    return list(kernels.values())
