@@ -88,7 +88,6 @@ def test_many_errors_are_counted_and_a_long_line_is_cut():
         ("#include <curand_absent.h>", "extra curand-cu"),
         ("#include <cub/absent.cuh>", "cuda-toolkit[nvrtc"),
         (storing("v[0]", before="#include <vector>\nstd::vector<int> v;"), "without vector"),
-        ("texture<float, 2> image;", "TextureObject"),
         (storing("__shfl_down(1, 1)"), "__shfl_down_sync"),
         ("template <class T> __device__ T f(T x) { return x; }", "no_extern_c=True"),
         ("__global__ void a() {}\n__global__ void b() { a<<<1, 1>>>(); }", "DynamicSourceModule"),

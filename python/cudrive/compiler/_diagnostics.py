@@ -55,14 +55,6 @@ _HINTS = (
         ),
     ),
     (
-        "",
-        r"\b(texture|surface)\s*<",
-        (
-            "CUDA 12 removed {0} references. Take a cudaTextureObject_t or "
-            "cudaSurfaceObject_t parameter, and pass a driver.TextureObject or SurfaceObject."
-        ),
-    ),
-    (
         r'identifier "(__shfl(?:_up|_down|_xor)?|__ballot|__any|__all)" is undefined',
         "",
         (

@@ -10,13 +10,15 @@ from cudrive.compiler._reader.declarations import Program
 from cudrive.compiler._reader.edits import Edits
 from cudrive.compiler._unit import Unit
 
-from . import doubts, language, layout
+from . import doubts, language, layout, references
 
 Rule = Callable[[Program, Edits], None]
 
 
 def for_either_compiler(unit: Unit) -> Iterator[Rule]:
-    yield from ()
+    if not unit.words.isdisjoint(references.TEMPLATES):
+        references.add_header(unit)
+        yield references.declare_references
 
 
 def for_nvrtc(unit: Unit) -> Iterator[Rule]:

@@ -47,12 +47,13 @@ __CUDRIVE_TEXEL(char, 0x08, 1, float, char4)
 #undef __CUDRIVE_TEXELS
 #undef __CUDRIVE_TEXEL
 
-template <class _Tp, int _Type, int _Mode>
-struct __texture : __reference<__texel<_Tp>::__format, __texel<_Tp>::__channels, _Type,
-                               _Mode == cudaReadModeNormalizedFloat> {};
+// The compiler's rule makes each of these two names global, if the source has no other use for it.
+template <class _Tp, int _Type = cudaTextureType1D, int _Mode = cudaReadModeElementType>
+struct texture : __reference<__texel<_Tp>::__format, __texel<_Tp>::__channels, _Type,
+                             _Mode == cudaReadModeNormalizedFloat> {};
 
-template <class _Tp, int _Type>
-struct __surface : __reference<0, 0, _Type, false> {};
+template <class _Tp, int _Type = cudaSurfaceType1D>
+struct surface : __reference<0, 0, _Type, false> {};
 
 template <class _Tp, int _Mode>
 struct __read {
@@ -65,17 +66,12 @@ struct __read<_Tp, cudaReadModeNormalizedFloat> {
 
 }  // namespace __cudrive
 
-template <class _Tp, int _Type = cudaTextureType1D, int _Mode = cudaReadModeElementType>
-using texture = __cudrive::__texture<_Tp, _Type, _Mode>;
-template <class _Tp, int _Type = cudaSurfaceType1D>
-using surface = __cudrive::__surface<_Tp, _Type>;
-
-#define __CUDRIVE_READ(__name, __kind, __element)                                              \
-  template <class _Tp, int _Mode, class... _At,                                                \
-            class _Result = typename __cudrive::__read<__element, _Mode>::__type>              \
-  __device__ inline _Result __name(const texture<_Tp, cudaTextureType##__kind, _Mode>& __from, \
-                                   _At... __at) {                                              \
-    return __from.__is_bound() ? __name<_Result>(__from.__object, __at...) : _Result();        \
+#define __CUDRIVE_READ(__name, __kind, __element)                                           \
+  template <class _Tp, int _Mode, class... _At,                                             \
+            class _Result = typename __cudrive::__read<__element, _Mode>::__type>           \
+  __device__ inline _Result __name(                                                         \
+      const __cudrive::texture<_Tp, cudaTextureType##__kind, _Mode>& __from, _At... __at) { \
+    return __from.__is_bound() ? __name<_Result>(__from.__object, __at...) : _Result();     \
   }
 #define __CUDRIVE_READS(__kind)                 \
   __CUDRIVE_READ(tex##__kind, __kind, _Tp)      \
@@ -84,18 +80,19 @@ using surface = __cudrive::__surface<_Tp, _Type>;
 
 #define __CUDRIVE_SURFACE(__kind)                                                                 \
   template <class _Tp, class _Void, class... _At>                                                 \
-  __device__ inline _Tp surf##__kind##read(const surface<_Void, cudaSurfaceType##__kind>& __from, \
-                                           _At... __at) {                                         \
+  __device__ inline _Tp surf##__kind##read(                                                       \
+      const __cudrive::surface<_Void, cudaSurfaceType##__kind>& __from, _At... __at) {            \
     return __from.__is_bound() ? surf##__kind##read<_Tp>(__from.__object, __at...) : _Tp();       \
   }                                                                                               \
   template <class _Tp, class _Void, class... _At>                                                 \
   __device__ inline void surf##__kind##read(                                                      \
-      _Tp* __value, const surface<_Void, cudaSurfaceType##__kind>& __from, _At... __at) {         \
+      _Tp* __value, const __cudrive::surface<_Void, cudaSurfaceType##__kind>& __from,             \
+      _At... __at) {                                                                              \
     *__value = surf##__kind##read<_Tp>(__from, __at...);                                          \
   }                                                                                               \
   template <class _Tp, class _Void, class... _At>                                                 \
   __device__ inline void surf##__kind##write(                                                     \
-      _Tp __value, const surface<_Void, cudaSurfaceType##__kind>& __to, _At... __at) {            \
+      _Tp __value, const __cudrive::surface<_Void, cudaSurfaceType##__kind>& __to, _At... __at) { \
     if (__to.__is_bound()) surf##__kind##write(__value, __to.__object, __at...);                  \
   }
 

@@ -1,0 +1,49 @@
+"""Texture and surface references, which CUDA 12 removed. include/cudrive/references.h has them."""
+
+from cudrive.compiler._reader.declarations import CLASS_KEYS, Declaration, Program
+from cudrive.compiler._reader.edits import Edits
+from cudrive.compiler._stand_ins import text_of
+from cudrive.compiler._unit import Unit
+
+TEMPLATES = ("texture", "surface")
+_HEADER = "cudrive-references.h"
+
+
+def add_header(unit: Unit) -> None:
+    unit.headers[_HEADER] = text_of("references.h")
+
+
+def declare_references(program: Program, edits: Edits) -> None:
+    """Provide the templates that the source uses, and put their variables in constant memory."""
+    words = program.words
+    own = {words[name] for each in program.declarations for name in each.names}
+    own |= {words[key + 1] for key in program.positions(*CLASS_KEYS)}
+    uses = [
+        index
+        for index in program.positions(*set(TEMPLATES) - own)
+        if words[index + 1] == "<"
+        and any(_names_a_type(each, index) for each in program.declarations)
+    ]
+    types = {words[index] for index in uses}
+    if not types:
+        return
+    names = " ".join(f"using __cudrive::{name};" for name in sorted(types))
+    edits.direct(0, f"#include <{_HEADER}>\n{names}")
+    for each in program.declarations:
+        span = range(each.start, each.end)
+        if each.head & {"typedef", "using"} and any(words[index] in types for index in span):
+            types.update(words[name] for name in each.names)
+        elif each.is_variable and each.head & types and not (each.is_device or "*" in each.head):
+            edits.prepend(each.start, "__constant__")
+            # The compiler would take a constant's first value, which is "unbound", for good.
+            for index in span:
+                if words[index] == "const":
+                    edits.replace(index, edits.text_of(index).removesuffix("const"))
+
+
+def _names_a_type(declaration: Declaration, index: int) -> bool:
+    """In a body, `texture < 1` may be a comparison."""
+    return (
+        declaration.start <= index < (declaration.body or declaration.end)
+        and not declaration.members
+    )
