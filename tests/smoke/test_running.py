@@ -54,7 +54,7 @@ def foreign_home(tmp_path_factory):
     """A copy of this environment under an awkward name, which sees nothing of the original."""
     home = tmp_path_factory.mktemp("homes") / "Zoë's 程序 folder"
     assert run_command("-m", "venv", "--without-pip", home).returncode == 0
-    unused = ("pip", "pyopencl*", "google", "*pytest*", "pygments", "*.alt.*", "*JitLink*", "tests")
+    unused = ("pip", "pyopencl*", "google", "_pytest", "pygments", "*.alt.*", "*JitLink*", "tests")
     shutil.copytree(
         PACKAGE.parent,
         home / PACKAGE.parent.relative_to(sys.prefix),
