@@ -16,7 +16,7 @@ from .types import DType, alignment_of
 Shape: TypeAlias = tuple[int, ...]
 ShapeLike: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
 
-_LAYOUTS_KEPT = 4096
+LAYOUTS_KEPT = 4096
 
 
 class Flags(NamedTuple):
@@ -87,10 +87,10 @@ def _has_no_gaps(fastest_first: Iterable[tuple[int, int]], expected: int) -> boo
     return True
 
 
-layout_of = lru_cache(maxsize=_LAYOUTS_KEPT)(Layout)
+layout_of = lru_cache(maxsize=LAYOUTS_KEPT)(Layout)
 
 
-@lru_cache(maxsize=_LAYOUTS_KEPT)
+@lru_cache(maxsize=LAYOUTS_KEPT)
 def dense_layout(shape: Shape, dtype: DType, order: str | Shape = "C") -> Layout:
     """Lay elements out with no gaps. `order` is "C", "F", or the axes from slowest to fastest."""
     if isinstance(order, tuple):
@@ -109,7 +109,7 @@ def dense_layout(shape: Shape, dtype: DType, order: str | Shape = "C") -> Layout
     return layout_of(shape, tuple(strides), dtype)
 
 
-@lru_cache(maxsize=_LAYOUTS_KEPT)
+@lru_cache(maxsize=LAYOUTS_KEPT)
 def layout_like(model: Layout, dtype: DType, order: str = "K") -> Layout:
     """The layout of a new array shaped like `model`, for any of NumPy's four orders."""
     if order not in ("C", "F", "A", "K", "c", "f", "a", "k"):

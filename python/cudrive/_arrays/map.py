@@ -7,12 +7,15 @@ from typing import Any
 
 from cudrive._core import context_cache
 
-from .expression import Load, Scalar, Step, Uniform
+from . import rules
+from .differences import layouts_by_memory, watch_for
+from .expression import Load, Node, Scalar, Step, Uniform
 from .kernels import CACHE, remembered
 from .layout import Layout, broadcast_shape, layout_like
 from .map_plan import MapPlan, result_layout
 from .operands import Deferred, as_operand, as_output, coincide, overlaps, scalar_kind
 from .operations import COPY, Operation
+from .rules import Kinds, Rules
 from .storage import Allocator, Array, new_result
 from .types import Kind, argument_maker, can_store
 
@@ -20,16 +23,26 @@ from .types import Kind, argument_maker, can_store
 class Plan(MapPlan):
     """The plan of one operation, whose inputs are its operands."""
 
-    __slots__ = ("converters", "layout", "short")
+    __slots__ = ("converters", "layout", "short", "watch")
 
     def __init__(
-        self, operation: Operation, out: Layout | None, operands: Sequence[Layout | Kind]
+        self,
+        table: Rules,
+        operation: Operation,
+        out: Layout | None,
+        operands: Sequence[Layout | Kind],
     ) -> None:
-        nodes = [Load(each) if isinstance(each, Layout) else Scalar(each) for each in operands]
-        step = Step(operation, nodes)
-        if out is not None:
-            check_output(step, out)
         arrays = [each for each in operands if isinstance(each, Layout)]
+        crossed = layouts_by_memory(operation, arrays, out)
+        if table.follows_memory:
+            operands = [crossed.get(x, x) if isinstance(x, Layout) else x for x in operands]
+            arrays = [crossed.get(each, each) for each in arrays]
+        nodes = [Load(each) if isinstance(each, Layout) else Scalar(each) for each in operands]
+        kinds = kinds_of(nodes)
+        step = Step(table.operation(operation, kinds), nodes)
+        if out is not None:
+            check_output(step, out, table)
+        self.watch = watch_for(operation, kinds, step.dtype, bool(crossed)) if table.warns else None
         self.layout = layout = out or result_layout(step, arrays)
         super().__init__(f"gpuarray_{operation.name}", [step], [layout])
         self.converters = [
@@ -39,7 +52,7 @@ class Plan(MapPlan):
         ]
         #: All that a contiguous launch needs, for the operators to read in one step.
         self.short = None
-        if len(self.tail) == 1:
+        if len(self.tail) == 1 and not self.watch:
             self.short = (self.launch, self.grid, self.block, layout, layout.nbytes, layout.size)
 
 
@@ -56,7 +69,7 @@ def apply(
             return out._record_map(operation, operands, out, stream)
         out = as_output(out, stream)
     model = None
-    described: list[Any] = [operation, None if out is None else out._layout]
+    described: list[Any] = [rules.active, operation, None if out is None else out._layout]
     arguments = []
     for operand in operands:
         if isinstance(operand, Deferred):
@@ -94,20 +107,29 @@ def apply(
     for place, convert in plan.converters:
         arguments[place] = convert(arguments[place])
     plan.launch(plan.grid, plan.block, stream, out.gpudata, *arguments, *plan.tail)
+    if plan.watch:
+        plan.watch(operands, out)
     return out
 
 
 def _new_plan(key: tuple[Any, ...]) -> Plan:
-    operation, out, *operands = key
-    return remembered(key, lambda: Plan(operation, out, operands))
+    table, operation, out, *operands = key
+    return remembered(key, lambda: Plan(table, operation, out, operands))
 
 
-def check_output(step: Step, out: Layout) -> None:
+def kinds_of(operands: Sequence[Node | Scalar]) -> Kinds:
+    """What a table of rules asks about the operands of a step."""
+    every = [each.kind if isinstance(each, Scalar) else each.dtype for each in operands]
+    return Kinds(every, [each.dtype for each in operands if not isinstance(each, Scalar)])
+
+
+def check_output(step: Step, out: Layout, table: Rules) -> None:
     """Raise unless an array with the layout `out` can hold the result of `step`."""
     shape = broadcast_shape([out.shape, step.shape])
     if shape != out.shape:
         raise ValueError(f"an output of shape {out.shape} cannot hold a result of shape {shape}")
-    if step.operation is not COPY and not can_store(step.dtype, out.dtype):
+    is_cut = table.truncates and step.dtype.kind != "c"
+    if not (step.operation is COPY or is_cut or can_store(step.dtype, out.dtype)):
         raise TypeError(
             f"cannot store the {step.dtype} result of {step.operation.name} in an array of "
             f"{out.dtype} under casting rule 'same_kind'; convert with astype"

@@ -22,7 +22,7 @@ from .layout import (
 from .operations import COPY
 from .types import opaque_type
 
-_TILE = 32
+_TILE_COLUMNS, _TILE_ROWS = 64, 32  # As in map.cuh.
 #: A shorter axis would leave most of a tile empty.
 _SHORTEST_TILED_AXIS = 12
 _SHARED_BYTES = 48 * 1024
@@ -163,7 +163,7 @@ def _tiled_walk(
     turned: list[int] = []
     room = _SHARED_BYTES
     for number in range(outputs, len(all_strides)):
-        axis, tile_bytes = fastest[number], _TILE * (_TILE + 1) * itemsizes[number]
+        axis, tile_bytes = fastest[number], _TILE_COLUMNS * (_TILE_ROWS + 1) * itemsizes[number]
         is_across = axis != last and all_strides[number][last] != 0
         fits = tile_bytes <= room and min(shape[axis], shape[last]) >= _SHORTEST_TILED_AXIS
         if is_across and fits and (not turned or axis == fastest[turned[0]]):
@@ -174,7 +174,7 @@ def _tiled_walk(
 
     tiled = (fastest[turned[0]], last)
     axes = [*(axis for axis in range(last) if axis not in tiled), *tiled]
-    steps = [_TILE if axis in tiled else 1 for axis in range(last + 1)]
+    steps = dict.fromkeys(axes, 1) | dict(zip(tiled, (_TILE_ROWS, _TILE_COLUMNS), strict=True))
     tiles = tuple(-(-shape[axis] // steps[axis]) for axis in axes)
     arguments: dict[Parameter, Any] = {
         Parameter("long long columns", "q"): shape[last],

@@ -68,6 +68,7 @@ LESS = numpy_operation(np.less, "less(a, b)")
 LESS_EQUAL = numpy_operation(np.less_equal, "less(a, b) || equal(a, b)")
 GREATER = numpy_operation(np.greater, "less(b, a)")
 GREATER_EQUAL = numpy_operation(np.greater_equal, "less(b, a) || equal(a, b)")
+COMPARISONS = (EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL)
 
 IS_NAN = numpy_operation(np.isnan, "is_nan(a)")
 IS_INFINITE = numpy_operation(np.isinf, "is_infinite(a)")

@@ -12,6 +12,8 @@ import numpy as np
 from cudrive._core import DeviceAllocation, context_cache, peek_address
 from cudrive.warnings import warn
 
+from . import rules
+from .differences import watch_reduction
 from .expression import Load, Node, Program, require_numbers
 from .kernels import ACCESS_BYTES, CACHE, Parameter, pack_width, remembered
 from .layout import (
@@ -27,7 +29,7 @@ from .layout import (
 )
 from .operands import Deferred, as_array
 from .reductions import Reduction
-from .schedule import Schedule, depth_for, index_type_for, reduction_kernel
+from .schedule import Schedule, has_short_lines, index_type_for, reduction_kernel
 from .storage import Allocator, Array, new_result
 from .transfer import reshaped, warn_of_lost_imaginary_part
 from .types import DType, common_dtype, number_type, widened
@@ -57,7 +59,8 @@ def reduce(
 ) -> Array:
     """Reduce one array, or two of one size whose elements are paired in C order."""
     # On a small array this function is most of the cost, so it makes as few calls as it can.
-    a, b = arrays[0], arrays[-1]
+    a, b, table = arrays[0], arrays[-1], rules.active
+    row = table.reductions.get(row, row)
     if not (type(a) is type(b) is Array._plain and a._layout.shape == b._layout.shape):
         arrays = _paired(row, arrays, axis, stream)
         a, b = arrays[0], arrays[-1]
@@ -76,7 +79,10 @@ def reduce(
     if plan is None:
         loads = [Load(array._layout) for array in arrays]
         plan = remembered(key, lambda: ReducePlan(Request(*key[:5]), loads, aligned))
-    return plan.run((x,) if len(arrays) == 1 else (x, y), allocator or a.allocator, stream)  # type: ignore[no-any-return]
+    out: Array = plan.run((x,) if len(arrays) == 1 else (x, y), allocator or a.allocator, stream)
+    if table.warns and dtype is None:
+        watch_reduction(row, a, out)
+    return out
 
 
 def are_aligned(*addresses: Any) -> bool:
@@ -160,14 +166,14 @@ class ReducePlan:
             setup=[
                 f"using T = {number_type(widened(element))};",
                 f"using Index = {index_type_for(length)};",
-                "const auto start = walk.start_of(cudrive_job.output());",
                 "[[maybe_unused]] const double count = walk.count;",
             ],
             out_type=number_type(self.layout.dtype),
             total_type=row.accumulator,
             index_type=index_type_for(length),
             width=width,
-            depth=depth_for(width, self.layout.size, length),
+            start="walk.start_of(cudrive_output)",
+            short_lines=has_short_lines(self.layout.size, length, width),
             neutral=row.neutral,
             read=_read(row, program, terms, element, both),
             combine=row.combine,
@@ -228,7 +234,7 @@ def _read(
         reuse = "kAlongRun" if strides[-1] == 0 else "kNever"
         if strides[-1] and load.layout.size < math.prod(terms[0].shape):
             reuse = "kLater"
-        first = f"start.template in<{number}>({program.pointer(load)})"
+        first = f"cudrive_start.template in<{number}>({program.pointer(load)})"
         runs.append(
             f"{name}_run = walk.template read<{number}, {reuse}>(cudrive_width, {first}, i)"
         )

@@ -27,6 +27,7 @@ _WAVES = 2
 _ENOUGH_THREADS = 1 << 18
 # Fewer tiles than this take a block less time than a second launch would.
 _TILES_WORTH_A_BLOCK = 4
+_MANY_LINES = 4096
 _JOB = struct.Struct("qq4I")
 _TERMS, _PARTIALS = 1, 2
 
@@ -36,10 +37,14 @@ def index_type_for(size: int) -> str:
     return "int" if size <= 1 << 30 else "long long"
 
 
-def depth_for(width: int, outputs: int = 1, length: int = 0) -> int:
-    """How many loads of `width` terms each thread keeps in flight: one, in many short lines."""
-    depth = 8 if width == 1 else 4 if width <= 4 else 2
-    return 1 if outputs > 1 and 1 < width <= length < width * depth else depth
+def depth_for(width: int) -> int:
+    """How many loads of `width` terms each thread keeps in flight."""
+    return 8 if width == 1 else 4 if width <= 4 else 2
+
+
+def has_short_lines(outputs: int, length: int, width: int) -> bool:
+    """Whether each thread should take several outputs, whose terms fall into whole runs."""
+    return outputs >= _MANY_LINES and length < width * depth_for(width) and length % width == 0
 
 
 class Compiled(NamedTuple):
@@ -57,19 +62,22 @@ def reduction_kernel(
     total_type: str,
     index_type: str,
     width: int,
-    depth: int,
     neutral: str,
     read: str,
     combine: str,
     finish: str = "total",
+    start: str = "0",
+    short_lines: bool = False,
     user: UserCode | None = None,
 ) -> Compiled:
     """Compile a kernel for `Schedule.run`.
 
     `read` fetches a run of `cudrive_width` terms from `i` on, as a function of their number in the
-    run. `combine` joins two totals `a` and `b`, and `finish` gives the result of the last `total`.
+    run; it can use `cudrive_start`, which `start` computes from `cudrive_output`. `combine` joins
+    two totals `a` and `b`, and `finish` gives the result of the last `total`.
     All see the `parameters`, the `setup` statements, and a total's type as `out_type`.
     """
+    algorithm = "reduce_short_lines" if short_lines else "reduce"
     own = [
         Parameter(f"{out_type}* cudrive_out", "P"),
         Parameter("void* cudrive_partials", "P"),
@@ -79,9 +87,10 @@ def reduction_kernel(
         *setup,
         f"using out_type = {total_type};",
         f"const out_type cudrive_neutral = {neutral};",
-        f"cudrive::reduce<{width}, {depth}, {index_type}>(",
+        f"cudrive::{algorithm}<{width}, {depth_for(width)}, {index_type}>(",
         "    cudrive_job, cudrive_out, static_cast<out_type*>(cudrive_partials), cudrive_neutral,",
-        f"    [&](auto cudrive_width, {index_type} i) {{ return {read}; }},",
+        f"    [&](long long cudrive_output) {{ return [&, cudrive_start = {start}]",
+        f"    (auto cudrive_width, {index_type} i) {{ return {read}; }}; }},",
         f"    [&](out_type a, out_type b) -> out_type {{ return {combine}",
         f"    ; }}, [&](const out_type& total) {{ return {finish}; }});",
     ]
@@ -115,13 +124,15 @@ class Schedule:
         wave: int,
         terms_are_close: bool = True,
     ) -> None:
-        terms_per_member = width * depth_for(width, outputs, length)
+        terms_per_member = width * depth_for(width)
         teams_side_by_side = 1 if terms_are_close else min(power_of_two(outputs), WARP)
         team_size = min(THREADS // teams_side_by_side, power_of_two(length))
         # With outputs to spare, a smaller team has whole tiles to read and less to exchange.
         while team_size > max(_ENOUGH_THREADS // max(outputs, 1), length // terms_per_member, 1):
             team_size //= 2
         blocks = _blocks_for(outputs, team_size)
+        if has_short_lines(outputs, length, width):
+            blocks = -(-outputs // (THREADS * depth_for(width)))
         worthwhile = -(-length // (team_size * terms_per_member * _TILES_WORTH_A_BLOCK))
         splits = max(min(worthwhile, _WAVES * wave // max(blocks, 1)), 1)
 

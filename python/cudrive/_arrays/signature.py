@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from cudrive._core import DeviceAllocation, peek_address
 from cudrive.tools import VectorArg, dtype_to_ctype
 
+from .differences import follows_memory
 from .kernels import Parameter
 from .layout import Layout, collapse, geometry_bytes, pack_geometry
 from .map import kept_from
@@ -127,7 +128,7 @@ class Signature:
                 first = first or layout
                 if layout.shape == first.shape and layout.order != first.order:
                     walks[nth] = transposed(layout) if first.order == "F" else layout
-        return walks
+        return [None] * len(walks) if any(walks) and follows_memory("a kernel") else walks
 
     def _pass_as_views(
         self, arrays: Sequence[Array], walks: Sequence[Layout | None], values: list[Any]

@@ -60,6 +60,9 @@ class Storage:
     #: The owner of the memory, if this array is a view.
     base: Any = None
     _read_only = False
+    # The notes of differences.py, on the results of a program that is to be warned.
+    _is_comparison = False
+    _check_on_host: Callable[[Any], None] | None = None
 
     def __init__(
         self,

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 import operator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from .layout import (
+    LAYOUTS_KEPT,
     Layout,
     Shape,
     ShapeLike,
@@ -112,10 +114,16 @@ def _field(layout: Layout, name: str) -> tuple[Layout, int]:
     return layout_of(layout.shape + inner.shape, layout.strides + inner.strides, dtype.base), offset
 
 
+@lru_cache(maxsize=LAYOUTS_KEPT)
+def mirrored(layout: Layout) -> Layout:
+    """The layout with its axes reversed."""
+    return layout_of(layout.shape[::-1], layout.strides[::-1], layout.dtype)
+
+
 def transposed(layout: Layout, axes: ShapeLike | None = None) -> Layout:
     """The layout with its axes permuted, or reversed if `axes` is None."""
     if axes is None:
-        return layout_of(layout.shape[::-1], layout.strides[::-1], layout.dtype)
+        return mirrored(layout)
     ndim = len(layout.shape)
     order = [as_axis(axis, ndim) for axis in as_shape(axes)]
     if sorted(order) != list(range(ndim)):
@@ -150,12 +158,18 @@ def completed_shape(requested: ShapeLike, size: int) -> Shape:
     return completed
 
 
+@lru_cache(maxsize=LAYOUTS_KEPT, typed=True)  # 2.0 equals 2, but is no extent.
+def reshaped_in_c_order(layout: Layout, *requested: Any) -> Layout:
+    """A short way through `completed_shape` and `reshaped`, for a layout in C order."""
+    return dense_layout(completed_shape(requested, layout.size), layout.dtype)
+
+
 def reshaped(layout: Layout, shape: Shape, order: str) -> Layout | None:
     """The same memory under another shape, or None if only a copy can have that shape."""
     dense = dense_layout(shape, layout.dtype, order)
     if order in "Ff":
-        mirrored = reshaped(transposed(layout), shape[::-1], "C")
-        return mirrored and transposed(mirrored)
+        backwards = reshaped(mirrored(layout), shape[::-1], "C")
+        return backwards and mirrored(backwards)
     if layout.c_contiguous:
         return dense
 

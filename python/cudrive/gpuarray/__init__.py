@@ -5,6 +5,7 @@ from cudrive._arrays.borrow import from_cuda_array_interface, from_dlpack
 from cudrive._arrays.kernels import splay
 from cudrive._arrays.matmul import matmul
 from cudrive._arrays.nonzero import nonzero
+from cudrive._arrays.rules import set_array_rules
 from cudrive._arrays.sort import argsort, sort
 from cudrive._arrays.take import multi_put, multi_take, multi_take_put, take
 from cudrive._vector_types import vec
@@ -106,6 +107,7 @@ __all__ = [
     "ones_like",
     "prod",
     "reshape",
+    "set_array_rules",
     "sort",
     "splay",
     "stack",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from cudrive._arrays import rules
 from cudrive._arrays.layout import ShapeLike, as_axis, dense_layout
 from cudrive._arrays.storage import Allocator, new_array
 from cudrive._arrays.types import common_dtype
@@ -60,7 +61,9 @@ def stack(
     if len(shapes) > 1:
         raise ValueError(f"all arrays to stack must have the same shape, not {shapes}")
     axis = as_axis(axis, parts[0].ndim + 1)
-    return concatenate([part[(slice(None),) * axis + (None,)] for part in parts], axis, allocator)
+    joined = concatenate([part[(slice(None),) * axis + (None,)] for part in parts], axis, allocator)
+    is_fortran = rules.active.follows_memory and axis and all(p.flags.f_contiguous for p in parts)
+    return joined.copy("F") if is_fortran else joined
 
 
 def _listed(arrays: Iterable[GPUArray], verb: str) -> list[GPUArray]:

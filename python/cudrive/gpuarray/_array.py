@@ -8,18 +8,22 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 import numpy as np
 
 from cudrive import driver
-from cudrive._arrays import export, indexing, nonzero, sort, transfer, views
+from cudrive._arrays import export, indexing, nonzero, rules, sort, transfer, views
 from cudrive._arrays import operations as ops
+from cudrive._arrays.differences import as_counted, orders_of
 from cudrive._arrays.kernels import splay
 from cudrive._arrays.layout import ShapeLike, dense_layout, layout_like, require_aligned, same_order
 from cudrive._arrays.operands import as_array, is_on_device
 from cudrive._arrays.storage import Storage
 
 from . import _conversions, _functions, _methods, _pickling, _reductions
-from ._operators import arithmetic, comparison, contains, matrix_products, unary
+from ._operators import arithmetic, comparison, contains, matrix_products, positive, unary
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
+
+
+_ORDERS = {"C": "C", "c": "C", "F": "F", "f": "F"}
 
 
 class GPUArray(Storage):
@@ -45,10 +49,12 @@ class GPUArray(Storage):
 
     def set(self, ary: Any, async_: bool = False, stream: Any = None) -> None:
         """Copy in a host or device array of the same size and dtype."""
-        if is_on_device(ary):
-            transfer.copy_matching(self, as_array(ary, stream), stream)
+        source: Any = as_array(ary, stream) if is_on_device(ary) else np.asarray(ary)
+        target = _beside(self, source, "set")
+        if isinstance(source, GPUArray):
+            transfer.copy_matching(target, source, stream)
         else:
-            transfer.upload(self, np.asarray(ary), stream, wait=not async_)
+            transfer.upload(target, source, stream, wait=not async_)
 
     def set_async(self, ary: Any, stream: Any = None) -> None:
         """Start `set` on `stream`. Only a copy from page-locked memory overlaps other work."""
@@ -65,12 +71,21 @@ class GPUArray(Storage):
 
         The result has this array's shape, if a view of `ary` can.
         """
+        source = self
         if ary is None:
             ary = transfer.empty_host_array(layout_like(self._layout, self.dtype), pagelocked)
-        elif not isinstance(ary, np.ndarray):
+        elif isinstance(ary, np.ndarray):
+            source = _beside(self, ary, "get")
+        else:
             raise TypeError(f"get copies into a NumPy array, not {type(ary).__name__}")
-        transfer.download(self, ary, stream, wait=not async_)
-        return ary if ary.shape == self._layout.shape else transfer.shaped_like(ary, self)
+        transfer.download(source, ary, stream, wait=not async_)
+        if self._check_on_host and not async_:
+            self._check_on_host(ary)
+        if ary.shape == self._layout.shape:
+            return ary
+        if rules.active.follows_memory and ary.flags.forc:
+            return ary.ravel("A").reshape(self.shape)
+        return transfer.shaped_like(ary, self)
 
     def get_async(self, stream: Any = None, ary: NDArray[Any] | None = None) -> NDArray[Any]:
         """Start `get` on `stream`. The result is complete once the stream has finished."""
@@ -82,8 +97,12 @@ class GPUArray(Storage):
 
     def astype(self, dtype: DTypeLike, stream: Any = None) -> GPUArray:
         """Return a copy with the elements converted to `dtype`."""
-        result = self._new_like_me(np.dtype(dtype))
-        transfer.assign(result, self, stream)
+        element = np.dtype(dtype)
+        source = self if element == self.dtype else as_counted(self, self.shape, "C", "astype")
+        result = self._new_like_me(element) if source is self else self._new_like_me(element, "C")
+        if rules.active.truncates and (self.dtype.kind, element.kind) == ("f", "u"):
+            source = _functions.maximum(source, 0, stream=stream)
+        transfer.assign(result, source, stream)
         return result
 
     def fill(self, value: Any, stream: Any = None) -> GPUArray:
@@ -109,7 +128,10 @@ class GPUArray(Storage):
         except views.NotBasicIndex:
             indexing.assign_selected(self, index, value)
         else:
-            transfer.assign(GPUArray.__getitem__(self, index), value)
+            target = GPUArray.__getitem__(self, index)
+            if isinstance(value, GPUArray | np.ndarray) and value.shape == target.shape:
+                target = _beside(target, value, "an assignment")
+            transfer.assign(target, value)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -124,12 +146,22 @@ class GPUArray(Storage):
     def reshape(self, *shape: Any, order: str = "C") -> GPUArray:
         """Return the elements under a new shape: as a view if possible, or else as a copy."""
         requested = shape[0] if len(shape) == 1 else shape
-        return transfer.reshaped(self, views.completed_shape(requested, self.size), order, None)
+        if self._layout.c_contiguous and order == "C":
+            extents = requested if type(requested) is tuple else shape
+            try:
+                return self._view(views.reshaped_in_c_order(self._layout, *extents))
+            except TypeError:
+                pass  # The shape is a list or an array, or has something that is no integer.
+        source = as_counted(self, self.shape, _ORDERS.get(order, ""), "reshape")
+        return transfer.reshaped(source, views.completed_shape(requested, self.size), order, None)
 
     def ravel(self, order: str = "C") -> GPUArray:
         """Return the elements as one contiguous axis, copying only if they are not so already."""
-        is_packed = same_order(self._layout, layout_like(self._layout, self.dtype, order))
-        packed = self if is_packed else self.copy(order)
+        if rules.active.returns_self and self.ndim == 1 and self._layout.c_contiguous:
+            return self
+        source = as_counted(self, self.shape, _ORDERS.get(order, ""), "ravel")
+        is_packed = same_order(source._layout, layout_like(source._layout, self.dtype, order))
+        packed = source if is_packed else self.copy(order)
         return packed._view(dense_layout((self.size,), self.dtype))
 
     def flatten(self, order: str = "C") -> GPUArray:
@@ -149,7 +181,10 @@ class GPUArray(Storage):
     def transpose(self, axes: ShapeLike | None = None, *more_axes: SupportsIndex) -> GPUArray:
         """Return a view with the axes in the given order, or reversed."""
         order: Any = (axes, *more_axes) if more_axes else axes
-        view = self._view(views.transposed(self._layout, order))
+        layout = self._layout
+        view = self._view(
+            views.mirrored(layout) if order is None else views.transposed(layout, order)
+        )
         view.gpudata = self.gpudata
         return view
 
@@ -175,7 +210,7 @@ class GPUArray(Storage):
     __rshift__, __rrshift__, __irshift__ = arithmetic(ops.RIGHT_SHIFT)
     __matmul__, __rmatmul__, __imatmul__ = matrix_products()
     __neg__ = unary(ops.NEGATIVE)
-    __pos__ = unary(ops.POSITIVE)
+    __pos__ = positive
     __abs__ = unary(ops.ABSOLUTE)
     __invert__ = unary(ops.INVERT)
     __eq__ = comparison(ops.EQUAL)  # type: ignore[assignment]
@@ -237,7 +272,7 @@ class GPUArray(Storage):
 
     # Other libraries
 
-    __cuda_array_interface__ = property(export.array_interface)
+    __cuda_array_interface__ = property(_conversions.interface)
     __dlpack__ = export.export_dlpack
     __dlpack_device__ = export.dlpack_device
 
@@ -258,6 +293,11 @@ class GPUArray(Storage):
         float64 and complex elements are always bound as their bits, for the ``fp_tex_`` types.
         """
         return texref.bind_gpuarray(self, allow_offset, channels)
+
+
+def _beside(array: GPUArray, other: GPUArray | NDArray[Any], verb: str) -> GPUArray:
+    """`array`, for a copy to or from `other`."""
+    return as_counted(array, other.shape, orders_of(other.flags), verb)
 
 
 Storage._plain = GPUArray

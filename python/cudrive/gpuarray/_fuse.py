@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from cudrive._arrays import rules
 from cudrive._arrays.fuse import Replay, Trace
 from cudrive._arrays.kernels import CACHE, remembered
 from cudrive._arrays.operands import Deferred, as_operand, scalar_kind
@@ -55,7 +56,7 @@ class _Fused:
             if self._captured is not None and self._captured.has_changed():
                 self._captured, self._epoch = None, object()
             values = [*args, *kwargs.values()]
-            described: list[Any] = [self._epoch, tuple(kwargs)]
+            described: list[Any] = [self._epoch, rules.active, tuple(kwargs)]
             allocator = None
             for place, value in enumerate(values):
                 if type(value) is not GPUArray:

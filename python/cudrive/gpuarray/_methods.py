@@ -102,6 +102,8 @@ def with_axis_first(function: Callable[..., Array]) -> Callable[..., Array]:
     """The method for `gpuarray.sum` and its like, which takes NumPy's arguments or PyCUDA's."""
 
     def method(self: Array, *args: Any, out: Array | None = None, **kwargs: Any) -> Array:
+        if not (args or kwargs) and out is None:
+            return function(self)
         # NumPy's methods begin with the axis, which is neither a dtype nor a stream.
         if args and isinstance(args[0], int | np.integer | tuple) and "axis" not in kwargs:
             kwargs["axis"], *rest = args

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
 
+from cudrive._arrays import rules
 from cudrive._arrays.kernels import CACHE
 from cudrive._arrays.map import apply
 from cudrive._arrays.matmul import matmul
@@ -18,7 +19,7 @@ from cudrive._arrays.operands import (
     kind_of_operand,
     on_host,
 )
-from cudrive._arrays.operations import EQUAL, LESS, POWER, Operation
+from cudrive._arrays.operations import EQUAL, LESS, POSITIVE, POWER, Operation
 from cudrive._arrays.storage import Array
 from cudrive._arrays.types import DType, common_dtype, integer_range
 from cudrive._core import cached_alloc, context_cache, ordered_alloc
@@ -34,6 +35,11 @@ def unary(operation: Operation) -> Callable[[Array], Array]:
     return lambda self: apply(operation, self)
 
 
+def positive(self: Array) -> Array:
+    """The method for `+self`."""
+    return self if rules.active.returns_self else apply(POSITIVE, self)
+
+
 def forward(operation: Operation) -> Binary:
     """The method for `self + other` and its like."""
 
@@ -42,8 +48,9 @@ def forward(operation: Operation) -> Binary:
         # `apply` does for two contiguous arrays whose plan it has already made.
         cls = type(self)
         if cls is type(other) is Array._plain:
+            key = (rules.active, operation, None, self._layout, other._layout)
             try:
-                plan = context_cache()[CACHE][operation, None, self._layout, other._layout]
+                plan = context_cache()[CACHE][key]
             except KeyError:
                 plan = None
             if plan is not None and plan.short is not None:
@@ -128,7 +135,7 @@ def _has_its_turn(operand: Any) -> bool:
 def _binary(operation: Operation, left: Any, right: Any, out: Array | None = None) -> Array:
     if _has_its_turn(left) or _has_its_turn(right):
         return NotImplemented  # type: ignore[no-any-return]
-    if operation is POWER:
+    if operation is POWER and not rules.active.truncates:
         left, right = as_operand(left), as_operand(right)
         if common_dtype([kind_of_operand(left), kind_of_operand(right)]).kind == "i":
             right = on_host(_not_negative, right)

@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 import numpy as np
 
 from cudrive._arrays import reductions as rows
+from cudrive._arrays import rules
+from cudrive._arrays.differences import as_counted, orders_of
+from cudrive._arrays.layout import dense_layout
 from cudrive._arrays.operands import as_array, as_output, is_on_device
 from cudrive._arrays.reduce import Axis, reduce
 from cudrive._arrays.scan import accumulate
@@ -49,6 +52,13 @@ def dot(
 
     This is never a matrix product. The arrays must have one size, and with `axis`, one shape.
     """
+    is_stored = type(a) is type(b) is Array._plain
+    if axis is None and is_stored and a._layout is not b._layout:
+        if rules.active.follows_memory and b.size > a.size and b.flags.forc:
+            b = b._view(dense_layout(a.shape, b.dtype, a._layout.order))
+        # Arrays of different shapes are paired in C order, and others in the order that they share.
+        orders = orders_of(a._layout) if a.shape == b.shape else "C"
+        a, b = (as_counted(each, each.shape, orders, "dot") for each in (a, b))
     return reduce(rows.DOT, (a, b), axis, keepdims, dtype, stream, allocator)
 
 
@@ -94,7 +104,7 @@ def subset_sum(
     allocator: Allocator | None = None,
 ) -> Array:
     """`sum(take(a, subset))`."""
-    return sum(take(a, subset, None, stream), dtype, stream, allocator)
+    return sum(_subset_of(a, subset, stream), dtype, stream, allocator)
 
 
 def subset_dot(
@@ -109,18 +119,25 @@ def subset_dot(
     first, second = (as_array(each, stream, "dot") for each in (a, b))
     if first.size != second.size:
         raise ValueError(f"dot cannot pair arrays of sizes {first.size} and {second.size}")
-    x, y = (take(each, subset, None, stream) for each in (first, second))
+    x, y = (_subset_of(each, subset, stream) for each in (first, second))
+    if dtype is None and rules.active.truncates:
+        return dot(x, y, None, stream, allocator).astype(first.dtype, stream)
     return dot(x, y, dtype, stream, allocator)
 
 
 def subset_min(subset: Array, a: Array, stream: Any = None) -> Array:
     """`min(take(a, subset))`."""
-    return min(take(a, subset, None, stream), stream)
+    return min(_subset_of(a, subset, stream), stream)
 
 
 def subset_max(subset: Array, a: Array, stream: Any = None) -> Array:
     """`max(take(a, subset))`."""
-    return max(take(a, subset, None, stream), stream)
+    return max(_subset_of(a, subset, stream), stream)
+
+
+def _subset_of(a: Any, subset: Array, stream: Any) -> Array:
+    array = as_array(a, stream, "a reduction of a subset")
+    return take(as_counted(array, array.shape, "C", "a subset"), subset, None, stream)
 
 
 def prod(

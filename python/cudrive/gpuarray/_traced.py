@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from cudrive._arrays import operations as ops
-from cudrive._arrays import views
+from cudrive._arrays import rules, views
 from cudrive._arrays.expression import Load, Node, Scalar, Step
 from cudrive._arrays.fuse import Elements, Total, Trace, View
 from cudrive._arrays.layout import Layout, ShapeLike, axes_by_stride, layout_like
-from cudrive._arrays.map import apply, check_output
+from cudrive._arrays.map import apply, check_output, kinds_of
 from cudrive._arrays.map_plan import result_layout
 from cudrive._arrays.operands import Deferred, as_operand, kind_of_operand
 from cudrive._arrays.reduce import Request
@@ -36,13 +36,14 @@ class _Recorder(Deferred):
     def _record_map(self, operation: Any, operands: Any, out: Any, stream: Any) -> GPUArray:
         _refuse_stream(stream)
         operands = [as_operand(operand) for operand in operands]
-        step = Step(operation, [self._node_of(operand) for operand in operands])
+        nodes = [self._node_of(operand) for operand in operands]
+        step = Step(rules.active.operation(operation, kinds_of(nodes)), nodes)
         if out is None:
             layouts = [each._layout for each in operands if isinstance(each, GPUArray)]
             return TracedArray(self._trace, step, result_layout(step, layouts))
         if not isinstance(out, TracedArray) or out._is_shared:
             _refuse_write()
-        check_output(step, out._layout)
+        check_output(step, out._layout, rules.active)
         out._node = Step(ops.conversion(out.dtype), [step])
         out._node.shape = out.shape
         return out
@@ -186,7 +187,7 @@ class TracedTotal(TracedArray):
             "second fused function."
         )
 
-    _layout = _node = _is_shared = property(_is_closed)  # type: ignore[assignment]
+    _layout = _node = _is_shared = property(_is_closed)
 
     def __repr__(self) -> str:
         return f"<traced {self._total.request.row.name}>"

@@ -14,7 +14,7 @@ from cudrive._arrays.layout import dense_layout
 from cudrive._arrays.operands import as_output
 from cudrive._arrays.parameters import Declared, as_expression, headers_for, parse_arguments
 from cudrive._arrays.reduce import are_aligned
-from cudrive._arrays.schedule import Compiled, Schedule, depth_for, index_type_for, reduction_kernel
+from cudrive._arrays.schedule import Compiled, Schedule, index_type_for, reduction_kernel
 from cudrive._arrays.signature import Ranks, Signature, declare
 from cudrive._arrays.storage import Allocator, new_result
 from cudrive.gpuarray import GPUArray
@@ -120,7 +120,6 @@ class ReductionKernel:
             total_type=self._out_type,
             index_type=index_type,
             width=width,
-            depth=depth_for(width),
             neutral=self._neutral,
             read=f"cudrive::evaluate(cudrive_width, size_t(i), {term})",
             combine=self._reduce_expr,

@@ -3,7 +3,8 @@
 
 namespace cudrive {
 
-constexpr int kTile = 32;
+// A tile's extents along the output's fastest axis, and along that of the inputs that are turned.
+constexpr int kTileColumns = 64, kTileRows = 32;
 
 // The arrays of a kernel, numbered as in its Geometry. A thread holds `Runs` runs of `Width`
 // neighbours of each.
@@ -25,6 +26,7 @@ struct Read {
         runs[run] = *reinterpret_cast<const Pack<T, Width>*>(first);
       }
     }
+    __device__ T item(int run, int k) const { return runs[run][k]; }
     __device__ void store(int) {}
   };
 
@@ -46,6 +48,7 @@ struct Written {
     __device__ void load(int run, const Place& place) {
       targets[run] = place.template in<Array>(data);
     }
+    __device__ T& item(int run, int k) { return runs[run][k]; }
     __device__ void store(int run) { *reinterpret_cast<Pack<T, Width>*>(targets[run]) = runs[run]; }
   };
 
@@ -59,21 +62,22 @@ template <int Array, class T>
 struct Turned {
   const T* data;
 
-  // The spare column puts the elements of each row and each column in different banks.
+  // The spare row puts the elements of each row and each column in different banks.
   __device__ static T& staged(int column, int row) {
-    __shared__ __align__(16) unsigned char tile[kTile * (kTile + 1) * sizeof(T)];
-    return reinterpret_cast<T*>(tile)[column * (kTile + 1) + row];
+    __shared__ __align__(16) unsigned char tile[kTileColumns * (kTileRows + 1) * sizeof(T)];
+    return reinterpret_cast<T*>(tile)[column * (kTileRows + 1) + row];
   }
 
   template <int Width, int Runs>
   struct Held {
     const T* data;
-    Pack<T, 1> runs[Runs];
+    const T* items[Runs];
 
     template <class Place>
     __device__ void load(int run, const Place& place) {
-      runs[run][0] = staged(place.column, place.row);
+      items[run] = &staged(place.column, place.row);
     }
+    __device__ T item(int run, int) const { return *items[run]; }
     __device__ void store(int) {}
   };
 
@@ -94,27 +98,28 @@ struct Turned {
 };
 
 // Everything is loaded before anything is stored, which keeps many loads in flight.
-template <int Width, int Runs, class PlaceOf, class Function, class... Held>
-__device__ void map_held(PlaceOf place_of, Function function, Held... held) {
+template <int Width, int Runs, class PlaceOf, class Turn, class Function, class... Held>
+__device__ void map_held(PlaceOf place_of, Turn turn, Function function, Held... held) {
 #pragma unroll
   for (int run = 0; run < Runs; ++run) {
     const auto place = place_of(run);
     if (place.exists) (held.load(run, place), ...);
   }
+  turn();
 #pragma unroll
   for (int run = 0; run < Runs; ++run) {
     const auto place = place_of(run);
     if (!place.exists) break;
 #pragma unroll
-    for (int k = 0; k < Width; ++k) function(place.index + k, held.runs[run][k]...);
+    for (int k = 0; k < Width; ++k) function(place.index + k, held.item(run, k)...);
     (held.store(run), ...);
   }
 }
 
 template <int Width, int Runs, class PlaceOf, class Function, class... Arrays>
 __device__ void map_runs(PlaceOf place_of, Function function, Arrays... arrays) {
-  map_held<Width, Runs>(place_of, function,
-                        typename Arrays::template Held<Width, Runs>{arrays.data}...);
+  map_held<Width, Runs>(
+      place_of, [] {}, function, typename Arrays::template Held<Width, Runs>{arrays.data}...);
 }
 
 // Each thread takes `Width` elements: neighbours if each array can move them in one access, and
@@ -193,8 +198,8 @@ struct TilePlace {
   template <int Array, class T>
   __device__ T* in(T* first) const {
     return moved(tile.template in<Array>(first),
-                 column * (tile.template stride<Array>(0) / kTile) +
-                     row * (tile.template stride<Array>(1) / kTile));
+                 column * (tile.template stride<Array>(0) / kTileColumns) +
+                     row * (tile.template stride<Array>(1) / kTileRows));
   }
   template <int Array>
   __device__ bool repeats() const {
@@ -206,18 +211,28 @@ struct TilePlace {
 template <int Rank, int Count, class Function, class... Arrays>
 __device__ void map_tiles(long long columns, long long rows, const Geometry<Rank, Count>& geometry,
                           Function function, Arrays... arrays) {
-  constexpr int kWarps = kThreads / kTile, kRuns = kTile / kWarps;
+  constexpr int kRuns = kTileColumns * kTileRows / kThreads;
   const Position<unsigned, Rank, Count> tile(geometry, blockIdx.x);
-  const int width = minimum<long long>(columns - 1ll * kTile * tile.coordinate(0), kTile);
-  const int height = minimum<long long>(rows - 1ll * kTile * tile.coordinate(1), kTile);
+  const int width =
+      minimum<long long>(columns - 1ll * kTileColumns * tile.coordinate(0), kTileColumns);
+  const int height = minimum<long long>(rows - 1ll * kTileRows * tile.coordinate(1), kTileRows);
   const auto place_at = [&](int column, int row) {
     return TilePlace<Rank, Count>{tile, column, row, column < width && row < height};
   };
-  const int lane = threadIdx.x % kTile, warp = threadIdx.x / kTile;
-  (arrays.template stage<kRuns>([&](int run) { return place_at(warp + run * kWarps, lane); }), ...);
-  __syncthreads();
-  map_runs<1, kRuns>([&](int run) { return place_at(lane, warp + run * kWarps); }, function,
-                     arrays...);
+  const auto down = [&](int run) {
+    return place_at(threadIdx.x / kTileRows + run * (kThreads / kTileRows),
+                    threadIdx.x % kTileRows);
+  };
+  const auto along = [&](int run) {
+    return place_at(threadIdx.x % kTileColumns,
+                    threadIdx.x / kTileColumns + run * (kThreads / kTileColumns));
+  };
+  const auto turn = [&] {
+    (arrays.template stage<kRuns>(down), ...);
+    __syncthreads();
+  };
+  map_held<1, kRuns>(along, turn, function,
+                     typename Arrays::template Held<1, kRuns>{arrays.data}...);
 }
 
 }  // namespace cudrive

@@ -15,8 +15,6 @@ struct Job {
   Teams teams;
   unsigned splits;
   unsigned stages;
-
-  __device__ long long output() const { return teams.line(); }
 };
 
 // A team's part of `length` terms: every `splits`th tile, from the `split`th on.
@@ -121,12 +119,13 @@ __device__ inline bool is_last_block() {
   return __syncthreads_or(is_last);
 }
 
-template <int Width, int Depth, class Index, class Out, class Total, class Read, class Combine,
+// line(output) gives the `read` of one output's terms.
+template <int Width, int Depth, class Index, class Out, class Total, class Line, class Combine,
           class Finish>
-__device__ void reduce(const Job& job, Out* out, Total* partials, const Total& neutral, Read read,
+__device__ void reduce(const Job& job, Out* out, Total* partials, const Total& neutral, Line line,
                        Combine combine, Finish finish) {
   const Teams& teams = job.teams;
-  const long long output = job.output();
+  const long long output = teams.line();
   const bool has_output = output < job.outputs;
   const bool leads_team = has_output && teams.member() == 0;
   partials += output * job.splits;
@@ -135,7 +134,7 @@ __device__ void reduce(const Job& job, Out* out, Total* partials, const Total& n
   if (job.stages & kTerms) {
     const Share<Index> share{has_output ? static_cast<Index>(job.length) : 0, blockIdx.y,
                              gridDim.y};
-    total = accumulate<Width, Depth>(teams, share, neutral, read, combine);
+    total = accumulate<Width, Depth>(teams, share, neutral, line(output), combine);
     total = combine_team(teams, total, combine);
     if (job.splits > 1) {
       if (leads_team) partials[blockIdx.y] = total;
@@ -148,6 +147,31 @@ __device__ void reduce(const Job& job, Out* out, Total* partials, const Total& n
     total = combine_team(teams, accumulate<1, 4>(teams, share, neutral, partial, combine), combine);
   }
   if (leads_team) out[output] = convert<Out>(finish(total));
+}
+
+// For many lines that are too short to keep a thread's loads in flight: each takes Depth lines.
+template <int Width, int Depth, class Index, class Out, class Total, class Line, class Combine,
+          class Finish>
+__device__ void reduce_short_lines(const Job& job, Out* out, Total*, const Total& neutral,
+                                   Line line, Combine combine, Finish finish) {
+  const long long first = static_cast<long long>(blockIdx.x) * (kThreads * Depth) + threadIdx.x;
+  const auto output = [&](int k) { return first + k * kThreads; };
+  const auto reads =
+      evaluate(RunOf<Depth>{}, 0, [&](int k) { return line(min(output(k), job.outputs - 1)); });
+  auto totals = evaluate(RunOf<Depth>{}, 0, [&](int) { return neutral; });
+#pragma unroll 1
+  for (Index i = 0; i < job.length; i += Width) {
+    const auto runs =
+        evaluate(RunOf<Depth>{}, 0, [&](int k) { return reads(k)(RunOf<Width>{}, i); });
+#pragma unroll
+    for (int k = 0; k < Depth; ++k) {
+      totals.terms[k] = combine(totals(k), combine_tree<Width>(0, runs(k), combine));
+    }
+  }
+#pragma unroll
+  for (int k = 0; k < Depth; ++k) {
+    if (output(k) < job.outputs) out[output(k)] = convert<Out>(finish(totals(k)));
+  }
 }
 
 template <int Width, class T>
