@@ -130,11 +130,11 @@ def minimums(session: nox.Session) -> None:
 
 
 @nox.session(requires=["build"])
-@nox.parametrize("numpy", [1, 2], ids=["numpy1", "numpy2"])
-def downstream(session: nox.Session, numpy: int) -> None:
-    """Install six PyCUDA packages and check their results: -- [--own-tests] [--only PACKAGE]"""
+@nox.parametrize("package", [nox.param(each, id=each.name) for each in real_packages.PACKAGES])
+def downstream(session: nox.Session, package: real_packages.Package) -> None:
+    """Install a PyCUDA package with pip, and check its results: -- [--own-tests]"""
     session.install(requirement(shared_wheel(), "cu12", "curand-cu12"), "pip", *groups("pytest"))
-    real_packages.check(session, numpy)
+    real_packages.check(session, package)
 
 
 @nox.session(requires=["build"])

@@ -18,67 +18,57 @@ TESTS = ROOT / "tests" / "downstream"
 class Package(NamedTuple):
     name: str
     version: str
-    numpy: int
-    """The major version of NumPy that it runs with."""
-    needs: tuple[str, ...]
-    """What it or its tests import and do not declare."""
-    own_tests: tuple[str, ...]
+    needs: list[str]
+    """What it, or a test of it, needs and does not declare."""
+    own_tests: list[str]
     """pytest's arguments in its sdist."""
-    not_on_simulator: str = ""
-    """The tests, as for `pytest -k`, that need NVIDIA's libraries or take the simulator hours."""
+    not_on_simulator: tuple[str, ...] = ()
+    """More arguments, to leave out what needs NVIDIA's libraries or would take hours."""
 
 
+_OLD_NUMPY = "numpy<2"
 PACKAGES = [
-    Package("reikna", "0.8.0", 1, ("scipy",), ("test", "--api=cuda", "-m", "not perf")),
+    Package("reikna", "0.8.0", [_OLD_NUMPY, "scipy"], ["test", "--api=cuda", "-m", "not perf"]),
     Package(
         "scikit-cuda",
         "0.5.3",
-        1,
-        ("scipy", "setuptools<81", "pytools"),
-        ("tests", "-p", "for_scikit_cuda"),
+        [_OLD_NUMPY, "scipy", "setuptools<81", "pytools"],
+        ["tests", "-p", "for_scikit_cuda"],
+        ("-k", "test_misc or test_special"),
     ),
-    Package("grunnur", "0.6.0", 2, ("mako", "pytest-grunnur"), ("tests", "--api=cuda")),
+    Package("grunnur", "0.6.0", ["mako", "pytest-grunnur"], ["tests", "--api=cuda"]),
     Package(
         "compyle",
         "0.9.1",
-        2,
-        ("cupy-cuda12x", "six", "setuptools"),
-        ("--pyargs", "compyle", "-k", "cuda"),
+        ["cupy-cuda12x", "six", "setuptools"],
+        ["--pyargs", "compyle", "-k", "cuda"],
     ),
-    Package("cutde", "26.3.6", 2, ("scipy",), ("tests",)),
-    Package("kernel_tuner", "1.5.0", 2, (), ("test",)),
+    Package("cutde", "26.3.6", ["scipy"], ["tests"]),
+    Package("kernel_tuner", "1.5.0", [], ["test", "--override-ini=addopts="]),
 ]
 
 
-def check(session: nox.Session, numpy: int) -> None:
+def check(session: nox.Session, package: Package) -> None:
     parser = option_parser(session)
-    parser.add_argument("--own-tests", action="store_true", help="also run the tests in each sdist")
-    parser.add_argument("--only", choices=[package.name for package in PACKAGES])
+    parser.add_argument("--own-tests", action="store_true", help="also run the tests in its sdist")
     options = parser.parse_args(session.posargs)
-    packages = [p for p in PACKAGES if p.numpy == numpy and options.only in (None, p.name)]
-    if not packages:
-        session.skip(f"{options.only} needs the other NumPy")
-    if numpy == 1 and sys.version_info >= (3, 13):
-        session.skip("reikna 0.8 and scikit-cuda need NumPy 1, which needs Python 3.12 or older")
+    if _OLD_NUMPY in package.needs and sys.version_info >= (3, 13):
+        session.skip(f"{package.name} needs NumPy 1, which needs Python 3.12 or older")
 
     session.run("cudrive", "stand-in")
-    wanted = [each for p in packages for each in (f"{p.name}=={p.version}", *p.needs)]
-    session.run("python", "-m", "pip", "install", "--quiet", f"numpy=={numpy}.*", *wanted)
+    wanted = (f"{package.name}=={package.version}", *package.needs)
+    session.run("python", "-m", "pip", "install", "--quiet", *wanted)
     env = {"CUDRIVE_ARRAY_RULES": "pycuda", **back_end.choose(session)}
-    checks = [TESTS / f"test_{package.name.replace('-', '_')}.py" for package in packages]
-    session.run("pytest", *checks, env={"CUDRIVE_SIM_CHECK": "error", **env})
-    if options.own_tests:
-        regressions = [name for p in packages for name in _run_own_tests(session, p, env)]
-        if regressions:
-            session.error("These pass under PyCUDA only:\n" + "\n".join(regressions))
+    checks = TESTS / f"test_{package.name.replace('-', '_')}.py"
+    session.run("pytest", checks, env={"CUDRIVE_SIM_CHECK": "error", **env})
+    if options.own_tests and (regressions := _run_own_tests(session, package, env)):
+        session.error("These pass under PyCUDA only:\n" + "\n".join(regressions))
 
 
 def _run_own_tests(session: nox.Session, package: Package, env: dict[str, str]) -> list[str]:
     """Run them under cudrive, then the failures under PyCUDA. Returns those that pass there."""
     on_simulator = {**os.environ, **env}.get("CUDRIVE_DRIVER") == "sim"
-    arguments = list(package.own_tests)
-    if on_simulator and package.not_on_simulator:
-        arguments += ["-k", f"not ({package.not_on_simulator})"]
+    arguments = [*package.own_tests, *(package.not_on_simulator if on_simulator else ())]
     with session.chdir(_unpacked_sdist(session, package)):
         passed, failed = _pytest(session, arguments, env)
         if not passed:
