@@ -14,6 +14,12 @@ repos:
         language: system
         types_or: [python, pyi]
         require_serial: true
+      - id: import-linter
+        name: import-linter
+        entry: env PYTHONPATH=python lint-imports --no-cache
+        language: system
+        files: ^(python/cudrive/.*\.py|\.importlinter)$
+        pass_filenames: false
       - id: clang-format
         name: clang-format
         entry: clang-format --dry-run --Werror

@@ -5,7 +5,7 @@ from pathlib import Path
 from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy_metadata, logger
 
 import cudrive
-from cudrive.compiler._installations import wheel_files
+from cudrive.compiler import wheel_files
 
 _PACKAGE = Path(cudrive.__file__).parent
 _NOT_FOR_PROGRAMS = ("__main__", "_alias", "_cli", "_doctor", "_pyinstaller", "_pytest_plugin")

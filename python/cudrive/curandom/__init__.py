@@ -3,6 +3,7 @@
 `rand` needs nothing extra. The generator classes need cuRAND, which is loaded on first use.
 """
 
+from cudrive._curand import get_curand_version
 from cudrive.driver import direction_vector_set
 
 from ._generators import (
@@ -19,7 +20,6 @@ from ._library import (
     generate_direction_vectors,
     generate_scramble_constants32,
     generate_scramble_constants64,
-    get_curand_version,
 )
 from ._rand import rand
 

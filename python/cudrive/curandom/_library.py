@@ -1,55 +1,24 @@
-"""cuRAND's shared library, which holds the tables of the Sobol generators."""
+"""The tables of the Sobol generators, from cuRAND's shared library."""
 
 from __future__ import annotations
 
 import ctypes
 import operator
-from functools import cache
-from typing import Any
 
 import numpy as np
 
-from cudrive import driver
+from cudrive import _curand, driver
 from cudrive.gpuarray import GPUArray, to_gpu
 
 DIMENSIONS = 20_000  # The length of each of cuRAND's tables.
-_PROPERTIES_OF_VERSION = (0, 1, 2)  # libraryPropertyType: major, minor and patch level.
-
-
-@cache
-def _library() -> ctypes.CDLL:
-    from cuda.pathfinder import DynamicLibNotFoundError, load_nvidia_dynamic_lib
-
-    try:
-        path = load_nvidia_dynamic_lib("curand").abs_path
-    except DynamicLibNotFoundError as error:
-        raise driver.RuntimeError(
-            "cuRAND's library was not found. It comes with cudrive's extra curand-cu12 or "
-            "curand-cu13: pip install nvidia-curand-cu12 (CUDA 12) or nvidia-curand (CUDA 13)."
-        ) from error
-    return ctypes.CDLL(path)
-
-
-def _call(name: str, *arguments: Any) -> None:
-    if status := getattr(_library(), name)(*arguments):
-        raise driver.RuntimeError(f"{name} failed with cuRAND status {status}")
 
 
 def _table(name: str, count: int, bits: int, row: tuple[int, ...], *arguments: int) -> GPUArray:
     if operator.index(count) < 0:
         raise ValueError(f"count must not be negative, but is {count}")
     table = ctypes.POINTER(ctypes.c_uint32 if bits == 32 else ctypes.c_uint64)()
-    _call(name, ctypes.byref(table), *arguments)
+    _curand.call(name, ctypes.byref(table), *arguments)
     return to_gpu(np.resize(np.ctypeslib.as_array(table, (DIMENSIONS, *row)), (count, *row)))
-
-
-def get_curand_version() -> tuple[int, int, int]:
-    """Return the version of the cuRAND library that is installed."""
-    parts = [ctypes.c_int() for _ in _PROPERTIES_OF_VERSION]
-    for kind, part in zip(_PROPERTIES_OF_VERSION, parts, strict=True):
-        _call("curandGetProperty", kind, ctypes.byref(part))
-    major, minor, patch = (part.value for part in parts)
-    return major, minor, patch
 
 
 def generate_direction_vectors(count: int, direction: int | None = None) -> GPUArray:

@@ -336,9 +336,9 @@ def get_version() -> tuple[int, int, int]:
 
 def get_curand_version() -> tuple[int, int, int] | None:
     """See `cudrive.curandom.get_curand_version`."""
-    from cudrive import curandom
+    from cudrive import _curand
 
-    return curandom.get_curand_version()
+    return _curand.get_curand_version()
 
 
 def have_gl_ext() -> bool:
