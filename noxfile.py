@@ -148,7 +148,7 @@ def oracle(session: nox.Session) -> None:
 def soak(session: nox.Session) -> None:
     """Repeat the exit and thread cases, look for leaks, and try every array operation and type."""
     session.install(requirement(shared_wheel(), "cu12"), *groups("test"))
-    tests = ["tests/failures/test_soak.py", "tests/arrays"]
+    tests = ["tests/failures/test_soak.py", "tests/driver/test_stress.py", "tests/arrays"]
     session.run("pytest", "--numprocesses=auto", "--timeout=0", *tests, env={"CUDRIVE_SOAK": "1"})
 
 

@@ -152,7 +152,10 @@ bool stage(const Current& context, Direction direction, const void* host, CUdevi
   if (direction == Direction::to_host) {
     driver::call(cu::memcpyDtoDAsync, twin->address(), device, size, handle_of(stream));
   }
-  run_lanes(*staging, count, *context.shared(), twin->address(), size, work);
+  // The driver takes a lock as each thread starts and ends. A child forked just then would hang on
+  // it, in the driver's exit handler.
+  platform::delay_forks_during(
+      [&] { run_lanes(*staging, count, *context.shared(), twin->address(), size, work); });
   if (direction == Direction::to_device) {
     driver::call(cu::memcpyDtoDAsync, device, twin->address(), size, handle_of(stream));
   }

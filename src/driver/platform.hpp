@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cstdio>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -34,5 +35,7 @@ std::uint64_t process_id();
 std::uint64_t thread_id();
 unsigned usable_cores();
 void on_fork_in_child(void (*callback)());
+// Runs `work`, and meanwhile holds up any other thread's fork, for two seconds at most.
+void delay_forks_during(const std::function<void()>& work);
 
 }  // namespace cudrive::platform

@@ -5,11 +5,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdlib>
 #include <memory>
+#include <shared_mutex>
 
 #include "driver/cpu_quota.hpp"
 #include "driver/platform.hpp"
+#include "driver/process.hpp"
 
 namespace cudrive::platform {
 
@@ -65,5 +68,24 @@ unsigned usable_cores() {
 }
 
 void on_fork_in_child(void (*callback)()) { pthread_atfork(nullptr, nullptr, callback); }
+
+void delay_forks_during(const std::function<void()>& work) {
+  static constinit thread_local bool is_locked_for_fork = false;
+  struct Forks {
+    std::shared_timed_mutex mutex;
+  };
+  // The wait has a limit, since `work` may be waiting for something that the forking thread holds.
+  [[maybe_unused]] static const int registered = pthread_atfork(
+      [] {
+        is_locked_for_fork = !process::forked &&
+                             process::leaked<Forks>().mutex.try_lock_for(std::chrono::seconds(2));
+      },
+      [] {
+        if (is_locked_for_fork) process::leaked<Forks>().mutex.unlock();
+      },
+      nullptr);
+  const std::shared_lock lock(process::leaked<Forks>().mutex);
+  work();
+}
 
 }  // namespace cudrive::platform

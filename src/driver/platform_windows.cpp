@@ -88,4 +88,6 @@ unsigned usable_cores() { return std::thread::hardware_concurrency(); }
 
 void on_fork_in_child(void (*)()) {}
 
+void delay_forks_during(const std::function<void()>& work) { work(); }
+
 }  // namespace cudrive::platform

@@ -103,6 +103,38 @@ def test_a_fork_beside_busy_threads_ends():
 
 
 @needs_fork
+def test_children_forked_beside_large_copies_raise_and_exit():
+    output = printed("""
+        import signal, time, warnings, cudrive.autoinit
+        warnings.simplefilter("ignore", DeprecationWarning)
+        host, stop = np.zeros(32 << 20, "B"), threading.Event()
+        memory = cuda.to_device(host)
+
+        def copy():
+            with cudrive.autoinit.context:
+                while not stop.is_set():
+                    cuda.memcpy_htod(memory, host)
+
+        threading.Thread(target=copy).start()
+        children = []
+        # On a GPU, about one child in sixty is forked at the wrong moment.
+        for _ in range(3 if cuda.is_simulator() else 300):
+            if (child := os.fork()) == 0:
+                signal.alarm(30)
+                try:
+                    cuda.memcpy_htod(memory, host)
+                except cuda.LogicError:
+                    sys.exit(9)
+                os._exit(1)
+            children.append(child)
+            time.sleep(0.002)
+        stop.set()
+        print({os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) for child in children})
+    """)
+    assert output == "{9}"
+
+
+@needs_fork
 def test_a_child_forked_before_init_can_use_the_device():
     output = printed("""
         import warnings

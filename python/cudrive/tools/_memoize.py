@@ -20,7 +20,7 @@ def context_dependent_memoize(
 ) -> Callable[_Parameters, _Result]:
     """Cache the results of `func` for each context and set of (hashable) arguments.
 
-    Use it on functions that compile kernels. A context's results go when it is detached.
+    Use it on functions that compile kernels. A context's results go when it is detached or dropped.
     """
 
     @functools.wraps(func)
