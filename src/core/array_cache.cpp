@@ -74,15 +74,16 @@ std::shared_ptr<ArrayCache> ArrayCache::of(Context& context) {
 }
 
 std::shared_ptr<Memory> ArrayCache::allocate(std::size_t size) {
-  return obtain(size, unknown_stream_id);
+  return obtain(size, unknown_stream_id, current_stream());
 }
 
 std::shared_ptr<Memory> ArrayCache::allocate_for(std::size_t size, const Stream* stream) {
   // Captured work runs later, on whichever stream the graph is launched.
-  return obtain(size, Graph::any_capturing() ? unknown_stream_id : id_of(stream));
+  return obtain(size, Graph::any_capturing() ? unknown_stream_id : id_of(stream), stream);
 }
 
-std::shared_ptr<Memory> ArrayCache::obtain(std::size_t size, StreamId stream) {
+std::shared_ptr<Memory> ArrayCache::obtain(std::size_t size, StreamId stream,
+                                           const Stream* in_use) {
   const Current current("cuMemAlloc");
   if (size == 0) return nullptr;
   Context& context = *current.shared();
@@ -91,7 +92,7 @@ std::shared_ptr<Memory> ArrayCache::obtain(std::size_t size, StreamId stream) {
   if (!cache->enabled_) return Memory::make(MemoryKind::device, allocate_device(current, size));
 
   const std::size_t rounded = block_size_for(size);
-  std::optional<Block> block = cache->reuse(context, rounded, stream);
+  std::optional<Block> block = cache->reuse(context, rounded, stream, in_use);
   if (!block) {
     cache->make_room(context, rounded);
     block.emplace(allocate_device(current, rounded));
@@ -101,7 +102,8 @@ std::shared_ptr<Memory> ArrayCache::obtain(std::size_t size, StreamId stream) {
   return Memory::make(MemoryKind::device, std::move(*block), std::move(loan));
 }
 
-std::optional<Block> ArrayCache::reuse(Context& context, std::size_t size, StreamId stream) {
+std::optional<Block> ArrayCache::reuse(Context& context, std::size_t size, StreamId stream,
+                                       const Stream* in_use) {
   std::unique_lock lock(mutex_);
   Bin& bin = bins_[size];
   if (bin.empty()) return std::nullopt;
@@ -114,9 +116,10 @@ std::optional<Block> ArrayCache::reuse(Context& context, std::size_t size, Strea
   }
 
   // Other threads may change the bin during each call to the driver.
-  const auto unlocked = [&lock](const auto& call) {
+  const auto unlocked = [&](const auto& call) {
     lock.unlock();
-    call();
+    // Another library may be capturing the stream, and any of these calls could spoil that.
+    if (!in_use || Graph::any_capturing() || !in_use->is_capturing()) call();
     lock.lock();
   };
   // A fence goes in ahead of need, so that it has passed by the time its blocks are wanted.

@@ -54,8 +54,10 @@ class ArrayCache : public BlockSink {
   };
 
   static std::shared_ptr<ArrayCache> of(Context& context);
-  static std::shared_ptr<Memory> obtain(std::size_t size, StreamId stream);
-  std::optional<Block> reuse(Context& context, std::size_t size, StreamId stream);
+  // `stream` is the one whose order the memory may rely on, and `in_use` the caller's, if known.
+  static std::shared_ptr<Memory> obtain(std::size_t size, StreamId stream, const Stream* in_use);
+  std::optional<Block> reuse(Context& context, std::size_t size, StreamId stream,
+                             const Stream* in_use);
   // Whether it has blocks, and unfinished work may be using every one.
   bool is_held_back(const Bin& bin) const;
   bool is_overdue(const Bin& bin) const;

@@ -58,7 +58,7 @@ class Kernels:
 
 
 class UnknownStream:
-    """Another library's non-blocking stream, of which cudrive is never told."""
+    """Another library's non-blocking stream, which cudrive knows only if it is given it."""
 
     def __init__(self):
         self._driver, self._handle = ctypes.CDLL(cuda.driver_path()), ctypes.c_void_p()
@@ -71,6 +71,20 @@ class UnknownStream:
         assert (
             self._driver.cuLaunchKernel(function, *ONE, *ONE, 0, self._handle, pointers, None) == 0
         )
+
+    def __cuda_stream__(self):
+        return 0, self._handle.value
+
+    @contextlib.contextmanager
+    def capture(self):
+        """Capture it behind cudrive's back, and fail if the block spoils that."""
+        relaxed, graph = 2, ctypes.c_void_p()
+        assert self._driver.cuStreamBeginCapture_v2(self._handle, relaxed) == 0
+        try:
+            yield
+        finally:
+            status = self._driver.cuStreamEndCapture(self._handle, ctypes.byref(graph))
+        assert status == self._driver.cuGraphDestroy(graph) == 0
 
     def synchronize(self):
         assert self._driver.cuStreamSynchronize(self._handle) == 0

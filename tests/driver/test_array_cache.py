@@ -1,8 +1,10 @@
 """The cache under GPU arrays: memory is reused, but never while unfinished work may touch it."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
-from driver.slow_work import ONE, Kernels, child_output, cycles, driver_calls
+from driver.slow_work import ONE, Kernels, UnknownStream, child_output, cycles, driver_calls
 from failures.programs import SIMULATED
 from support import is_allocated, output_of
 
@@ -145,6 +147,28 @@ def test_array_work_does_not_wait_for_another_streams_kernel(context, kernels, f
             if cuda.get_driver_version() >= 12050:
                 cuda.memset_d8_async(cuda.cached_alloc(64), 0, 64, stream)
         assert total.get(stream=stream) == 1 << 20
+
+
+def test_array_work_in_one_thread_does_not_spoil_a_capture_in_another(context):
+    array, stream = gpuarray.ones(4, "f4"), cuda.Stream()
+    gpuarray.sum(array, stream=stream)
+
+    def sums():
+        with context:
+            for _ in range(300):
+                gpuarray.sum(array, stream=stream)
+
+    with ThreadPoolExecutor(1) as thread, UnknownStream().capture():
+        thread.submit(sums).result()
+
+
+def test_results_may_be_allocated_in_another_librarys_capture(context):
+    array, theirs = gpuarray.ones(4, "f4"), UnknownStream()
+    context.synchronize()
+    dropped = [array.copy(stream=theirs) for _ in range(300)]
+    del dropped
+    with theirs.capture():
+        assert array.copy(stream=theirs).shape == (4,)
 
 
 @pytest.mark.parametrize("context_maker", ["retain_primary_context", "make_context"])
