@@ -45,7 +45,7 @@ from cudrive import gpuarray
 from cudrive.compiler import SourceModule
 
 past = SourceModule("__global__ void past(int *x) { x[3] = 1; }").get_function("past")
-past({}, block=ONE)
+past(MEMORY, block=ONE)
 cuda.Context.synchronize()
 """
 
@@ -64,5 +64,5 @@ def test_a_correct_program_makes_no_failing_call():
 
 @pytest.mark.parametrize("memory", ["gpuarray.zeros(3, 'i4')", "cuda.InOut(np.zeros(3, 'i4'))"])
 def test_with_the_cache_off_an_overrun_by_one_element_is_reported(memory):
-    child = sanitized(OVERRUN.format(memory), CUDRIVE_ARRAY_CACHE="0")
+    child = sanitized(OVERRUN.replace("MEMORY", memory), CUDRIVE_ARRAY_CACHE="0")
     assert "Invalid __global__ write of size 4" in child.stdout, child.stdout + child.stderr
