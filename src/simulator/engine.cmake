@@ -39,6 +39,7 @@ add_library(cudrive_engine STATIC
   instructions/vector_atomic.cpp
   instructions/video.cpp
   instructions/warp.cpp
+  instructions/wide.cpp
   numeric/float8.cpp
   numeric/soft_float.cpp
   ptx/decoder.cpp

@@ -17,6 +17,7 @@ constexpr u64 function_address(u64 routine) { return kFunctionWindow + routine *
 // running off either end is caught instead of reaching a neighbour.
 inline constexpr u64 kSharedSlotSize = u64{1} << 19;
 inline constexpr u32 kDynamicSharedSlot = 0;
+inline constexpr u32 kReservedSharedSlot = 1;  // The driver's, where cooperative groups keep tiles.
 
 constexpr u64 shared_address(u64 slot) { return slot * kSharedSlotSize + kSharedSlotSize / 2; }
 

@@ -23,6 +23,7 @@ bool decode_with(Family family, Decoder& decoder) {
 
 void decode_instruction(Decoder& decoder) {
   check_target(decoder);
+  if (decoder.take("b128")) return decode_wide(decoder);
   // `add` and its like belong to two families, and the type decides.
   const bool is_float = std::ranges::any_of(decoder.statement.modifiers, is_float_type);
   for (const Family family :

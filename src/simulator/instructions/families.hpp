@@ -59,6 +59,9 @@ void decode_bulk_copy(Decoder& decoder);
 void decode_async_store(Decoder& decoder);
 void decode_vector_atomic(Decoder& decoder);
 
+// Any instruction whose type is `.b128`.
+void decode_wide(Decoder& decoder);
+
 // `rcp.approx`, whose opcode is in the floating-point family.
 void decode_approximate_reciprocal(Decoder& decoder);
 

@@ -60,6 +60,13 @@ std::string_view shapes_for(Element factors, bool wmma) {
   }
 }
 
+std::string_view sparse_shapes_for(Element factors) {
+  if (factors <= Element::bf16) return "m16n8k16 m16n8k32";
+  if (factors == Element::tf32) return "m16n8k8 m16n8k16";
+  const u32 bits = kElementBits[static_cast<int>(factors)];
+  return bits == 8 ? "m16n8k32 m16n8k64" : bits == 4 ? "m16n8k64 m16n8k128" : "";
+}
+
 void meet_whole_warp(Warp& warp, const Instruction&) {
   for (const int lane : Lanes{warp.active()}) warp.members[lane] = kAllLanes;
   warp.rendezvous();
@@ -115,7 +122,9 @@ Element take_element(Decoder& decoder) {
 }
 
 Shape take_shape(Decoder& decoder, Element factors) {
-  const std::string_view choices = shapes_for(factors, decoder.opcode() == "wmma");
+  const bool wmma = decoder.opcode() == "wmma";
+  const std::string_view choices =
+      !wmma && decoder.has(kSparse) ? sparse_shapes_for(factors) : shapes_for(factors, wmma);
   Shape shape;
   for (const std::string_view word : decoder.statement.modifiers) {
     if (position_among(choices, word) < 0) continue;

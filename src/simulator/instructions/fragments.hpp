@@ -48,6 +48,8 @@ Fragment tiled_fragment(Element element, Role role, Shape shape, bool wmma);
 // `mma.m8n8k4` on halves is four products, one for each pair of quads. Their rows are stacked.
 Fragment quad_pair_fragment(Element element, Role role, bool row_major);
 
+inline constexpr std::string_view kSparse = "sp sp::ordered_metadata";
+
 Element take_element(Decoder& decoder);  // The first that is left.
 
 // Refuses a shape that the instruction, `mma` or `wmma`, lacks for such factors.

@@ -17,6 +17,7 @@ struct Product {
   Rounding rounding = Rounding::nearest;  // Of doubles.
   bool saturates = false;
   bool counts_differences = false;  // `.xor.popc`, where `.and.popc` is an ordinary product.
+  bool is_sparse = false;           // `a` holds two of each four columns.
 };
 
 // A double holds every kind of element exactly.
@@ -85,12 +86,34 @@ void scatter(Warp& warp, const Product& product, const std::vector<double>& matr
   }
 }
 
+// The operands are the metadata, and which lanes of each quad hold it. Two bits give the place of
+// each unit of A among four. A unit is 16 bits, or 8 bits of narrower elements.
+std::vector<double> spread(const Warp& warp, const Instruction& instruction, const Fragment& a,
+                           const std::vector<double>& packed) {
+  const u32 unit_bits = a.bits >= 16 ? 16 : 8, units = a.columns * a.bits / unit_bits;
+  const u32 first =
+      static_cast<u32>(warp.read(instruction.operands[1])[0]) % (32 / units) * units / 8;
+  const Row& metadata = warp.read(instruction.operands[0]);
+  std::vector<double> matrix(2 * packed.size());
+  for (u32 row = 0; row < a.rows; ++row) {
+    for (u32 column = 0; column < a.columns; ++column) {
+      const u32 unit = column * a.bits / unit_bits, lower = row / 8, quad = row % 8 * 4 + first;
+      const u64 place = unit_bits == 16 ? metadata[quad + unit / 8] >> (16 * lower + unit % 8 * 2)
+                                        : metadata[quad + unit / 16 * 2 + lower] >> unit % 16 * 2;
+      const u64 bit = (unit / 2 * 4 + place % 4) * unit_bits + column * a.bits % unit_bits;
+      matrix[2 * row * a.columns + bit / a.bits] = packed[row * a.columns + column];
+    }
+  }
+  return matrix;
+}
+
 void multiply_matrices(Warp& warp, const Instruction& instruction) {
   require_whole_warp(warp);
   const auto& product = details_of<Product>(warp, instruction);
-  const std::vector<double> a = gather(warp, product.a), b = gather(warp, product.b);
-  std::vector<double> sums = gather(warp, product.c);
-  const u32 depth = product.a.columns, width = product.b.columns;
+  std::vector<double> a = gather(warp, product.a), sums = gather(warp, product.c);
+  if (product.is_sparse) a = spread(warp, instruction, product.a, a);
+  const std::vector<double> b = gather(warp, product.b);
+  const u32 depth = product.a.columns * (product.is_sparse ? 2 : 1), width = product.b.columns;
   const u32 rows_of_each = product.a.rows * depth / product.b.rows;  // Products may be stacked.
   for (u32 row = 0; row < product.a.rows; ++row) {
     double* const sum = &sums[row * width];
@@ -121,18 +144,19 @@ bool accumulates_in(Element factor, Element sum) {
 
 void decode_matrix_product(Decoder& d) {
   const bool wmma = d.opcode() == "wmma";
-  if (d.has("sp sp::ordered_metadata")) d.refuse_unsupported("sp");
   // `wmma` on halves names only the types of D and C.
   const bool names_factors = !wmma || d.has("bf16 tf32 f64 s32");
   const Element of_d = take_element(d), of_a = names_factors ? take_element(d) : Element::f16;
   const Element of_b = names_factors ? take_element(d) : Element::f16, of_c = take_element(d);
   const Shape shape = take_shape(d, of_a);
+  const bool is_sparse = !wmma && d.take(kSparse);
   const bool a_by_rows = d.require_one_of("row col") == 0;
   const bool b_by_rows = d.require_one_of("row col") == 0;
   const bool by_quad_pairs = of_a == Element::f16 && shape.k == 4;
   const auto fragment = [&](Element element, Role role, bool by_rows) {
+    const Shape held{shape.m, shape.n, is_sparse && role == Role::a ? shape.k / 2 : shape.k};
     return by_quad_pairs ? quad_pair_fragment(element, role, by_rows)
-                         : tiled_fragment(element, role, shape, wmma);
+                         : tiled_fragment(element, role, held, wmma);
   };
   if (!accumulates_in(of_a, of_d) || !accumulates_in(of_b, of_c) || !accumulates_in(of_a, of_c) ||
       Fragment(of_a, Role::a, shape).bits != Fragment(of_b, Role::b, shape).bits ||
@@ -141,6 +165,7 @@ void decode_matrix_product(Decoder& d) {
   }
   Product product{fragment(of_d, Role::c, true), fragment(of_a, Role::a, a_by_rows),
                   fragment(of_b, Role::b, b_by_rows), fragment(of_c, Role::c, true)};
+  product.is_sparse = is_sparse;
   product.saturates = of_d == Element::s32 && d.take("satfinite");
   if (of_d == Element::f64) {
     product.rounding = static_cast<Rounding>(std::max(d.take_one_of(kRoundings), 0));
@@ -154,9 +179,11 @@ void decode_matrix_product(Decoder& d) {
   std::size_t position = 1;
   for (Fragment* input : {&product.a, &product.b, &product.c})
     input->registers = d.sources(d.term(position++), input->register_count, input->register_type());
+  const Operand metadata = is_sparse ? d.source(4, kB32) : Operand{};
+  const Operand selector = is_sparse ? d.source(5, kB32) : Operand{};
   if (wmma) d.require_one_of("mma");
   emit_whole_warp_meeting(d);
-  emit_with_details(d, multiply_matrices, {}, std::move(product));
+  emit_with_details(d, multiply_matrices, {metadata, selector}, std::move(product));
 }
 
 }  // namespace cudrive::sim::engine

@@ -3,8 +3,10 @@
 #include <chrono>
 
 #include "simulator/exec/grid.hpp"
+#include "simulator/exec/windows.hpp"
 #include "simulator/instructions/families.hpp"
 #include "simulator/ptx/decoder.hpp"
+#include "simulator/ptx/routine_builder.hpp"
 
 namespace cudrive::sim::engine {
 namespace {
@@ -109,6 +111,11 @@ constexpr SpecialRegister kRegisterTable[] = {
 
 std::optional<Operand> decode_special_register(Decoder& decoder, std::string_view name,
                                                std::string_view component) {
+  if (name == "%reserved_smem_offset_1" && component.empty()) {
+    decoder.builder.references.shared_slots.insert(kReservedSharedSlot);
+    return decoder.compute(read_own_shared_address,
+                           {decoder.constant(shared_address(kReservedSharedSlot))});
+  }
   const auto special = std::ranges::find(kRegisterTable, name, &SpecialRegister::name);
   if (special == std::end(kRegisterTable)) return std::nullopt;
   const bool is_axis = component == ".x" || component == ".y" || component == ".z";

@@ -18,7 +18,7 @@ constexpr Requirement kRequirements[] = {
     {90, "", "cluster shared::cluster bulk async::generic try_wait expect_tx complete_tx"},
     {90, "st red fence", "async"},
     {90, "add sub mul ex2 tanh set setp atom red", "bf16 bf16x2"},
-    {90, "atom red", "v2 v4 v8"},
+    {90, "atom red", "v2 v4 v8 b128"},
     {90, "min max", "relu s16x2 u16x2"},
     {89, "", "e4m3 e5m2 e4m3x2 e5m2x2"},
     {86, "", "xorsign"},

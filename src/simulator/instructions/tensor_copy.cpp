@@ -156,8 +156,9 @@ u64 copy_tensor(Warp& warp, int lane, const BulkCopy& copy, u64 to, Completion c
   for (u32 axis = 0; axis < map.rank; ++axis) {
     corner[axis] = static_cast<s32>(warp.read(copy.coordinates[axis])[lane]);
     expect(loads || corner[axis] >= 0, kIllegal, {"a store's coordinates cannot be negative"});
+    if (axis == 0) continue;  // A GPU ignores its step.
     counts[axis] = (map.box[axis] + map.steps[axis] - 1u) / map.steps[axis];
-    if (axis > 0) rows *= counts[axis];
+    rows *= counts[axis];
   }
   expect(corner[0] * size % 16 == 0, kIllegal,
          {"a box must start a multiple of 16 bytes into a row of the tensor"});
@@ -168,7 +169,9 @@ u64 copy_tensor(Warp& warp, int lane, const BulkCopy& copy, u64 to, Completion c
     reduction->flushes = map.type == CU_TENSOR_MAP_DATA_TYPE_FLOAT32_FTZ ||
                          map.type == CU_TENSOR_MAP_DATA_TYPE_TFLOAT32_FTZ;
   }
-  const u32 pitch = map.swizzle ? map.swizzle_span() : counts[0] * size;
+  const u32 pitch = map.swizzle ? map.swizzle_span() : map.box[0] * size;
+  // A GPU stores whole pieces of 16 bytes, even where the last passes the end of a row.
+  const u64 width = loads ? map.sizes[0] : round_up(map.sizes[0], 16 / size);
   Transfer transfer(warp, lane, size, completion, reduction);
   for (u64 row = 0; row < rows; ++row) {
     u64 start = map.address, rest = row;
@@ -178,10 +181,10 @@ u64 copy_tensor(Warp& warp, int lane, const BulkCopy& copy, u64 to, Completion c
       row_inside &= index < map.sizes[axis];
       start += index * map.strides[axis - 1];
     }
-    for (u32 column = 0; column < counts[0]; ++column) {
-      const u64 index = static_cast<u64>(corner[0]) + column * map.steps[0];
+    for (u32 column = 0; column < map.box[0]; ++column) {
+      const u64 index = static_cast<u64>(corner[0]) + column;
       const u64 in_box = swizzled(shared + row * pitch + column * size, map);
-      if (!row_inside || index >= map.sizes[0]) {
+      if (!row_inside || index >= width) {
         if (loads) transfer.fill(in_box, map.fills_with_nan ? kNanFill : 0);
       } else if (loads) {
         std::byte* const bytes = transfer.copy(in_box, start + index * size);

@@ -14,6 +14,7 @@ namespace {
 using syntax::Linkage;
 
 constexpr u64 kMostStaticShared = 48 * 1024;
+constexpr u64 kReservedSharedBytes = 1024;
 constexpr u64 kMostConstantBytes = 64 * 1024;
 constexpr u64 kMostParameterBytes = 32764;
 
@@ -202,6 +203,7 @@ void Linker::describe_kernel(u32 index, std::span<const References> references) 
 
   Kernel& kernel = program_->kernels.emplace_back();
   kernel.name = routine.name;
+  slots.erase(kReservedSharedSlot);
   for (const u32 slot : slots) {
     const SharedVariable& variable = program_->shared_variables[slot];
     kernel.static_shared_bytes =
@@ -232,7 +234,8 @@ void Linker::describe_kernel(u32 index, std::span<const References> references) 
 }
 
 std::shared_ptr<const Program> Linker::link() {
-  program_->shared_variables.resize(kDynamicSharedSlot + 1);
+  program_->shared_variables.resize(kReservedSharedSlot);
+  program_->shared_variables.push_back({"reserved by the driver", kReservedSharedBytes});
   resolve_names();
   std::vector<References> references(functions_.size());
   for (u32 index = 0; index < functions_.size(); ++index) {

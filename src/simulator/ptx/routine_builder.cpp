@@ -105,8 +105,10 @@ Symbol RoutineBuilder::find(std::string_view name) {
     scope = function_.scope_parents[scope];
     local = find_in(scopes_[scope], name);
   }
-  if (local && local->kind == Symbol::reg && local->value == 0)
-    local->value = routine().registers++;
+  if (local && local->kind == Symbol::reg && local->value == 0) {
+    local->value = routine().registers;
+    routine().registers += local->type == kB128 ? 2 : 1;
+  }
   const Symbol symbol = local ? *local : linker.find(unit_, name, location_.ptx_line);
   if (symbol.kind == Symbol::shared) references.shared_slots.insert(static_cast<u32>(symbol.value));
   return symbol;

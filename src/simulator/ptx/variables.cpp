@@ -83,6 +83,8 @@ Variable parse_variable_kind(Lexer& lexer) {
     const std::string_view word = lexer.take().text.substr(1);
     if (const auto type = type_named(word); type && kind.type.bits == 0) {
       kind.type = *type;
+    } else if (word == "b128" && kind.space == Space::reg) {
+      kind.type = kB128;
     } else if (word == "align") {
       const u64 alignment = parse_alignment(lexer);
       if (!describes_pointee) kind.alignment = alignment;

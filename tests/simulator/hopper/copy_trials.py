@@ -57,14 +57,19 @@ def async_copies():
 def box_trials(dtype, shape, box, corner, **options):
     name = f"{np.dtype(dtype)} {shape} {box} at {corner} {options}"
     generator, size = generator_for(name), np.dtype(dtype).itemsize
-    # The tensor is the start of longer rows, whose ends no copy may touch.
+    # The tensor is the start of longer rows. A store fills the 16 bytes in which a row ends.
+    stored_shape = (*shape[:-1], shape[-1] + -shape[-1] % (16 // size))
     padded = generator.integers(1, 100, (*shape[:-1], shape[-1] // 16 * 16 + 32)).astype(dtype)
     shared = generator.integers(1, 100, BOX_BYTES // size).astype(dtype)
     steps = options.get("element_strides", [1] * len(shape))
     axes = [np.arange(c, c + side, step) for c, side, step in zip(corner, box, steps, strict=True)]
     indices = np.meshgrid(*axes, indexing="ij")
-    inside = np.all([(i >= 0) & (i < n) for i, n in zip(indices, shape, strict=True)], axis=0)
-    in_tensor = tuple(index[inside] for index in indices)
+
+    def within(sides):
+        inside = np.all([(i >= 0) & (i < n) for i, n in zip(indices, sides, strict=True)], axis=0)
+        return inside, tuple(index[inside] for index in indices)
+
+    inside, in_tensor = within(shape)
     span = options.get("swizzle", 0)
     row, column = np.divmod(np.arange(inside.size).reshape(inside.shape), box[-1])
     offsets = row * (span or box[-1] * size) + column * size
@@ -84,6 +89,7 @@ def box_trials(dtype, shape, box, corner, **options):
     loaded.view(f"u{size}")[in_box] = NAN_FILL % 256**size if "fill" in options else 0
     loaded[in_box[inside]] = padded[in_tensor]
     yield Trial(f"load {name}", functools.partial(run, "load_box"), loaded)
+    inside, in_tensor = within(stored_shape)
     for adds in (0, 1) if size > 2 or dtype == np.float16 else (0,):
         if min(corner) >= 0:
             stored = padded.copy()
@@ -139,6 +145,9 @@ def whole_card():
         values = np.arange(blocks * threads, dtype=np.int32)
         shape = {"threads": threads, "grid": (blocks,), "cooperative": True}
         yield trial("rotate_grid", np.roll(values, -5 * threads), values, 5, **shape)
+
+    values = np.arange(256, dtype=np.int32)
+    yield trial("sum_tiles", values.reshape(4, 64).sum(1).repeat(64), values, threads=256)
 
     values = np.arange(227 * 256, dtype=np.int32)
 

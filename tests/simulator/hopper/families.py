@@ -13,9 +13,11 @@ CASES = by_name(
     lane_cases.packed_integers,
     lane_cases.warp_reductions,
     lane_cases.vector_atomics,
+    lane_cases.wide_words,
 )
 TRIALS = by_name(
     matrix_trials.mma,
+    matrix_trials.sparse_mma,
     matrix_trials.wmma,
     matrix_trials.matrix_moves,
     copy_trials.async_copies,

@@ -1,5 +1,6 @@
 // Asynchronous copies, mbarriers, clusters and the grid's barrier.
 #include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
 
 namespace cg = cooperative_groups;
 
@@ -241,6 +242,12 @@ __global__ void rotate_grid(int* values, int rounds) {
     values[grid.thread_rank()] = taken;
     grid.sync();
   }
+}
+
+// Tiles of several warps meet in the shared memory that the driver reserves.
+__global__ void sum_tiles(int* values) {
+  const auto tile = cg::tiled_partition<64>(cg::this_thread_block());
+  values[threadIdx.x] = cg::reduce(tile, values[threadIdx.x], cg::plus<int>());
 }
 
 __global__ void reverse_through_shared(int* values, int count) {

@@ -231,3 +231,16 @@ def vector_atomics():
     for name, function in {"add": adder("f16"), "min": extreme(min), "max": extreme(max)}.items():
         instruction = f"red.global.{name}.noftz.v2.f16x2 [global], {{b, a}}"
         yield updating("f16x2", instruction, in_pairs(function))
+
+
+def wide_words():
+    start = ".reg .b128 x, y, z; mov.b128 x, {a, b}; mov.b128 y, {b, a}; st.b128 [global], x;"
+    for update, reference in {
+        "": lambda _, b: b,
+        "atom.exch.b128 z, [global], y;": lambda a, _: a,
+        "atom.cas.b128 z, [global], x, y;": lambda a, _: a,
+        "mov.b128 z, {a, a}; atom.cas.b128 z, [global], z, y;": lambda _, b: b,
+        "atom.exch.b128 z, [global], y; st.relaxed.gpu.b128 [global], z;": lambda _, b: b,
+    }.items():
+        code = f"{start} {update} ld.global.b128 z, [global]; mov.b128 {{w, d}}, z;"
+        yield Case(code, "b64 b64 b64", reference)

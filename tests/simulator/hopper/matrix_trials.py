@@ -92,7 +92,7 @@ def per_lane(verb, buffer, names, size):
 def run_warp(code, inputs, shape, dtype):
     """Runs `code` on one warp. It has the buffers `out`, `x`, `y` and `z`."""
     declarations = "".join(f".reg .b32 {n}4_<8>; .reg .b64 {n}8_<8>;" for n in "abcd")
-    ptx = f""".version 8.4
+    ptx = f""".version 8.5
     .target sm_90
     .address_size 64
     .visible .entry trial(.param .u64 p0, .param .u64 p1, .param .u64 p2, .param .u64 p3) {{
@@ -128,11 +128,11 @@ def mma_layouts(m, n, k, kind):
     return a, b, (GROUP + 8 * (i >= 2), IN_GROUP * 2 + i % 2)
 
 
-def product_code(instruction, kinds, counts):
+def product_code(instruction, kinds, counts, more=""):
     d, *inputs = map(registers, "dabc", kinds, counts)
     loads = [per_lane("ld", buffer, *held) for buffer, held in zip("xyz", inputs, strict=True)]
     operands = ", ".join(braces(names) for names, _ in (d, *inputs))
-    return "\n".join([*loads, f"{instruction} {operands};", per_lane("st", "out", *d)])
+    return "\n".join([*loads, f"{instruction} {operands}{more};", per_lane("st", "out", *d)])
 
 
 def mma_trial(m, n, k, kinds, modifiers=""):
@@ -186,6 +186,48 @@ def mma():
         yield mma_trial(m, 8, k, "s32.b1.b1.s32", f".{operation}.popc")
     for choice in itertools.product(("row", "col"), ("row", "col"), ("f16", "f32")):
         yield quad_pair_trial(*choice)
+
+
+def sparse_trial(k, kind, total, selector):
+    """A is made of chunks of four units, of which two are kept. A tf32 number is two units."""
+    kinds = [total, kind, kind, total]
+    name = f"mma.sp::ordered_metadata.sync.aligned.m16n8k{k}.row.col.{'.'.join(kinds)}"
+    generator = generator_for(name)
+    kept, b, c = map(random_matrix, kinds[1:], [(16, k // 2), (k, 8), (16, 8)], [generator] * 3)
+    chunk = {32: 2, 4: 8}.get(width(kind), 4)
+    choices = [(0, 1), (2, 3)] if kind == "tf32" else list(itertools.combinations(range(4), 2))
+    units = generator.choice(choices, (16, k // chunk))
+    places = {2: units[..., :1] // 2, 4: units, 8: 2 * units.repeat(2, -1) + [0, 1, 0, 1]}[chunk]
+    a = np.zeros((16, k // chunk, chunk), kept.dtype)
+    np.put_along_axis(a, places, kept.reshape(places.shape), -1)
+
+    nibbles = (units @ [1, 4]).reshape(2, 8, -1, 4 if width(kind) >= 16 else 8)
+    words = nibbles.transpose(1, 2, 0, 3).reshape(8, -1, 8) @ 16 ** np.arange(8)
+    metadata = np.full((8, 4 // words.shape[1], words.shape[1]), 0x44444444, np.uint32)
+    metadata[:, selector] = words
+
+    (of_a, _, of_c), of_b = mma_layouts(16, 8, k // 2, kind), mma_layouts(16, 8, k, kind)[1]
+    held = [kept[of_a], b[of_b], c[of_c]]
+    inputs = list(map(packed, held, kinds[1:]))
+    code = f"mad.wide.u32 at, lane, 4, x; ld.b32 row, [at+{inputs[0].size}];"
+    code += product_code(name, kinds, [4, *(x.shape[1] for x in held)], f", row, {selector}")
+    inputs[0] = np.append(inputs[0], metadata.view(np.uint8))
+    expected, bound = product_of(a.reshape(16, k), b, c, kinds, "")
+    bound = np.broadcast_to(bound, (16, 8))[of_c]
+    return warp_trial(name, code, inputs, FLOATS.get(total, np.int32), expected[of_c], bound)
+
+
+def sparse_mma():
+    for kind, total, k, last in [
+        ("f16", "f32", 16, 3),
+        ("bf16", "f32", 16, 3),
+        ("tf32", "f32", 8, 3),
+        ("s8", "s32", 32, 1),
+        ("s4", "s32", 64, 1),
+    ]:
+        yield sparse_trial(k, kind, total, last)
+        yield sparse_trial(2 * k, kind, total, last // 2)
+    yield sparse_trial(64, "e4m3", "f32", 0)
 
 
 WMMA_FORMS = [

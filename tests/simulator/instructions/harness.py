@@ -176,7 +176,7 @@ def run(cases, count, target="sm_75"):
     """The bits of each case's results for `count` threads, in the current context."""
     kernels = "".join(kernel_text(f"case{i}", case, count) for i, case in enumerate(cases))
     module = cuda.module_from_buffer(
-        f".version 8.1\n.target {target}\n.address_size 64{kernels}".encode()
+        f".version 8.3\n.target {target}\n.address_size 64{kernels}".encode()
     )
     cells = np.zeros((1 + len(INPUT_NAMES), count, 2), np.uint64)
     on_device = cuda.mem_alloc(cells.nbytes)
