@@ -195,7 +195,7 @@ class HostCode:
         elif each.body and each not in self._without_body and min(faults)[0] >= each.body:
             self._drop_body(each, each.body)
         elif {"using", "namespace"} <= each.head:
-            if any("namespace name" in problem.text for _, problem in faults):
+            if any("namespace" in problem.text for _, problem in faults):
                 self._remove(each)
         elif each.is_function:
             self._lost_overloads.append(each)

@@ -55,6 +55,8 @@ class Reading:
         """Words that come from `__COUNTER__` or `__VA_OPT__`, which NVRTC does not expand."""
         self.tested: dict[str, Place] = {}
         """The macros and the headers that a condition asked about, and that are not the user's."""
+        self.pragmas: list[tuple[int, str]] = []
+        """Each `#pragma`, after the index of the word that follows it."""
         self._origins: list[int | Run] = []
         self._guesses: list[tuple[Condition, bool]] = []
         self._unit, self._foreign, self._verdicts = unit, foreign, verdicts
@@ -191,7 +193,9 @@ class Reading:
             return None
         elif name == "pragma" and subject in ("push_macro", "pop_macro") and len(rest) > 2:
             self._push_or_pop(rest[2].text.strip('"'), is_push=subject == "push_macro")
-        self.pieces += (Place(self._place.file, self._place.line - 1 - written.count("\n")),)
+        elif name == "pragma":
+            self.pragmas.append((len(self.words), " ".join(token.text for token in rest)))
+        self.pieces.append(Place(self._place.file, self._place.line - 1 - written.count("\n")))
         self.pieces.append(written + "\n")
         return None
 

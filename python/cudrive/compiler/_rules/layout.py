@@ -5,6 +5,8 @@ alignment, which GCC never does. So each `aligned` of a class or a member become
 NVRTC refuses one that would lower, and the repair then withdraws it.
 """
 
+import bisect
+import re
 from collections.abc import Set as AbstractSet
 from typing import NamedTuple
 
@@ -43,17 +45,25 @@ def agree_on_layout(program: Program, edits: Edits) -> None:
     classes = [
         (key, *head) for key in program.positions(*CLASS_KEYS) if (head := program.class_head(key))
     ]
-    is_packed = [_gather_attributes(program, edits, key, brace, taken) for key, _, brace in classes]
-    not_plain = set(_CUDA_CLASSES)
-    for (key, name, brace), packed in zip(classes, is_packed, strict=True):
+    own = [_gather_attributes(program, edits, key, brace, taken) for key, _, brace in classes]
+    not_plain, changes = set(_CUDA_CLASSES), _changes_of_packing(program)
+    for (key, name, brace), attributes in zip(classes, own, strict=True):
+        is_packed = any(each.is_packed for each in attributes)
+        is_aligned = any(each.alignments for each in attributes)
+        under_pragma = changes[bisect.bisect_right(changes, (brace, True)) - 1][1]
         members = program.members(key, brace)
         data = [each for each in members if each.is_variable and "static" not in each.head]
         holders = [each for each in data if each.head & not_plain and "*" not in each.head]
-        for member in data:
-            if not packed:
-                _align_member(program, edits, member, taken)
-            elif member in holders:
-                edits.doubt(member.start, "GCC does not pack a member that has a constructor")
+        marks = [_member_attributes(program, member, taken) for member in data]
+        has_bits = any(_is_bit_field(program, member) for member in data)
+        with_pragma = under_pragma and (is_packed or any(marks) or (is_aligned and has_bits))
+        if with_pragma or (is_packed and is_aligned and any(marks)):
+            edits.doubt(key, "NVRTC and nvcc combine these ways to pack and align differently")
+        elif is_packed and holders:
+            edits.doubt(holders[0].start, "GCC does not pack a member that has a constructor")
+        elif not is_packed:
+            for member, found in zip(data, marks, strict=True):
+                _align_member(program, edits, member, found, taken)
         if name and (holders or _is_not_plain(program, key, name, brace, members)):
             not_plain.add(program.words[name])
     for index in program.positions("gnu", "__declspec"):
@@ -66,8 +76,8 @@ def agree_on_layout(program: Program, edits: Edits) -> None:
 
 def _gather_attributes(
     program: Program, edits: Edits, key: int, brace: int, taken: set[int]
-) -> bool:
-    """Put the attributes of a class after its key, and say whether it is packed."""
+) -> list[_Attribute]:
+    """Put the attributes of a class after its key, and return them."""
     words = program.words
     first = key + 1 + (words[key] == "enum" and words[key + 1] in CLASS_KEYS)
     attributes = _attributes_from(program, first)
@@ -83,24 +93,53 @@ def _gather_attributes(
             edits.append(first - 1, attribute.without_alignments())
     if alignments := [each for attribute in attributes for each in attribute.alignments]:
         edits.alignments[first] = alignments[-1]  # GCC takes the last.
-    return any(attribute.is_packed for attribute in attributes)
+    return attributes
 
 
-def _align_member(program: Program, edits: Edits, member: Declaration, taken: set[int]) -> None:
-    found: list[tuple[int, _Attribute]] = []
+def _changes_of_packing(program: Program) -> list[tuple[int, bool]]:
+    """List each word from which `#pragma pack` is in force, or no longer is."""
+    operators = [(at, word[9:]) for at, word in enumerate(program.words) if word[:8] == "_Pragma("]
+    changes, pushed = [(-1, False)], []
+    for index, text in sorted([*program.reading.pragmas, *operators], key=lambda each: each[0]):
+        name, *arguments = re.findall(r"\w+", text) or [""]
+        if name == "pack":
+            is_active = changes[-1][1]
+            if arguments[:1] == ["push"]:
+                pushed.append(is_active)
+                is_active |= len(arguments) > 1
+            elif arguments[:1] == ["pop"]:
+                is_active = pushed.pop() if pushed else False
+            else:
+                is_active = bool(arguments)
+            changes.append((index, is_active))
+    return changes
+
+
+def _member_attributes(
+    program: Program, member: Declaration, taken: set[int]
+) -> list[tuple[int, _Attribute]]:
+    """List those that align or pack, each with the place for an `alignas` that means the same."""
+    found = []
     index, declarator = member.start, 0
     while index < member.end:
-        if program.words[index] == ":" and index > member.names[0]:
-            return  # A bit-field takes no alignas.
         attribute = _attribute_at(program, index)
-        if attribute and index not in taken:
-            if attribute.is_packed:
-                return
-            if attribute.alignments:
-                name = member.names[min(declarator, len(member.names) - 1)]
-                found.append((member.start if index < member.names[0] else name + 1, attribute))
+        if attribute and index not in taken and (attribute.alignments or attribute.is_packed):
+            name = member.names[min(declarator, len(member.names) - 1)]
+            found.append((member.start if index < member.names[0] else name + 1, attribute))
         declarator += program.words[index] == "," and index > member.names[0]
         index = attribute.end if attribute else program.closer.get(index, index) + 1
+    return found
+
+
+def _align_member(
+    program: Program,
+    edits: Edits,
+    member: Declaration,
+    found: list[tuple[int, _Attribute]],
+    taken: set[int],
+) -> None:
+    if _is_bit_field(program, member) or any(attribute.is_packed for _, attribute in found):
+        return
     for _, attribute in found:
         taken.add(attribute.start)
         edits.remove(attribute.start, attribute.end, attribute.without_alignments())
@@ -109,6 +148,10 @@ def _align_member(program: Program, edits: Edits, member: Declaration, taken: se
             if edits.alignments.setdefault(place, alignment) != alignment:
                 edits.alignments[place] += f") alignas({alignment}"
                 edits.doubt(place, "this member is given several alignments")
+
+
+def _is_bit_field(program: Program, member: Declaration) -> bool:
+    return ":" in program.words[member.names[0] : member.end]
 
 
 def _is_not_plain(

@@ -1,0 +1,75 @@
+"""Each generated source computes under NVRTC what it does under nvcc, or cudrive warns.
+
+`nox -s differential` installs nvcc and runs this. Without nvcc it fails.
+"""
+
+import os
+import subprocess
+import warnings
+
+import numpy as np
+import pytest
+from differential.sources import generate
+
+import cudrive.driver as cuda
+from cudrive.compiler import SourceModule
+from cudrive.warnings import CompilerWarning
+
+SEEDS = range(2400 if os.environ.get("CUDRIVE_SOAK") else 240)
+BATCH = 120
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory):
+    """Give a source's header folder, and the PTX that nvcc itself made of the source's batch.
+
+    Each source has names of its own and restores what it changes, so its neighbours are harmless.
+    """
+    batches = {}
+
+    def batch_of(seed):
+        if (number := seed // BATCH) not in batches:
+            folder, text = tmp_path_factory.mktemp("nvcc"), ""
+            for source in map(generate, SEEDS[number * BATCH :][:BATCH]):
+                text += f"#undef main\n#define main main_{source.kernel}\n#line 1\n{source.text}"
+                for name, header in source.headers.items():
+                    (folder / name).write_text(header, encoding="utf-8")
+            (folder / "all.cu").write_text(text, encoding="utf-8")
+            command = ["nvcc", "-ptx", "-arch=compute_75", "-w", "-I.", "all.cu"]
+            batches[number] = folder, subprocess.run(command, cwd=folder, check=False).returncode
+        folder, status = batches[number]
+        assert status == 0, "nvcc refuses a generated source"
+        return folder, (folder / "all.ptx").read_bytes()
+
+    return batch_of
+
+
+@pytest.fixture(scope="module")
+def loaded():
+    return {}
+
+
+def values_from(module, source):
+    out = np.full(source.count, -1.0)
+    module.get_function(source.kernel)(cuda.InOut(out), block=(1, 1, 1))
+    return out.tolist()
+
+
+@pytest.mark.usefixtures("context")
+@pytest.mark.parametrize("seed", SEEDS)
+def test_nvrtc_agrees_or_warns(seed, reference, loaded, monkeypatch):
+    monkeypatch.setenv("CUDRIVE_COMPILER", "nvrtc")
+    source, (folder, ptx) = generate(seed), reference(seed)
+    if folder not in loaded:
+        loaded[folder] = cuda.module_from_buffer(ptx)
+    print(source.text, *source.headers.values(), sep="\n----\n")
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", CompilerWarning)
+        module = SourceModule(
+            source.text, options=["-w"], no_extern_c=True, include_dirs=[folder], cache_dir=False
+        )
+    said = "\n".join(str(each.message) for each in caught)
+    if source.is_doubtful:
+        assert "may differ from nvcc's" in said
+    else:
+        assert (values_from(module, source), said) == (values_from(loaded[folder], source), "")
