@@ -22,7 +22,15 @@ from tools import oracle as real_programs
 from tools import wheels as release_wheels
 from tools.installed import installed
 from tools.local_build import requirement, shared_wheel
-from tools.project import BUILD, ROOT, RUN_REQUIREMENTS, groups, install_groups, wheel_arguments
+from tools.project import (
+    BUILD,
+    ROOT,
+    RUN_REQUIREMENTS,
+    groups,
+    install_groups,
+    require_program,
+    wheel_arguments,
+)
 
 nox.needs_version = ">=2025.2.9"
 nox.options.default_venv_backend = "uv|virtualenv"
@@ -95,6 +103,18 @@ def bench(session: nox.Session) -> None:
 
 
 # ---- Deeper checks ----
+
+
+@nox.session(requires=["build"])
+def differential(session: nox.Session) -> None:
+    """On Linux, compare NVRTC's results with nvcc's on generated sources: -- [PYTEST ARGUMENTS]"""
+    require_program(session, "g++", "nvcc needs it.")
+    toolkit = Path(session.bin).parent / "toolkit"
+    session.install(requirement(shared_wheel(), "cu12"), *groups("test"))
+    session.install("--target", str(toolkit), *groups("nvcc"))
+    path = os.pathsep.join([str(toolkit / "nvidia" / "cu13" / "bin"), os.environ["PATH"]])
+    env = {"CUDRIVE_DRIVER": "sim", "PATH": path}
+    session.run("pytest", "--quiet", "tests/differential", *session.posargs, env=env)
 
 
 @nox.session(reuse_venv=True)

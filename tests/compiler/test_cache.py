@@ -1,5 +1,6 @@
 """The compile cache."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -7,7 +8,7 @@ from compiler.kernels import stored_by, storing
 from support import output_of
 
 import cudrive.driver as cuda
-from cudrive.compiler import SourceModule, cache_info, clear_cache, compile
+from cudrive.compiler import CompilerNotFoundError, SourceModule, cache_info, clear_cache, compile
 
 pytestmark = pytest.mark.usefixtures("context")
 
@@ -20,7 +21,8 @@ PROGRAM = """
     opened = []
     sys.addaudithook(lambda event, details: event == "ctypes.dlopen" and opened.append(details[0]))
     image = compile(sys.argv[1])
-    print(image.from_cache, "nvrtc" in str(opened), "cuda.pathfinder" in sys.modules)
+    print(image.from_cache, "nvrtc" in str(opened), "cuda.pathfinder" in sys.modules, end=" ")
+    print("cudrive.compiler._reader" in sys.modules)
 """
 
 
@@ -39,7 +41,7 @@ def test_processes_share_the_cache_and_a_warm_one_loads_no_compiler(folder):
     with ThreadPoolExecutor() as pool:
         racers = list(pool.map(lambda _: output_of(PROGRAM, SOURCE), range(2)))
     assert any(report.startswith("False True") for report in racers)
-    assert output_of(PROGRAM, SOURCE) == "True False False"
+    assert output_of(PROGRAM, SOURCE) == "True False False False"
     assert len(entries_in(folder)) == 1
     assert stored_by(SourceModule(SOURCE)) == [11]
 
@@ -124,3 +126,60 @@ def test_a_failure_is_not_cached(folder):
     with pytest.raises(cuda.CompileError):
         compile("__global__ void broken(")
     assert not folder.exists()
+
+
+@pytest.mark.parametrize("way", ["working folder", "CPATH", "-Xcompiler", "macro"])
+def test_a_header_counts_however_it_was_found(way, monkeypatch, tmp_path):
+    include = '#define NAME "n.h"\n#include NAME' if way == "macro" else '#include "n.h"'
+    source, hits = storing("N", before=include), []
+    for project, number in (("a", 1), ("a", 2), ("b", 3), ("a", 1)):
+        (home := tmp_path / project).mkdir(exist_ok=True)
+        (home / "n.h").write_text(f"#define N {number}\n")
+        options = ["-Xcompiler", f'-I"{home}"'] if way == "-Xcompiler" else []
+        if way == "CPATH":
+            monkeypatch.setenv("CPATH", str(home))
+        elif way != "-Xcompiler":
+            monkeypatch.chdir(home)
+        hits.append(compile(source, options=options).from_cache)
+        assert stored_by(SourceModule(source, options=options)) == [number]
+    assert hits == [False, False, False, True]
+
+
+def test_a_header_that_appears_or_hides_another_counts(tmp_path):
+    before = '#if __has_include("n.h")\n#include "n.h"\n#else\n#define N 0\n#endif'
+    folders = [tmp_path / "first", tmp_path / "second"]
+    for number, home in enumerate([None, *reversed(folders)]):
+        if home:
+            home.mkdir()
+            (home / "n.h").write_text(f"#define N {number}\n")
+        assert stored_by(SourceModule(storing("N", before=before), include_dirs=folders)) == [
+            number
+        ]
+
+
+def test_a_copied_cache_works_with_no_compiler_and_a_miss_says_why(folder, monkeypatch, tmp_path):
+    source = storing("N", before='#include "n.h"\n#include <cuComplex.h>')
+    (tmp_path / "project").mkdir()
+    (tmp_path / "project" / "n.h").write_text("#define N 7\n")
+    SourceModule(source, include_dirs=[tmp_path / "project"])
+    moved = (tmp_path / "project").rename(tmp_path / "moved")
+    monkeypatch.setenv("CUDRIVE_CACHE_DIR", str(shutil.copytree(folder, tmp_path / "copy")))
+
+    def no_nvrtc(*_, **__):
+        raise CompilerNotFoundError("NVRTC was not found")
+
+    monkeypatch.setattr("cudrive.compiler._compile.choose_nvrtc", no_nvrtc)
+    monkeypatch.setenv("CUDRIVE_COMPILER", "nvrtc")
+    monkeypatch.delenv("CUDRIVE_NVRTC", raising=False)
+    assert stored_by(SourceModule(source, include_dirs=[moved])) == [7]
+
+    def miss(source, **arguments):
+        with pytest.raises(CompilerNotFoundError, match="NVRTC was not found") as caught:
+            SourceModule(source, **arguments)
+        return str(caught.value)
+
+    assert "this one is not among them" in miss(SOURCE)
+    assert 'its header "n.h" was not found' in miss(source)
+    assert "-DX'." in miss(source, include_dirs=[moved], options=["-DX"])
+    (moved / "n.h").write_text("#define N 8\n")
+    assert "n.h has changed" in miss(source, include_dirs=[moved])

@@ -3,6 +3,7 @@
 import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from compiler.kernels import needs_nvcc, stored_by, storing
@@ -87,6 +88,50 @@ def test_the_architecture_is_the_one_asked_for(arguments, target):
         assert b".target sm_80" in image
 
 
+def gencodes(*texts):
+    return {"options": [f"-gencode=arch=compute_{text}" for text in texts]}
+
+
+@pytest.mark.usefixtures("real_targets")
+@pytest.mark.parametrize(
+    ("capability", "arguments", "target"),
+    [
+        ((9, 0), gencodes("80,code=[sm_80,compute_80]"), "compute_80"),
+        ((8, 6), gencodes("80,code=[sm_80,compute_80]"), "sm_80"),
+        ((9, 0), gencodes("75,code=sm_75", "90,code=compute_90"), "compute_90"),
+        ((9, 0), {"arch": "compute_80", "code": "sm_80,compute_80"}, "compute_80"),
+        ((9, 0), gencodes("80,code=sm_80", "90,code=sm_90", "90a,code=sm_90a"), "sm_90a"),
+        ((8, 9), gencodes("80,code=sm_80", "90a,code=[sm_90a,compute_90a]"), "sm_80"),
+        ((10, 3), gencodes("90a,code=compute_90a", "100f,code=sm_100f"), "sm_100f"),
+        ((9, 0), gencodes("75,code=sm_75", "80,code=sm_80"), "sm_90"),
+    ],
+)
+def test_among_several_targets_the_one_that_runs_is_taken(
+    capability, arguments, target, monkeypatch
+):
+    if target == "sm_100f" and compiler.compile("", arch="sm_80").compiler.release < (12, 9):
+        pytest.skip("families of architectures came with CUDA 12.9")
+    device = SimpleNamespace(compute_capability=lambda: capability)
+    monkeypatch.setattr(cuda, "Context", SimpleNamespace(get_device=lambda: device))
+    assert compiler.compile(SOURCE, **arguments).compiler.target == target
+
+
+@pytest.mark.usefixtures("real_targets")
+def test_the_source_sees_the_virtual_architecture():
+    source = 'static_assert(__CUDA_ARCH__ == 750, "");'
+    assert compiler.compile(source, arch="compute_75", code="sm_86").compiler.target == "sm_86"
+
+
+@pytest.mark.usefixtures("real_targets")
+@pytest.mark.parametrize("arch", ["sm_52", "sm_70"])
+def test_compiling_for_an_old_card_is_silent(arch):
+    try:
+        image = compiler.compile(SOURCE, arch=arch, options=["-Werror", "all-warnings"])
+    except UnsuitableCompilerError:
+        pytest.skip("only CUDA 12 compiles for this card")
+    assert (image.compiler.target, image.log) == (arch, "")
+
+
 @pytest.mark.usefixtures("real_targets")
 def test_a_gpu_newer_than_the_compiler_gets_ptx():
     image = compiler.compile(SOURCE, arch="sm_990")
@@ -152,6 +197,23 @@ class TestNvcc:
         module = SourceModule(storing("SIGINT", before="#include <signal.h>"))
         assert module.compiler.name == "nvcc"
         assert stored_by(module) == [2]
+
+    def test_it_steps_in_where_nvrtc_might_differ(self, monkeypatch):
+        monkeypatch.delenv("CUDRIVE_NVRTC", raising=False)
+        before = "struct E {}; struct T { [[no_unique_address]] E e; int a; };"
+        source = storing("sizeof(T)", before=before)
+        monkeypatch.setenv("CUDRIVE_COMPILER", "nvrtc")
+        with pytest.warns(UserWarning, match="may differ"):
+            SourceModule(source, options=["-w"])
+        monkeypatch.delenv("CUDRIVE_COMPILER")
+        assert SourceModule(source, options=["-w"]).compiler.name == "nvcc"
+
+    def test_a_header_that_only_it_finds_is_never_stale(self, monkeypatch, tmp_path):
+        monkeypatch.setenv("CUDRIVE_COMPILER", "nvcc")
+        monkeypatch.setenv("NVCC_APPEND_FLAGS", f"-I{tmp_path}")
+        for number in (1, 22):
+            (tmp_path / "n.h").write_text(f"#define N {number}\n")
+            assert stored_by(SourceModule(storing("N", before="#include <n.h>"))) == [number]
 
     def test_it_does_not_step_in_for_a_mistake(self):
         with pytest.raises(cuda.CompileError) as caught:

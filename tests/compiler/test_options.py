@@ -88,3 +88,26 @@ def test_a_cached_warning_is_still_an_error_when_asked(tmp_path):
 def test_a_bad_option_is_named(option, message):
     with pytest.raises(cuda.CompileError, match=message):
         value_of("1", options=[option])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["-Xptxas", "-O3,-v"], ['-Xptxas="-O3 -v"'], ["--ptxas-options=-v,-maxrregcount,32"]],
+)
+def test_the_assembler_takes_a_list(options, monkeypatch):
+    monkeypatch.setenv("CUDRIVE_COMPILER", "nvrtc")
+    with pytest.warns(UserWarning, match=r"Used \d+ registers"):
+        assert value_of("1", options=options, cache_dir=False) == 1
+
+
+def test_the_last_value_of_an_option_counts():
+    assert value_of("__cplusplus", options=["-std=c++14", "-std=c++17", "-std=c++14"]) == 201402
+
+
+def test_the_host_compilers_options_reach_device_code_as_under_nvcc(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDRIVE_COMPILER", "nvrtc")
+    (tmp_path / "one.h").write_text("#define ONE 1\n")
+    options = ["-Xcompiler", "-Wall,-DTWO=2", "-isystem", tmp_path, "-Xcompiler=-include,one.h"]
+    assert value_of("ONE + TWO", options=options) == 3
+    with pytest.warns(UserWarning, match="cannot follow -Xcompiler -funsigned-char"):
+        value_of("(char)200", options=["-Xcompiler", "-funsigned-char"])

@@ -80,8 +80,9 @@ def record(rng):
             f"{key} [[gnu::aligned(32)]] T@ {{ {body} }};",
         ]
     )
-    if under_pragma and "packed" not in text and not ("align" in text and " : " in text):
-        text = f'_Pragma("pack(push, {rng.choice([1, 2, 4])})") {text} _Pragma("pack(pop)")'
+    if under_pragma and "packed" not in text:
+        size = 1 if " : " in text else rng.choice([1, 2, 4])
+        text = f'_Pragma("pack(push, {size})") {text} _Pragma("pack(pop)")'
     return of(text, "sizeof(T@)", "alignof(T@)", "offsetof(T@, last)")
 
 
@@ -339,6 +340,10 @@ DOUBTFUL = [
     ),
     of(
         "\n#pragma pack(push, 2)\nstruct T@ { char c; int a __align__(8); };\n#pragma pack(pop)\n",
+        "sizeof(T@)",
+    ),
+    of(
+        "\n#pragma pack(4)\nstruct T@ { char c; unsigned a : 29; char d; };\n#pragma pack()\n",
         "sizeof(T@)",
     ),
     of("enum E@ { A@ };", "__underlying_type(E@)(-1) > 0"),

@@ -335,7 +335,7 @@ def _new_kept_folder(source: str) -> Path:
 
     folder = Path(tempfile.mkdtemp(prefix="cudrive-"))
     (folder / MAIN_FILE).write_bytes(as_bytes(source))
-    print(f"cudrive: the compiler's files are kept in {folder}")
+    print(f"*** compiler output in {folder}")  # Tools look for these words, which are PyCUDA's.
     return folder
 
 

@@ -91,8 +91,8 @@ def _folders_in(variable: str) -> list[str]:
 
 def _belongs_to_a_compiler(header: str, folder: Path) -> bool:
     """A toolkit's or the system's folder is often on the path, but its headers suit only itself."""
-    if not (header in STAND_IN_FOR or CUDA_HEADER.match(header) or is_host_header(header)):
-        return False
     libraries = (("stdio.h", "stdlib.h"), ("cstdio", "iostream"))
     is_standard = any(all((folder / name).exists() for name in marks) for marks in libraries)
-    return is_standard or is_toolkit_folder(folder)
+    return (is_standard or is_toolkit_folder(folder)) and bool(
+        header in STAND_IN_FOR or CUDA_HEADER.match(header) or is_host_header(header)
+    )

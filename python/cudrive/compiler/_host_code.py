@@ -18,6 +18,7 @@ from ._reader.lexer import is_name
 
 _LABELLED = re.compile(rf"{LABEL}(\d+)")
 _UNEVALUATED = ("sizeof", "decltype", "noexcept", "alignof", "requires", "typeof", "__typeof__")
+_DEVICE_OR_CHECKED = frozenset(["__device__", "__global__", "static_assert"])
 _CALLED_UNNAMED = frozenset(["begin", "end", "get"])
 # A virtual function is referred to by its class's table, so it needs a body.
 _NO_BODY = "{ for (;;) __trap(); }"
@@ -52,27 +53,29 @@ class HostCode:
             if each.members:
                 yield each.members[-1].end
 
-    def leave_out_unnamed(self, roots: Iterable[str], *, with_variables: bool) -> None:
+    def leave_out_unnamed(self, roots: Iterable[str], *, only_functions: bool) -> None:
         words = self._program.words
         candidates: dict[str, list[Declaration]] = defaultdict(list)
         remaining = list(words)
-        for each in self._all:
-            if self._is_reached_only_by_name(each) and (with_variables or each.is_function):
+        named_by: dict[Declaration, set[str]] = {}
+        for each in reversed(self._all):  # Members come before their class.
+            if self._is_reached_only_by_name(each) and (each.is_function or not only_functions):
                 start = each.start if each.parent is None else each.body or each.end
+                named_by[each] = set(remaining[start : each.end])
                 remaining[start : each.end] = [""] * (each.end - start)
                 for name in each.names:
                     remaining[name] = ""
-                    candidates[words[name]].append(each)
-        named, kept = {*remaining, *roots, *self._spared}, set()
+                for name in {*(words[name] for name in each.names), *self._class_names(each)}:
+                    candidates[name].append(each)
+        named = {*remaining, *roots, *self._spared}
         while named:
             for each in candidates.pop(named.pop(), ()):
-                kept.add(each)
-                named.update(words[each.start : each.end])
-        for each in {each for group in candidates.values() for each in group} - kept:
-            self.left_out.add(each.name)
+                named |= named_by.pop(each, set())
+        for each in reversed(named_by):
+            self.left_out.update([each.name, *self._class_names(each)])
             if each.parent is None:
                 self._remove(each)
-            elif each.body:
+            elif each.body and each not in self._removed:
                 self._drop_body(each, each.body)
 
     def repair(self, problems: list[Problem]) -> bool:
@@ -89,10 +92,10 @@ class HostCode:
                 faults[owner].append((word, problem))
                 if not owner.is_device and not owner.template:
                     break  # Otherwise, the fault may lie with whatever instantiated it.
-        promoted = set(self._promoted)
+        words = self._program.words
+        promoted = {name for owner in faults for name in self._promote_constants_of(owner)}
         for owner, found in faults.items():
-            self._promote_constants_of(owner)
-            if not self._waits_on(owner, self._promoted - promoted) and not owner.is_device:
+            if not owner.is_device and promoted.isdisjoint(words[owner.start : owner.end]):
                 self._leave_out(owner, found)
         return self._edits != before
 
@@ -120,9 +123,10 @@ class HostCode:
         asked: set[str] = set()
         for index in self._program.positions(*_UNEVALUATED, "&") if self._lost_overloads else ():
             if edits.text_of(index):
-                end = self._program.closer.get(index + 1, index)
-                is_member_address = words[index] == "&" and words[index + 2] == "::"
-                asked.update(words[index : index + 4 if is_member_address else end])
+                operand = range(index, self._program.closer.get(index + 1, index))
+                asked.update(words[at] for at in operand if _may_be_called(words, at))
+                if words[index] == "&" and words[index + 2] == "::":
+                    asked.add(words[index + 3])
         for each in self._lost_overloads:
             name = each.name.removeprefix("operator")
             is_constant = "constexpr" in each.head and any(
@@ -139,21 +143,26 @@ class HostCode:
         return owner
 
     def _is_reached_only_by_name(self, each: Declaration) -> bool:
-        if each.is_device or each.key is not None or not each.names:
-            return False
-        if each.head & {"constexpr", "friend", "using"} or each.name.startswith("operator"):
-            return False
         words = self._program.words
-        if not each.is_function:
-            return (
-                each.is_variable and each.parent is None and not each.head & {"const", "template"}
-            )
-        name = each.names[0]
-        is_special = words[name - 1] == "~" or words[name - 2] == each.name
-        if each.parent and each.parent.key is not None:
-            is_special |= each.name in self._class_names(each.parent)[:1]
         is_instance = "template" in each.head and each.template in (None, each.start + 3)
-        return not (is_special or is_instance or each.name in (*self._virtual, *_CALLED_UNNAMED))
+        if each.is_device or is_instance or each.head & {"constexpr", "friend", "using"}:
+            return False
+        if each.key is not None:
+            name, brace = self._program.class_head(each.key) or (None, 0)
+            is_own = name is None or (words[name - 1] != "::" and words[name + 1] != "<")
+            is_host = _DEVICE_OR_CHECKED.isdisjoint(words[brace : each.end])
+            return each.parent is None and is_own and is_host and words[each.key] != "enum"
+        if not each.is_function:
+            is_mutable = each.is_variable and not each.head & {"const", "template"}
+            return (
+                each.parent is None and (is_mutable or "typedef" in each.head) and bool(each.names)
+            )
+        # Outside its class, a constructor or a destructor goes by the class's name.
+        is_special = each.parent is not None and each.name in self._class_names(each.parent)[:1]
+        is_implied = each.name in self._virtual or each.name in _CALLED_UNNAMED
+        return bool(each.names) and not (
+            is_special or is_implied or each.name.startswith("operator")
+        )
 
     def _withdraw_alignment(self, word: int, problem: Problem) -> None:
         alignment = self._edits.alignments.pop(word)
@@ -161,7 +170,7 @@ class HostCode:
             self._edits.prepend(word, f"__attribute__((aligned({alignment})))")
             self._edits.doubt(word, "NVRTC lowers an alignment here, and GCC would not")
 
-    def _promote_constants_of(self, owner: Declaration) -> None:
+    def _promote_constants_of(self, owner: Declaration) -> Iterator[str]:
         """GCC folds `const float b = 2 * a;`. NVRTC does only if both are constexpr."""
         words = self._program.words
         pending = [owner]
@@ -169,14 +178,13 @@ class HostCode:
             user = pending.pop()
             for name in self._constants.keys() & {*words[user.start : user.end]}:
                 for each in self._constants[name]:
-                    if each not in self._promoted and each not in self._replaced | self._removed:
+                    if not any(
+                        each in done for done in (self._promoted, self._replaced, self._removed)
+                    ):
                         self._promoted.add(each)
                         self._edits.replace(words.index("const", each.start), "constexpr")
                         pending.append(each)
-
-    def _waits_on(self, owner: Declaration, promoted: AbstractSet[Declaration]) -> bool:
-        names = {self._program.words[name] for each in promoted for name in each.names}
-        return not names.isdisjoint(self._program.words[owner.start : owner.end])
+                        yield name
 
     def _leave_out(self, each: Declaration, faults: list[tuple[int, Problem]]) -> None:
         words = self._program.words
@@ -285,6 +293,10 @@ def _is_constant(each: Declaration) -> bool:
     is_stored_once = each.parent is None or "static" in each.head
     is_plain = "const" in each.head and not each.head & others and not each.is_device
     return each.is_variable and is_stored_once and is_plain and each.end > each.names[0] + 2
+
+
+def _may_be_called(words: list[str], index: int) -> bool:
+    return not is_name(words[index]) or words[index + 1] in ("(", "<")
 
 
 def _tag(each: Declaration) -> str:

@@ -169,7 +169,8 @@ class DynamicModule(CudaModule):
         if compiler and _is_newer_than_the_driver(compiler):
             from . import _nvjitlink
 
-            if library := find_nvjitlink(compiler.release, Path(compiler.path).resolve()):
+            library = find_nvjitlink(compiler.release, Path(compiler.path).resolve())
+            if library and _nvjitlink.can_link(library, compiler.release):
                 cubin = _nvjitlink.link(library, compiler.target, self._parts)
                 self._load(make_image(cubin, compiler, declarations, ""))
                 return self

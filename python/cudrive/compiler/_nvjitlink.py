@@ -3,6 +3,7 @@
 import ctypes
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from cudrive import driver
 
@@ -14,6 +15,22 @@ Part = tuple[bytes, int, str]
 _INPUT_TYPES = {"CUBIN": 1, "PTX": 2, "FATBINARY": 4, "OBJECT": 5, "LIBRARY": 6}
 
 
+def can_link(library: Path, release: tuple[int, int]) -> bool:
+    """Say whether `library` is worth giving a compiler's code. 12.0 to 12.2 refuse any newer."""
+    try:
+        nvjitlink = ctypes.CDLL(str(library))
+    except OSError:
+        return False
+    names = ("nvJitLinkCreate", "__nvJitLinkCreate_{}_{}".format(*release))
+    return any(hasattr(nvjitlink, name) for name in names)
+
+
+def _entry_point(library: ctypes.CDLL, name: str) -> Any:
+    # Before 12.3 every name has a version in it, and each release keeps the earlier ones.
+    plain, versioned = f"nvJitLink{name}", f"__nvJitLink{name}_12_0"
+    return getattr(library, plain if hasattr(library, plain) else versioned)
+
+
 def link(library: Path, architecture: str, parts: Sequence[Part]) -> bytes:
     """Return a cubin, which any driver of the same major version can load."""
     nvjitlink = ctypes.CDLL(str(library))
@@ -21,25 +38,25 @@ def link(library: Path, architecture: str, parts: Sequence[Part]) -> bytes:
 
     def output(kind: str) -> bytes:
         size = ctypes.c_size_t()
-        getattr(nvjitlink, f"nvJitLinkGet{kind}Size")(handle, ctypes.byref(size))
+        _entry_point(nvjitlink, f"Get{kind}Size")(handle, ctypes.byref(size))
         buffer = ctypes.create_string_buffer(size.value + 1)
-        getattr(nvjitlink, f"nvJitLinkGet{kind}")(handle, buffer)
+        _entry_point(nvjitlink, f"Get{kind}")(handle, buffer)
         return buffer.raw[: size.value]
 
     def call(name: str, *arguments: object) -> None:
-        if status := getattr(nvjitlink, name)(*arguments):
+        if status := _entry_point(nvjitlink, name)(*arguments):
             log = output("ErrorLog").rstrip(b"\0").decode(errors="replace") if handle else ""
-            message = f"{name} failed with status {status} ({library})\n{log}"
+            message = f"nvJitLink{name} failed with status {status} ({library})\n{log}"
             raise CompileError(message.strip(), stderr=log)
 
     options = (ctypes.c_char_p * 1)(f"-arch={architecture}".encode())
     try:
-        call("nvJitLinkCreate", ctypes.byref(handle), len(options), options)
+        call("Create", ctypes.byref(handle), len(options), options)
         for data, input_type, name in parts:
             kind = _INPUT_TYPES[str(driver.jit_input_type(input_type))]
-            call("nvJitLinkAddData", handle, kind, data, ctypes.c_size_t(len(data)), name.encode())
-        call("nvJitLinkComplete", handle)
+            call("AddData", handle, kind, data, ctypes.c_size_t(len(data)), name.encode())
+        call("Complete", handle)
         return output("LinkedCubin")
     finally:
         if handle:
-            nvjitlink.nvJitLinkDestroy(ctypes.byref(handle))
+            _entry_point(nvjitlink, "Destroy")(ctypes.byref(handle))

@@ -64,14 +64,14 @@ def choose_target(
     """Take the target from the arguments, the options or the current context, in that order."""
     if format not in FORMATS:
         raise ValueError(f"target is {format!r}; it takes {', '.join(map(repr, FORMATS))}")
-    targets = list(_asked_for(arch, code, format, options))
+    targets = list(_asked_for(arch, code, format, options, will_load))
     if driver.is_simulator() and (will_load or not targets):
         return _simulated_target(targets)
-    return _best_of(targets, format, will_load)._replace(driver_version=_driver_version())
+    return _best_of(targets, format)._replace(driver_version=_driver_version())
 
 
 def _asked_for(
-    arch: str | None, code: str | None, format: str, options: Options
+    arch: str | None, code: str | None, format: str, options: Options, will_load: bool
 ) -> Iterator[Target]:
     """List the code that nvcc would make. The option -arch by itself means PTX as well."""
     archs = [arch] if arch else options.architectures.get("-arch", [])[-1:]
@@ -82,23 +82,22 @@ def _asked_for(
             target = _parse(name, format)
             base = target if virtual in _THIS_DEVICE else _parse(virtual, format)
             yield target._replace(virtual=base.number if base.number < target.number else 0)
-    if not (codes or arch) and archs and archs[0].startswith("sm"):
+    if will_load and not (codes or arch) and archs and archs[0].startswith("sm"):
         yield _parse(archs[0], "ptx")
 
 
-def _best_of(targets: list[Target], format: str, will_load: bool) -> Target:
+def _best_of(targets: list[Target], format: str) -> Target:
     """Choose as a driver would from a fatbin: the newest machine code that runs, or else PTX."""
     if not targets:
         return Target(_current_capability(), format)
     machine_code = [target for target in targets if target.format != "ptx"] or targets
     is_one = len({target.number for target in machine_code}) == 1
-    is_alone = len({(target.number, target.suffix) for target in targets}) == 1
     try:
-        number = None if is_alone and not will_load else _current_capability()
+        number = _current_capability() if len(set(targets)) > 1 else None
     except driver.Error:
         if not is_one:
             raise
-        number = None
+        number = None  # With no device to choose by, the one kind of machine code will do.
     runnable = [target for target in targets if number and target.runs_on(number)]
     if runnable:
         return max(runnable, key=lambda each: (each.format != "ptx", each.number, each.suffix))

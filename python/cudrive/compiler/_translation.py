@@ -110,7 +110,7 @@ class Translation:
         while True:
             repaired = edits.copy()
             host = HostCode(program, repaired, spared)
-            host.leave_out_unnamed(roots, with_variables=failure is not None)
+            host.leave_out_unnamed(roots, only_functions=failure is None)
             outcome = failure if failure and repaired == edits else self._edited(repaired, _QUIET)
             while _has_source_errors(outcome):
                 labelled = self._checked(self._unit.text(*repaired.render(host.labels())), ())

@@ -44,6 +44,8 @@ def for_unit(unit: Unit) -> Iterator[Callable[[Program, Edits], None]]:
         yield _underlying_types
     if unit.has_conditions and any(map(_is_unknown_macro, words)):
         yield _host_conditions
+    if unit.has_conditions and "CUDA_VERSION" in words and "cuda.h" not in unit.system_headers:
+        yield _version_without_header
     if "__has_include" in words and (headers := set(filter(_only_nvcc_has, unit.system_headers))):
         yield functools.partial(_host_headers, headers)
     has_other_int64 = sys.platform != "win32" and _stand_ins.needs_cuda_headers(unit)
@@ -81,6 +83,11 @@ def _host_conditions(program: Program, edits: Edits) -> None:
     for name, place in program.reading.tested.items():
         if _is_unknown_macro(name):
             edits.doubts.append(f"{place}: {name} comes from the host's compiler or its headers")
+
+
+def _version_without_header(program: Program, edits: Edits) -> None:
+    if place := program.reading.tested.get("CUDA_VERSION"):
+        edits.doubts.append(f"{place}: nvcc defines CUDA_VERSION only after #include <cuda.h>")
 
 
 def _host_headers(headers: set[str], program: Program, edits: Edits) -> None:

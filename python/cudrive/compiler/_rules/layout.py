@@ -37,7 +37,7 @@ class _Attribute(NamedTuple):
 
 
 def may_apply(words: AbstractSet[str]) -> bool:
-    return not words.isdisjoint([*_SHORT_FORMS, *_LONG_FORMS])
+    return not words.isdisjoint([*_SHORT_FORMS, *_LONG_FORMS, "pack", "_Pragma"])
 
 
 def agree_on_layout(program: Program, edits: Edits) -> None:
@@ -50,13 +50,13 @@ def agree_on_layout(program: Program, edits: Edits) -> None:
     for (key, name, brace), attributes in zip(classes, own, strict=True):
         is_packed = any(each.is_packed for each in attributes)
         is_aligned = any(each.alignments for each in attributes)
-        under_pragma = changes[bisect.bisect_right(changes, (brace, True)) - 1][1]
+        packing = changes[bisect.bisect_right(changes, brace, key=lambda each: each[0]) - 1][1]
         members = program.members(key, brace)
         data = [each for each in members if each.is_variable and "static" not in each.head]
         holders = [each for each in data if each.head & not_plain and "*" not in each.head]
         marks = [_member_attributes(program, member, taken) for member in data]
         has_bits = any(_is_bit_field(program, member) for member in data)
-        with_pragma = under_pragma and (is_packed or any(marks) or (is_aligned and has_bits))
+        with_pragma = packing and (is_packed or any(marks) or (has_bits and packing != "1"))
         if with_pragma or (is_packed and is_aligned and any(marks)):
             edits.doubt(key, "NVRTC and nvcc combine these ways to pack and align differently")
         elif is_packed and holders:
@@ -96,22 +96,20 @@ def _gather_attributes(
     return attributes
 
 
-def _changes_of_packing(program: Program) -> list[tuple[int, bool]]:
-    """List each word from which `#pragma pack` is in force, or no longer is."""
+def _changes_of_packing(program: Program) -> list[tuple[int, str]]:
+    """List each word at which the value of `#pragma pack` changes, with the new one or ""."""
     operators = [(at, word[9:]) for at, word in enumerate(program.words) if word[:8] == "_Pragma("]
-    changes, pushed = [(-1, False)], []
+    changes, pushed = [(-1, "")], []
     for index, text in sorted([*program.reading.pragmas, *operators], key=lambda each: each[0]):
         name, *arguments = re.findall(r"\w+", text) or [""]
         if name == "pack":
-            is_active = changes[-1][1]
+            value = arguments[-1] if arguments else ""
             if arguments[:1] == ["push"]:
-                pushed.append(is_active)
-                is_active |= len(arguments) > 1
+                pushed.append(changes[-1][1])
+                value = pushed[-1] if value == "push" else value
             elif arguments[:1] == ["pop"]:
-                is_active = pushed.pop() if pushed else False
-            else:
-                is_active = bool(arguments)
-            changes.append((index, is_active))
+                value = pushed.pop() if pushed else ""
+            changes.append((index, value))
     return changes
 
 
