@@ -49,10 +49,12 @@ pybind11_add_module(_core NO_EXTRAS
   bindings/host_memory.cpp
   bindings/interpreter.cpp
   bindings/launch.cpp
+  bindings/launch_checks.cpp
   bindings/module.cpp
   bindings/modules.cpp
   bindings/numpy.cpp
   bindings/packer.cpp
+  bindings/packer_numbers.cpp
   bindings/pools.cpp
   bindings/streams.cpp
   bindings/tensor_maps.cpp)

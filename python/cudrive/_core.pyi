@@ -4,6 +4,7 @@ from typing import Any, SupportsIndex, TypeAlias, final, overload, type_check_on
 
 from typing_extensions import Never, Self
 
+from cudrive.driver._parameters import Parameter
 from cudrive.driver._types import DevicePointer, HostBuffer, MessageHandler, StreamLike
 
 _Dimensions: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
@@ -436,9 +437,13 @@ class Module(_Bound):
     def global_variable(self, name: str, /) -> tuple[int, int]: ...
     def function(
         self,
+        entry: str,
         name: str,
-        parameters: Sequence[tuple[str, int, int]] | None,
-        before_launch: Callable[[bool], Callable[[], object] | None] | None = None,
+        parameters: Sequence[Parameter] | None,
+        unread: int,
+        find_fault: Callable[[int, Any], str | None],
+        synchronises_grid: bool,
+        before_launch: Callable[[bool], Callable[[], object] | None] | None,
         /,
     ) -> Function: ...
 

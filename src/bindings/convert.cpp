@@ -43,6 +43,8 @@ std::uint64_t as_unsigned(py::handle value, const char* name, std::uint64_t most
       concat(name, " must be from 0 to ", most, ", not ", std::string(py::str(integer)), "."));
 }
 
+CUdeviceptr address_in_gpudata(py::handle value) { return address_in(value, "gpudata"); }
+
 std::optional<DevicePointer> find_device_pointer(py::handle object) {
   if (const auto* allocation =
           instance_of<DeviceAllocation>(object.ptr(), device_allocation_type)) {
@@ -50,7 +52,7 @@ std::optional<DevicePointer> find_device_pointer(py::handle object) {
   }
   // Before get_pointer(), which some of the classes that have both leave broken.
   if (const py::object data = optional_attribute(object, names.gpudata)) {
-    return DevicePointer{address_in(data, "gpudata"), {}};
+    return DevicePointer{address_in_gpudata(data), {}};
   }
   if (optional_attribute(object, names.get_pointer)) {
     return DevicePointer{address_in(call_method(object, names.get_pointer), "get_pointer()"), {}};
@@ -64,6 +66,7 @@ std::optional<DevicePointer> find_device_pointer(py::handle object) {
                         {}};
   const py::object stream = description.attr("get")("stream");
   if (!stream.is_none()) pointer.producer = as_stream_handle(stream);
+  pointer.description = description;
   return pointer;
 }
 

@@ -64,8 +64,12 @@ struct DevicePointer {
   CUdeviceptr address;
   // The stream that __cuda_array_interface__ asks its reader to wait for.
   std::optional<CUstream> producer;
+  // The __cuda_array_interface__ that it was read from, if any.
+  py::object description{};
 };
 
+// What a `gpudata` attribute holds.
+CUdeviceptr address_in_gpudata(py::handle value);
 // From an allocation, `gpudata`, `get_pointer()` or __cuda_array_interface__; not from a number.
 std::optional<DevicePointer> find_device_pointer(py::handle object);
 // From those or an integer. Work on `consumer` then waits for the producer's stream.

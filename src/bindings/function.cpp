@@ -24,9 +24,12 @@ bool checks_arguments() {
 }
 
 struct FunctionState {
-  explicit FunctionState(core::Kernel loaded)
+  FunctionState(core::Kernel loaded, py::object find_fault, bool synchronises_grid)
       : kernel(std::move(loaded)),
-        signature(checks_arguments() && kernel.signature() ? &*kernel.signature() : nullptr) {}
+        signature(checks_arguments() && kernel.signature() ? &*kernel.signature() : nullptr),
+        checks(signature ? std::make_unique<LaunchChecks>(kernel, std::move(find_fault),
+                                                          synchronises_grid)
+                         : nullptr) {}
 
   void prepare(const std::string& format) {
     core::Signature given = core::Signature::from_format(format);
@@ -57,6 +60,7 @@ struct FunctionState {
 
   const core::Kernel kernel;
   const core::Signature* const signature;
+  const std::unique_ptr<LaunchChecks> checks;
   std::atomic<const core::Signature*> prepared{nullptr};
   // Never erased: another thread may be launching with an earlier format.
   std::map<std::string, core::Signature> formats;
@@ -122,7 +126,8 @@ PyObject* call_directly(PyObject* self, PyObject* const* arguments, std::size_t 
   const FunctionState& state = *function_object(self).state;
   const auto count = static_cast<std::size_t>(PyVectorcall_NARGS(flags));
   LaunchRequest request{.arguments = {arguments, count},
-                        .before_launch = function_object(self).before_launch};
+                        .before_launch = function_object(self).before_launch,
+                        .checks = state.checks.get()};
   PyObject* texrefs = nullptr;
   PyObject* timed = nullptr;
   read_keywords<8>(keywords, arguments + count,
@@ -157,7 +162,8 @@ PyObject* call_prepared(PyObject* self, PyObject* const* arguments, Py_ssize_t c
                         .grid = arguments[0],
                         .block = arguments[1],
                         .stream = leading == 3 ? arguments[2] : nullptr,
-                        .before_launch = function_object(self).before_launch};
+                        .before_launch = function_object(self).before_launch,
+                        .checks = state.checks.get()};
   read_keywords<3>(keywords, arguments + count,
                    {names.shared_size, names.cooperative, names.cluster},
                    {&request.shared, &request.cooperative, &request.cluster}, state.kernel);
@@ -199,6 +205,16 @@ std::string format_of(py::handle types) {
     }
   }
   return format;
+}
+
+std::string describe_kernel(const core::Kernel& kernel) {
+  if (!kernel.signature()) return concat("<kernel ", kernel.name(), ">");
+  std::string parameters;
+  for (const core::Parameter& parameter : kernel.signature()->parameters()) {
+    parameters += concat(parameters.empty() ? "" : ", ",
+                         parameter.spelling.empty() ? parameter.describe() : parameter.spelling);
+  }
+  return concat("<kernel ", kernel.name(), "(", parameters, ")>");
 }
 
 int traverse_function(PyObject* self, visitproc visit, void* arg) {
@@ -301,8 +317,10 @@ constexpr std::pair<const char*, CUfunction_attribute> attribute_properties[] = 
 
 }  // namespace
 
-py::object make_function(core::Kernel kernel, py::object before_launch) {
-  auto state = std::make_unique<FunctionState>(std::move(kernel));
+py::object make_function(core::Kernel kernel, py::object find_fault, bool synchronises_grid,
+                         py::object before_launch) {
+  auto state =
+      std::make_unique<FunctionState>(std::move(kernel), std::move(find_fault), synchronises_grid);
   py::object self = own(function_type->tp_alloc(function_type, 0));
   function_object(self.ptr()).vectorcall = call_directly;
   function_object(self.ptr()).state = state.release();
@@ -393,8 +411,7 @@ void register_function(py::module_& module) {
       "param_set_texref",
       [](py::handle, py::handle reference) { check_texture_references(py::make_tuple(reference)); },
       py::arg("texref"), "Does nothing: a reference takes effect when it is bound.");
-  method("__repr__",
-         [](py::handle self) { return concat("<kernel ", state_of(self).kernel.name(), ">"); });
+  method("__repr__", [](py::handle self) { return describe_kernel(state_of(self).kernel); });
   property("handle", [](py::handle self) {
     return reinterpret_cast<std::uintptr_t>(state_of(self).kernel.handle());
   });

@@ -6,7 +6,8 @@
 
 namespace cudrive::bindings {
 
-// For `before_launch`, which may be None, see LaunchRequest.
-py::object make_function(core::Kernel kernel, py::object before_launch);
+// LaunchChecks explains the middle two. For `before_launch`, which may be None, see LaunchRequest.
+py::object make_function(core::Kernel kernel, py::object find_fault, bool synchronises_grid,
+                         py::object before_launch);
 
 }  // namespace cudrive::bindings

@@ -88,7 +88,11 @@ void intern_names() {
            .post_call = intern("post_call"),
            .copy_back = intern("_copy_back"),
            .cuda_stream = intern("__cuda_stream__"),
-           .cuda_array_interface = intern("__cuda_array_interface__")};
+           .cuda_array_interface = intern("__cuda_array_interface__"),
+           .layout = intern("_layout"),
+           .dtype = intern("dtype"),
+           .is_dense = intern("is_dense"),
+           .array = intern("array")};
 }
 
 }  // namespace

@@ -43,7 +43,7 @@ struct Names {
   PyObject *block, *grid, *stream, *shared, *shared_size, *texrefs, *time_kernel, *cooperative,
       *cluster;
   PyObject *gpudata, *get_pointer, *get_device_alloc, *pre_call, *post_call, *copy_back;
-  PyObject *cuda_stream, *cuda_array_interface;
+  PyObject *cuda_stream, *cuda_array_interface, *layout, *dtype, *is_dense, *array;
 };
 inline constinit Names names{};
 

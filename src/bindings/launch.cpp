@@ -148,8 +148,11 @@ double launch(const core::Kernel& kernel, const core::Signature* signature,
     throw py::value_error(
         "time_kernel=True waits for the kernel, so it cannot be used with a stream.");
   }
-  Packer packer(kernel.name());
+  Packer packer(kernel.name(), request.checks);
   signature ? packer.pack(*signature, request.arguments) : packer.pack_unchecked(request.arguments);
+  if (request.checks && request.checks->synchronises_grid() && !shape.cooperative) [[unlikely]] {
+    request.checks->note_uncooperative_launch();
+  }
 
   if (request.timed || request.before_launch || !packer.handlers.empty() ||
       !packer.producers.empty() || core::Graph::any_capturing()) [[unlikely]] {

@@ -18,6 +18,8 @@ struct LaunchRequest {
   // Called with whether a graph is being captured. What it returns, unless None, is called after
   // the launch.
   PyObject* before_launch = nullptr;
+  // Null if the checks are off.
+  LaunchChecks* checks = nullptr;
   bool timed = false;
 };
 

@@ -10,20 +10,36 @@
 namespace cudrive::bindings {
 namespace {
 
-// The kind (its letter in PTX, or s for a struct), the size and the alignment.
-using Declaration = std::vector<std::tuple<char, std::size_t, std::size_t>>;
+// The Parameter of cudrive.driver._parameters.
+using Declaration = std::vector<std::tuple<char, std::size_t, std::size_t, std::size_t, std::string,
+                                           std::optional<std::pair<char, std::size_t>>>>;
 
-std::vector<core::Parameter> declared_parameters(const Declaration& declaration) {
-  using core::ParameterType;
+core::ParameterType type_of_kind(char kind) {
+  using enum core::ParameterType;
+  constexpr std::pair<char, core::ParameterType> kinds[] = {
+      {'I', integer}, {'i', integer}, {'u', integer}, {'P', integer},  {'b', boolean},
+      {'f', real},    {'B', bfloat},  {'c', complex}, {'S', structure}};
+  const auto* const found =
+      std::ranges::find(kinds, kind, &std::pair<char, core::ParameterType>::first);
+  return found == std::end(kinds) ? unknown : found->second;
+}
+
+core::Signature declared_signature(const Declaration& declaration, std::size_t unread) {
   std::vector<core::Parameter> parameters;
-  for (const auto& [kind, size, alignment] : declaration) {
-    const ParameterType type = kind == 'u'   ? ParameterType::integer
-                               : kind == 'f' ? ParameterType::real
-                               : kind == 's' ? ParameterType::structure
-                                             : ParameterType::unknown;
-    parameters.push_back({type, size, std::max<std::size_t>(alignment, 1)});
+  for (const auto& [kind, size, alignment, offset, spelling, member] : declaration) {
+    core::Parameter parameter{
+        type_of_kind(kind), size,       std::max<std::size_t>(alignment, 1), offset,
+        spelling,           kind == 'P'};
+    if (member) {
+      parameter.member = type_of_kind(member->first);
+      parameter.member_size = member->second;
+    }
+    const char number = member ? member->first : kind;
+    if (number == 'i') parameter.sign = core::ParameterType::signed_integer;
+    if (number == 'u') parameter.sign = core::ParameterType::unsigned_integer;
+    parameters.push_back(std::move(parameter));
   }
-  return parameters;
+  return core::Signature(std::move(parameters), unread);
 }
 
 // Runs a compilation, and tells `handler` how it went, whether or not it failed.
@@ -59,17 +75,15 @@ void register_modules(py::module_& module) {
           "handle",
           [](const Module& self) { return reinterpret_cast<std::uintptr_t>(self.handle()); })
       .def("global_variable", &Module::global, py::arg("name"))
-      .def(
-          "function",
-          [](std::shared_ptr<Module> self, std::string name,
-             const std::optional<Declaration>& declaration, py::object before_launch) {
-            std::optional<std::vector<core::Parameter>> declared;
-            if (declaration) declared = declared_parameters(*declaration);
-            return make_function(
-                core::Kernel(std::move(self), std::move(name), std::move(declared)),
-                std::move(before_launch));
-          },
-          py::arg("name"), py::arg("declaration"), py::arg("before_launch") = py::none());
+      .def("function", [](std::shared_ptr<Module> self, const std::string& entry, std::string name,
+                          const std::optional<Declaration>& declaration, std::size_t unread,
+                          py::object find_fault, bool synchronises_grid, py::object before_launch) {
+        std::optional<core::Signature> declared;
+        if (declaration) declared = declared_signature(*declaration, unread);
+        return make_function(
+            core::Kernel(std::move(self), entry, std::move(name), std::move(declared)),
+            std::move(find_fault), synchronises_grid, std::move(before_launch));
+      });
 
   module.def("link", [](const std::vector<std::tuple<int, std::string, std::string>>& parts,
                         const core::Jit::Options& options, bool verbose, py::handle handler) {

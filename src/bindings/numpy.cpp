@@ -28,7 +28,10 @@ Scalar scalar_kind(PyObject* object) {
   if (PyArray_IsScalar(object, Floating)) return Scalar::real;
   if (PyArray_IsScalar(object, ComplexFloating)) return Scalar::complex;
   if (PyArray_IsScalar(object, Bool)) return Scalar::boolean;
-  return PyArray_IsScalar(object, Void) ? Scalar::structure : Scalar::none;
+  if (PyArray_IsScalar(object, Void)) return Scalar::structure;
+  return PyArray_IsScalar(object, Flexible) || PyArray_IsScalar(object, Datetime)
+             ? Scalar::none
+             : Scalar::extension;
 }
 
 std::optional<long long> common_integer(PyObject* object) {
@@ -37,6 +40,17 @@ std::optional<long long> common_integer(PyObject* object) {
   if (type == &PyLongArrType_Type) return PyArrayScalar_VAL(object, Long);
   if (type == &PyUIntArrType_Type) return PyArrayScalar_VAL(object, UInt);
   return std::nullopt;
+}
+
+std::optional<double> common_real(PyObject* object) {
+  if (Py_TYPE(object) == &PyFloatArrType_Type) return PyArrayScalar_VAL(object, Float);
+  return std::nullopt;
+}
+
+PyObject* dtype_if_contiguous(PyObject* array) {
+  return PyArray_ISONESEGMENT(as_array(array))
+             ? reinterpret_cast<PyObject*>(PyArray_DESCR(as_array(array)))
+             : nullptr;
 }
 
 bool is_array(PyObject* object) { return PyArray_Check(object); }

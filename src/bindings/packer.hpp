@@ -1,9 +1,11 @@
 // Python arguments, written into a kernel's parameter buffer.
 #pragma once
 
+#include <cstring>
 #include <span>
 
 #include "bindings/convert.hpp"
+#include "bindings/launch_checks.hpp"
 #include "bindings/numpy.hpp"
 #include "core/signature.hpp"
 
@@ -11,10 +13,15 @@ namespace cudrive::bindings {
 
 using Arguments = std::span<PyObject* const>;
 
+inline std::size_t byte_count(PyObject* object) {
+  return HostBuffer(object, "A kernel's argument", HostBuffer::Access::read).size();
+}
+
 // One for each launch, so threads share nothing.
 class Packer {
  public:
-  explicit Packer(const std::string& kernel) : kernel_(kernel) {}
+  // With no `checks`, nothing warns.
+  Packer(const std::string& kernel, LaunchChecks* checks) : kernel_(kernel), checks_(checks) {}
   Packer(const Packer&) = delete;
   Packer& operator=(const Packer&) = delete;
 
@@ -38,22 +45,31 @@ class Packer {
   };
 
   void reserve(std::size_t size);
+  void pack_loosely(const core::Signature& signature, Arguments arguments);
+  void put_all(const core::Signature& signature, Arguments arguments);
   bool put_common(const Slot& slot, PyObject* argument);
+  bool put_gpu_array(const Slot& slot, PyObject* argument);
   void put(const Slot& slot, PyObject* argument);
-  void put_numpy_scalar(const Slot& slot, PyObject* scalar, numpy::Scalar kind);
   void put_array(const Slot& slot, PyObject* array);
   void put_object(const Slot& slot, PyObject* object);
-  void put_integer(const Slot& slot, PyObject* integer, PyObject* argument);
-  void put_bits(const Slot& slot, std::uint64_t bits, bool negative, PyObject* argument);
-  void put_real(const Slot& slot, PyObject* argument);
-  void put_complex(const Slot& slot, PyObject* argument);
+  bool put_device_memory(const Slot& slot, PyObject* object);
   void put_pointer(const Slot& slot, CUdeviceptr address, PyObject* argument);
   void put_bytes(const Slot& slot, PyObject* argument);
+
+  // In packer_numbers.cpp.
+  void put_numpy_scalar(const Slot& slot, PyObject* scalar, numpy::Scalar kind);
+  bool put_ctypes_scalar(const Slot& slot, PyObject* object);
+  void put_integer(const Slot& slot, PyObject* integer, PyObject* argument);
+  void put_bits(const Slot& slot, std::uint64_t bits, bool negative, PyObject* argument);
+  void check_range(const Slot& slot, std::uint64_t bits, bool negative, PyObject* argument);
+  void put_real(const Slot& slot, PyObject* number, PyObject* argument);
+  void put_complex(const Slot& slot, PyObject* argument);
   float narrowed(const Slot& slot, double value, PyObject* argument) const;
-  std::optional<CUdeviceptr> pointer_in(PyObject* object);
 
   template <class Value>
-  void store(const Slot& slot, const Value& value);
+  void store(const Slot& slot, const Value& value) {
+    std::memcpy(buffer_ + slot.parameter.offset, &value, sizeof value);
+  }
 
   std::string about(const Slot& slot) const;
   [[noreturn]] void refuse(const Slot& slot, PyObject* argument,
@@ -62,6 +78,7 @@ class Packer {
   [[noreturn]] void refuse_count(const core::Signature& signature, std::size_t given) const;
 
   const std::string& kernel_;
+  LaunchChecks* const checks_;
   std::size_t size_ = 0;
   char* buffer_ = small_;
   std::unique_ptr<char[]> large_;

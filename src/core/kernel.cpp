@@ -45,13 +45,17 @@ std::string shape_text(const Dimensions& size) {
   return concat("(", size[0], ", ", size[1], ", ", size[2], ")");
 }
 
-Kernel::Kernel(std::shared_ptr<Module> module, std::string name,
-               std::optional<std::vector<Parameter>> declared)
+Kernel::Kernel(std::shared_ptr<Module> module, const std::string& entry, std::string name,
+               std::optional<Signature> declared)
     : module_(std::move(module)), name_(std::move(name)) {
   const Context::Use use(module_->context(), "The module");
   const Pushed pushed(module_->context());
-  handle_ = driver::query(cu::moduleGetFunction, module_->handle(), name_.c_str());
+  handle_ = driver::query(cu::moduleGetFunction, module_->handle(), entry.c_str());
   signature_ = Signature::of(handle_, std::move(declared));
+  // Beyond 16 bytes, an alignment counts from an address that differs between architectures.
+  const auto may_be_over_aligned = [](const Parameter& parameter) { return parameter.size > 16; };
+  passes_pointers_ = signature_ && !driver::provides(cu::funcGetParamInfo) &&
+                     std::ranges::any_of(signature_->parameters(), may_be_over_aligned);
 }
 
 CUfunction Kernel::handle() const {
@@ -128,14 +132,23 @@ void Kernel::launch(const LaunchShape& shape, const Stream* stream, void* argume
   void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, arguments, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
                    CU_LAUNCH_PARAM_END};
   // The driver checks the limits. Finding which one was exceeded costs nothing until it says so.
-  void** const buffer = size > 0 ? extra : nullptr;
+  std::vector<void*> pointers;
+  // A graph takes a cooperative launch in no other form.
+  if ((passes_pointers_ || shape.cooperative) && signature_ && size == signature_->size())
+      [[unlikely]] {
+    for (const Parameter& parameter : signature_->parameters()) {
+      pointers.push_back(static_cast<char*>(arguments) + parameter.offset);
+    }
+  }
+  void** const each = pointers.empty() ? nullptr : pointers.data();
+  void** const buffer = size > 0 && !each ? extra : nullptr;
   const bool extended = shape.cooperative || shape.cluster;
   const CUresult status =
       extended ? driver::attempt(cu::launchKernelEx, LaunchConfig(shape, queue).get(), handle_,
-                                 nullptr, buffer)
+                                 each, buffer)
                : driver::attempt(cu::launchKernel, handle_, shape.grid[0], shape.grid[1],
                                  shape.grid[2], shape.block[0], shape.block[1], shape.block[2],
-                                 shape.shared_bytes, queue, nullptr, buffer);
+                                 shape.shared_bytes, queue, each, buffer);
   if (status != CUDA_SUCCESS) [[unlikely]] {
     throw Error(extended ? "cuLaunchKernelEx" : "cuLaunchKernel", status,
                 explain_refusal(*this, shape, status, stream));

@@ -28,8 +28,9 @@ struct LaunchShape {
 
 class Kernel {
  public:
-  Kernel(std::shared_ptr<Module> module, std::string name,
-         std::optional<std::vector<Parameter>> declared);
+  // `entry` is its name in the module, and `name` is what messages call it.
+  Kernel(std::shared_ptr<Module> module, const std::string& entry, std::string name,
+         std::optional<Signature> declared);
 
   const std::string& name() const { return name_; }
   // Nothing if neither the driver nor the compiler told it.
@@ -54,6 +55,8 @@ class Kernel {
   const std::string name_;
   CUfunction handle_ = nullptr;
   std::optional<Signature> signature_;
+  // Whether the driver must place the arguments, because their offsets are not certain.
+  bool passes_pointers_ = false;
 };
 
 }  // namespace cudrive::core

@@ -1,7 +1,9 @@
 #include "core/signature.hpp"
 
 #include <algorithm>
+#include <span>
 #include <stdexcept>
+#include <utility>
 
 #include "driver/gate.hpp"
 
@@ -48,9 +50,33 @@ bool ask_driver(CUfunction function, std::size_t index, Parameter& parameter) {
   return false;
 }
 
-}  // namespace
+// The fields that fill `whole` exactly, from the start of `given`. Empty if none do.
+std::vector<Parameter> fields_of(const Parameter& whole, std::span<const Parameter> given) {
+  Parameter member = whole.first_member();
+  if (member.type == ParameterType::complex) {
+    member.type = ParameterType::real;
+    member.size /= 2;
+  }
+  std::vector<Parameter> fields;
+  std::size_t end = 0;
+  for (auto next = given.begin(); next != given.end() && end < whole.size; ++next) {
+    const bool converts = whole.member_size > 0 && next->type != ParameterType::raw;
+    Parameter field = converts ? member : *next;
+    if (field.size == 0) return {};
+    // Only a format has offsets, and with them its own padding.
+    const std::size_t stated = next->offset - given.front().offset;
+    end = converts ? end : round_up(std::max(end, stated), field.alignment);
+    field.offset = whole.offset + end;
+    field.position = whole.position;
+    field.spelling = whole.spelling.empty() ? "" : "a field of " + whole.spelling;
+    end += field.size;
+    fields.push_back(std::move(field));
+  }
+  if (end != whole.size) fields.clear();
+  return fields;
+}
 
-std::string Parameter::describe() const {
+std::string describe_kind(ParameterType type, std::size_t size) {
   const std::string bits = concat(size == 1 ? "an " : "a ", size * 8, "-bit ");
   switch (type) {
     case ParameterType::integer:
@@ -61,6 +87,10 @@ std::string Parameter::describe() const {
       return bits + "unsigned integer";
     case ParameterType::real:
       return bits + "float";
+    case ParameterType::boolean:
+      return "a truth value";
+    case ParameterType::bfloat:
+      return "a bfloat16";
     case ParameterType::complex:
       return bits + "complex number";
     case ParameterType::structure:
@@ -73,32 +103,53 @@ std::string Parameter::describe() const {
   return concat(size, " bytes of unknown type");
 }
 
-Signature::Signature(std::vector<Parameter> parameters) : parameters_(std::move(parameters)) {
-  std::size_t end = 0;
+}  // namespace
+
+Parameter Parameter::first_member() const {
+  Parameter first = *this;
+  first.type = member;
+  first.size = member_size;
+  first.member_size = 0;
+  return first;
+}
+
+std::string Parameter::describe() const {
+  const std::string kind =
+      is_pointer ? "a pointer" : describe_kind(wraps_a_number() ? member : type, size);
+  return spelling.empty() ? kind : concat(spelling, ", ", kind);
+}
+
+Signature::Signature(std::vector<Parameter> parameters, std::size_t unread)
+    : parameters_(std::move(parameters)), unread_(std::min(unread, parameters_.size())) {
+  std::size_t position = 0;
   for (Parameter& parameter : parameters_) {
-    parameter.offset = round_up(std::max(end, parameter.offset), parameter.alignment);
-    end = parameter.offset + parameter.size;
-    if (parameter.size > most_parameter_bytes || end > most_parameter_bytes) {
+    parameter.position = position++;
+    parameter.offset = round_up(std::max(size_, parameter.offset), parameter.alignment);
+    size_ = parameter.offset + parameter.size;
+    if (parameter.size > most_parameter_bytes || size_ > most_parameter_bytes) {
       throw std::invalid_argument(
           concat("A kernel's parameters are limited to ", most_parameter_bytes, " bytes."));
     }
   }
 }
 
-std::optional<Signature> Signature::of(CUfunction function,
-                                       std::optional<std::vector<Parameter>> declared) {
-  if (!driver::provides(cu::funcGetParamInfo)) {
-    return declared ? std::optional(Signature(std::move(*declared))) : std::nullopt;
-  }
+std::optional<Signature> Signature::of(CUfunction function, std::optional<Signature> declared) {
+  if (!driver::provides(cu::funcGetParamInfo)) return declared;
+  // The driver has no count to give, and tools report a question too many as the program's error.
+  const std::size_t count = declared ? declared->parameters_.size() : SIZE_MAX;
   std::vector<Parameter> found;
-  for (Parameter next{ParameterType::unknown, 0, 1}; ask_driver(function, found.size(), next);) {
+  for (Parameter next{ParameterType::unknown, 0, 1};
+       found.size() < count && ask_driver(function, found.size(), next);) {
     found.push_back(next);
   }
+  if (!declared) return Signature(std::move(found));
   // Declarations that do not fit are another kernel's, and say nothing of this one.
-  if (declared && std::ranges::equal(found, *declared, {}, &Parameter::size, &Parameter::size)) {
-    for (std::size_t i = 0; i < found.size(); ++i) found[i].type = (*declared)[i].type;
+  if (!std::ranges::equal(found, declared->parameters_, {}, &Parameter::size, &Parameter::size)) {
+    return of(function, std::nullopt);
   }
-  return Signature(std::move(found));
+  for (std::size_t i = 0; i < count; ++i) declared->parameters_[i].offset = found[i].offset;
+  declared->size_ = Signature(std::move(found)).size_;
+  return declared;
 }
 
 Signature Signature::from_format(std::string_view format) {
@@ -142,34 +193,68 @@ Signature Signature::placing(const Signature& format) const {
   if (std::ranges::equal(parameters_, format.parameters_, {}, &Parameter::size, &Parameter::size)) {
     for (std::size_t i = 0; i < parameters_.size(); ++i)
       placed.parameters_[i].offset = parameters_[i].offset;
+    placed.size_ = size_;
   }
   return placed;
 }
 
 std::string Signature::advice_on_count(std::size_t given) const {
-  const auto may_have_fields = [](const Parameter& parameter) {
-    return parameter.type == ParameterType::structure || parameter.type == ParameterType::unknown;
-  };
-  if (given <= parameters_.size() || std::ranges::none_of(parameters_, may_have_fields)) return {};
-  return "\nA struct or vector is one argument: a structured NumPy scalar, or its bytes. To pass "
-         "it field by field, set CUDRIVE_CHECK_ARGS=0.";
+  if (given <= parameters_.size() || std::ranges::none_of(parameters_, &Parameter::may_have_fields))
+    return {};
+  return "\nA struct or vector is one argument, such as a structured NumPy scalar, or else NumPy "
+         "scalars "
+         "that fill it exactly, padding included. CUDRIVE_CHECK_ARGS=0 packs arguments with no "
+         "check.";
+}
+
+std::optional<Signature> Signature::matched_to(const std::vector<Parameter>& given) const {
+  Signature matched = *this;
+  if (given.size() == parameters_.size()) return matched;
+  matched.parameters_.clear();
+  std::span<const Parameter> rest = given;
+  for (const Parameter& parameter : parameters_) {
+    if (rest.empty()) {
+      if (parameter.position + unread_ < parameters_.size()) return std::nullopt;
+      break;
+    }
+    std::vector<Parameter> fields;
+    // A number is the whole of a struct that wraps one, though a complex one may come in halves.
+    const bool is_whole =
+        rest.front().size == parameter.size ||
+        (parameter.wraps_a_number() && (parameter.member != ParameterType::complex ||
+                                        rest.front().type == ParameterType::complex));
+    if (parameter.may_have_fields() && !is_whole) {
+      fields = fields_of(parameter, rest);
+      if (fields.empty()) return std::nullopt;
+    } else {
+      fields.push_back(parameter);
+    }
+    rest = rest.subspan(fields.size());
+    matched.parameters_.insert(matched.parameters_.end(), fields.begin(), fields.end());
+  }
+  return rest.empty() ? std::optional(matched) : std::nullopt;
 }
 
 Signature Signature::refined_by(const Signature& format, const std::string& kernel) const {
-  if (format.parameters_.size() != parameters_.size()) {
+  std::optional<Signature> refined = matched_to(format.parameters_);
+  if (!refined) {
     throw std::invalid_argument(concat(
         "prepare() was given ", format.parameters_.size(), " argument types, but kernel '", kernel,
         "' takes ", parameters_.size(), " arguments.", advice_on_count(format.parameters_.size())));
   }
-  Signature refined = *this;
-  for (std::size_t i = 0; i < parameters_.size(); ++i) {
-    Parameter& actual = refined.parameters_[i];
+  for (std::size_t i = 0; i < format.parameters_.size(); ++i) {
+    Parameter& actual = refined->parameters_[i];
     const Parameter& given = format.parameters_[i];
-    const bool typed = actual.type == ParameterType::integer || actual.type == ParameterType::real;
-    if (typed && given.type != ParameterType::raw) {
+    const ParameterType number = actual.wraps_a_number() ? actual.member : actual.type;
+    // Python's struct has no letter for a bfloat16, so 16-bit floats are given by their bits.
+    const bool asks_for_bits =
+        given.type == ParameterType::raw ||
+        (is_real(number) && actual.size == 2 && is_integer(given.type) && given.size == 2);
+    if (number != ParameterType::unknown && number != ParameterType::structure && !asks_for_bits) {
       // The kernel's own type stands, and each value is converted to it or refused.
       if (is_integer(actual.type) && is_integer(given.type) && given.size == actual.size) {
         actual.type = given.type;
+        actual.sign = ParameterType::integer;
       }
     } else if (given.size == actual.size) {
       actual.type = given.type;
@@ -179,7 +264,7 @@ Signature Signature::refined_by(const Signature& format, const std::string& kern
                                          actual.describe(), "."));
     }
   }
-  return refined;
+  return *refined;
 }
 
 }  // namespace cudrive::core

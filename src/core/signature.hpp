@@ -15,10 +15,12 @@ enum class ParameterType {
   unknown,  // Only the size is known.
   raw,      // prepare() asked for bytes, whatever they mean.
   structure,
-  integer,  // PTX does not tell signed from unsigned, nor a pointer from a 64-bit integer.
+  integer,  // Either sign is taken. At 64 bits, so is a pointer.
   signed_integer,
   unsigned_integer,
+  boolean,
   real,
+  bfloat,
   complex,
 };
 
@@ -27,27 +29,50 @@ constexpr bool is_integer(ParameterType type) {
          type == ParameterType::unsigned_integer;
 }
 
+constexpr bool is_real(ParameterType type) {
+  return type == ParameterType::real || type == ParameterType::bfloat;
+}
+
 struct Parameter {
   ParameterType type;
   std::size_t size;
   std::size_t alignment;
   std::size_t offset = 0;
 
-  // "a 32-bit float", and so on.
+  // The rest comes from the kernel's C++ signature, if that is known.
+  std::string spelling{};
+  bool is_pointer = false;
+  // The sign that an integer is declared with. A value of the other sign only warns.
+  ParameterType sign = ParameterType::integer;
+  // The one type of number that fills a struct. A __half is a struct with one such member.
+  ParameterType member = ParameterType::unknown;
+  std::size_t member_size = 0;
+  // Which of the kernel's parameters this is, or is a field of.
+  std::size_t position = 0;
+
+  bool may_have_fields() const {
+    return type == ParameterType::structure || type == ParameterType::unknown;
+  }
+  bool wraps_a_number() const { return type == ParameterType::structure && member_size == size; }
+  // The first member, for a struct that has one type of them.
+  Parameter first_member() const;
+  // "float, a 32-bit float", and so on.
   std::string describe() const;
 };
 
 class Signature {
  public:
-  // Lays the parameters out by their alignments.
-  explicit Signature(std::vector<Parameter> parameters);
+  // Lays the parameters out by their alignments. The kernel never reads the last `unread` of them.
+  explicit Signature(std::vector<Parameter> parameters, std::size_t unread = 0);
 
   // From the driver's offsets and the compiler's declarations, or whichever of them there is.
-  static std::optional<Signature> of(CUfunction function,
-                                     std::optional<std::vector<Parameter>> declared);
+  static std::optional<Signature> of(CUfunction function, std::optional<Signature> declared);
   // From a format in the letters of Python's struct module, with F and D for complex numbers.
   static Signature from_format(std::string_view format);
 
+  // This signature with one parameter for each of `given`, which may leave out what is never read,
+  // or fill a struct exactly with its fields. A size of zero is a number of no fixed type.
+  std::optional<Signature> matched_to(const std::vector<Parameter>& given) const;
   // This signature, with what `format` adds to its types. Throws if the two disagree.
   Signature refined_by(const Signature& format, const std::string& kernel) const;
 
@@ -59,12 +84,12 @@ class Signature {
 
   const std::vector<Parameter>& parameters() const { return parameters_; }
   // With no padding at the end, which the driver refuses.
-  std::size_t size() const {
-    return parameters_.empty() ? 0 : parameters_.back().offset + parameters_.back().size;
-  }
+  std::size_t size() const { return size_; }
 
  private:
   std::vector<Parameter> parameters_;
+  std::size_t unread_;
+  std::size_t size_ = 0;
 };
 
 inline constexpr std::size_t most_parameter_bytes = 32764;

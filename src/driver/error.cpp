@@ -77,6 +77,17 @@ const char* particular_sticky_cause(CUresult status) {
   }
 }
 
+struct Suspect {
+  std::mutex mutex;
+  std::string cause;
+};
+
+std::string suspected_cause(CUresult status) {
+  Suspect& suspect = process::leaked<Suspect>();
+  const std::lock_guard lock(suspect.mutex);
+  return status != CUDA_ERROR_LAUNCH_FAILED || suspect.cause.empty() ? "" : "\n" + suspect.cause;
+}
+
 std::string sticky_cause(const driver::Table* table, CUresult status) {
   const bool was_reported = sticky_reports++ > 0;
   if (const char* cause = particular_sticky_cause(status)) {
@@ -90,7 +101,8 @@ std::string sticky_cause(const driver::Table* table, CUresult status) {
       "A kernel faulted. Launches are asynchronous, so it may have been launched well before "
       "this call. Every later call in this context fails the same way: fix the kernel and "
       "restart the process.",
-      table->simulator ? "" : " CUDRIVE_DRIVER=sim names the faulting thread and source line.");
+      table->simulator ? "" : " CUDRIVE_DRIVER=sim names the faulting thread and source line.",
+      suspected_cause(status));
 }
 
 std::string no_device_cause() {
@@ -207,6 +219,12 @@ bool is_sticky(CUresult status) {
 }
 
 int faults_raised() { return sticky_reports; }
+
+void suspect_of_trapping(const std::string& cause) {
+  Suspect& suspect = process::leaked<Suspect>();
+  const std::lock_guard lock(suspect.mutex);
+  suspect.cause = cause;
+}
 
 void remember_fault(CUresult status) {
   remembered_fault = status;

@@ -45,6 +45,9 @@ bool is_sticky(CUresult status);
 // How many errors have reported such a fault.
 int faults_raised();
 
+// `cause` is added to the report of a later trap, of which the driver says nothing.
+void suspect_of_trapping(const std::string& cause);
+
 // For a sticky fault that was seen where nothing can be thrown.
 void remember_fault(CUresult status);
 // That fault, unless an exception has reported one.

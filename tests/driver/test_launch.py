@@ -379,9 +379,6 @@ def test_a_kernel_has_attributes_and_takes_new_ones(kernel):
 def test_an_unknown_kernel_lists_those_that_exist(kernel, sizes_only):
     with pytest.raises(cuda.LogicError, match=r"no kernel named 'thrice'.*twice"):
         kernel("thrice")
-    mangled = compiler.SourceModule("__global__ void scale(float *x) {}", no_extern_c=True)
-    with pytest.raises(cuda.LogicError, match="mangling made it _Z5scalePf"):
-        mangled.get_function("scale")
 
 
 FLAT = """
@@ -391,7 +388,7 @@ FLAT = """
     out = np.zeros(2, "f")
     try:
         pair = SourceModule(source).get_function("pair")
-        pair(cuda.Out(out), np.float32(1), np.float32(2), block=(1, 1, 1))
+        pair(cuda.Out(out), np.float32([1, 2]).view("d")[0], block=(1, 1, 1))
         print(out.tolist())
     except (TypeError, cuda.LogicError) as error:
         print(error)
@@ -402,24 +399,13 @@ FLAT = """
     ("env", "words"),
     [
         ({"CUDRIVE_CHECK_ARGS": "0"}, "[1.0, 2.0]"),
-        ({"CUDRIVE_CHECK_ARGS": "1"}, "takes 2 arguments"),
+        ({"CUDRIVE_CHECK_ARGS": "1"}, "a struct of 8 bytes"),
         ({"CUDRIVE_CHECK_ARGS": "off"}, "Valid values are 1"),
-        ({"CUDRIVE_DRIVER": "sim", "CUDRIVE_SIM_VERSION": "12000"}, "takes 2 arguments"),
+        ({"CUDRIVE_DRIVER": "sim", "CUDRIVE_SIM_VERSION": "12000"}, "a struct of 8 bytes"),
     ],
 )
 def test_the_checks_can_be_switched_off_and_need_no_new_driver(env, words):
     assert words in output_of(FLAT, env=env)
-
-
-def test_a_struct_given_field_by_field_is_told_of_the_switch(context):
-    module = compiler.SourceModule("__global__ void vector(int3 v) {} __global__ void one(int) {}")
-    vector, one = module.get_function("vector"), module.get_function("one")
-    with pytest.raises(TypeError, match="CUDRIVE_CHECK_ARGS=0"):
-        vector(*np.int32([1, 2, 3]), block=(1, 1, 1))
-    with pytest.raises(ValueError, match="CUDRIVE_CHECK_ARGS=0"):
-        vector.prepare("3i")
-    with pytest.raises(TypeError, match=r"32-bit integer$"):
-        one(1, 2, block=(1, 1, 1))
 
 
 def test_python_numbers_and_the_array_layer_work_with_the_checks_off():

@@ -2,14 +2,17 @@
 
 import gc
 import pickle
+import warnings
 import weakref
 
 import numpy as np
 import pytest
+from support import output_of
 
 import cudrive.driver as cuda
 from cudrive import gpuarray
 from cudrive.compiler import SourceModule
+from cudrive.warnings import ArgumentWarning
 
 pytestmark = pytest.mark.usefixtures("context")
 
@@ -237,3 +240,27 @@ def test_a_tensor_map_needs_a_device_array_and_whole_numbers():
         cuda.TensorMap(cuda.mem_alloc(64), 4)
     with pytest.raises(TypeError, match="box must be a tuple of integers"):
         cuda.TensorMap(gpuarray.empty(16, "f"), 4.0)
+
+
+def test_only_a_kernel_that_synchronises_its_grid_asks_for_a_cooperative_launch(grid_module):
+    data = gpuarray.zeros(4, "i")
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        grid_module.get_function("rank")(data, block=4)
+        with pytest.raises(ArgumentWarning, match=r"'rotate'.*cooperative=True"):
+            grid_module.get_function("rotate")(data, data, block=4)
+    assert data.get().tolist() == [0, 1, 2, 3]
+
+
+def test_the_fault_of_an_uncooperative_launch_is_explained():
+    code = """
+        import sys, cudrive.autoinit, cudrive.driver as cuda
+        from cudrive.compiler import SourceModule
+        data = cuda.to_device(bytes(16))
+        try:
+            SourceModule(sys.argv[1]).get_function("rotate")(data, data, block=4)
+            cuda.Context.synchronize()
+        except cuda.Error as error:
+            print(error)
+    """
+    assert "Kernel 'rotate' synchronises its grid" in output_of(code, GRID)

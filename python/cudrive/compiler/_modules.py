@@ -7,17 +7,46 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cudrive import driver
+from cudrive.driver._declarations import declarations_in
+from cudrive.warnings import CompilerWarning, warn
 
 from ._cache import CacheDir
 from ._compile import Request, StrPath, describe_compiler, folder_list
 from ._errors import CompilerNotFoundError, install_advice
-from ._image import CompilerInfo, Image, declarations_in, make_image
+from ._image import CompilerInfo, Image, make_image
 from ._installations import find_nvjitlink, static_library_folders
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 _DEVICE_RUNTIME = "cudadevrt"
+
+
+class _Instances:
+    """The instances of a source's templates that were compiled on demand."""
+
+    def __init__(self, build: Callable[[list[str]], "CudaModule"]) -> None:
+        self._build = build
+        self._context = driver.Context.get_current()
+        self._modules: dict[str, driver.Module] = {}
+
+    def module_with(self, name: str, original: driver.Module) -> driver.Module:
+        if name in self._modules:
+            return self._modules[name]
+        with self._context or contextlib.nullcontext():
+            module = self._build([name]).module
+        entry = module._entry_for(name)
+        if entry and original._entry_for(entry):  # It is there, under another spelling.
+            original._add_name(name, entry)
+            return original
+        if variables := module._variables_used_by(name):
+            warn(
+                f"{name} was compiled as a module of its own, with its own copy of "
+                f"{', '.join(variables)}. To share variables with get_global() and the other "
+                f"kernels, make the module with name_expressions=[{name!r}].",
+                CompilerWarning,
+            )
+        return self._modules.setdefault(name, module)
 
 
 class CudaModule:
@@ -28,9 +57,17 @@ class CudaModule:
     compiler: CompilerInfo | None = None
     """The compiler that built it."""
 
+    _instances: "_Instances | None" = None
+
     def get_function(self, name: str) -> driver.Function:
-        """Return the kernel called `name`."""
-        return self._loaded().get_function(name)
+        """Return the kernel called `name`, such as ``"k"``, ``"ns::k"`` or ``"k<float, 4>"``.
+
+        An instance of a template that the module lacks is compiled now, as a module of its own.
+        """
+        module = self._loaded()
+        if self._instances and module._entry_for(name) is None and "<" in name:
+            module = self._instances.module_with(name, module)
+        return module.get_function(name)
 
     def get_global(self, name: str) -> Any:
         """Return the address and the size of a ``__device__`` or ``__constant__`` variable."""
@@ -79,6 +116,8 @@ class SourceModule(CudaModule):
     :param code: the architecture of the machine code, where `arch` is a virtual one.
     :param cache_dir: the cache's folder. None means the user's own, and False means no cache.
     :param include_dirs: a list of folders to search for headers.
+    :param name_expressions: instances of templates, such as ``"k<float, 4>"``, to compile with the
+        source. They share its ``__device__`` and ``__constant__`` variables.
     """
 
     def __init__(
@@ -92,10 +131,18 @@ class SourceModule(CudaModule):
         code: str | None = None,
         cache_dir: CacheDir = None,
         include_dirs: Iterable[StrPath] | None = None,
+        *,
+        name_expressions: Sequence[str] = (),
     ) -> None:
         driver.Context.get_device()  # With no context, say so before the time is spent compiling.
         request = Request(nvcc, keep, no_extern_c, arch, code, cache_dir, folder_list(include_dirs))
-        self._load(request.compile(source, options))
+        options = _reusable(options)
+        self._load(request.compile(source, options, name_expressions=name_expressions))
+        self._instances = _Instances(
+            lambda names: SourceModule(
+                source, request.nvcc, options, *request[1:], name_expressions=names
+            )
+        )
 
 
 class DynamicModule(CudaModule):
@@ -130,10 +177,17 @@ class DynamicModule(CudaModule):
         self.linker = driver.Linker(message_handler, link_options, log_verbose)
 
     def add_source(
-        self, source: str, nvcc_options: Iterable[StrPath] | None = None, name: str = "kernel.ptx"
+        self,
+        source: str,
+        nvcc_options: Iterable[StrPath] | None = None,
+        name: str = "kernel.ptx",
+        *,
+        name_expressions: Sequence[str] = (),
     ) -> "Self":
         """Compile `source` as relocatable code, and add it. The linker's messages use `name`."""
-        image = self._request.compile(source, nvcc_options, relocatable=True)
+        image = self._request.compile(
+            source, nvcc_options, relocatable=True, name_expressions=name_expressions
+        )
         is_ptx = image.compiler.target.startswith("compute")
         kind = driver.jit_input_type.PTX if is_ptx else driver.jit_input_type.CUBIN
         return self.add_data(image, kind, name)
@@ -217,6 +271,8 @@ class DynamicSourceModule(DynamicModule):
         cache_dir: CacheDir = None,
         include_dirs: Iterable[StrPath] | None = None,
         cuda_libdir: StrPath | None = None,
+        *,
+        name_expressions: Sequence[str] = (),
     ) -> None:
         super().__init__(
             nvcc,
@@ -228,12 +284,22 @@ class DynamicSourceModule(DynamicModule):
             include_dirs=include_dirs,
             cuda_libdir=cuda_libdir,
         )
-        options = options if options is None or isinstance(options, str) else list(options)
+        options, request = _reusable(options), self._request
         # Autotuners send every kernel this way. Most need no linker, and are faster without one.
         if self._request.needs_linker(source, options):
-            self.add_source(source, options).add_stdlib(_DEVICE_RUNTIME).link()
+            self.add_source(source, options, name_expressions=name_expressions)
+            self.add_stdlib(_DEVICE_RUNTIME).link()
         else:
-            self._load(self._request.compile(source, options))
+            self._load(request.compile(source, options, name_expressions=name_expressions))
+        self._instances = _Instances(
+            lambda names: DynamicSourceModule(
+                source, request.nvcc, options, *request[1:], cuda_libdir, name_expressions=names
+            )
+        )
+
+
+def _reusable(options: Iterable[StrPath] | None) -> Iterable[StrPath] | None:
+    return options if options is None or isinstance(options, str) else list(options)
 
 
 def _is_newer_than_the_driver(compiler: CompilerInfo) -> bool:

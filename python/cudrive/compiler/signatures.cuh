@@ -7,8 +7,13 @@ template <class, unsigned long long, unsigned long long, class>
 struct __cudrive_parameter;
 template <class...>
 struct __cudrive_list;
+#if __cplusplus >= 201402L
 template <class>
 __device__ char __cudrive_signature;
+#else
+template <class>
+__global__ void __cudrive_signature() {}
+#endif
 
 namespace __cudrive {
 
@@ -37,22 +42,22 @@ struct __only {
   __device__ operator _T() const;
 };
 template <class _T, class... _Members>
-__device__ auto __takes(int) -> decltype(void(_T{_Members()...}), char());
-template <class...>
-__device__ int __takes(long);
+__device__ auto __takes(_Members... __members) -> decltype(void(_T{__members...}), char());
+template <class>
+__device__ int __takes(...);
 
 // _S, if _T begins with _N members of that type.
 template <class _T, class _S, int _N, class... _Members>
 struct __counted : __counted<_T, _S, _N - 1, __only<_S>, _Members...> {};
 template <class _T, class _S, class... _Members>
 struct __counted<_T, _S, 0, _Members...>
-    : __if<sizeof(__takes<_T, _Members...>(0)) == 1, __is<_S>, __is<void>> {};
+    : __if<sizeof(__takes<_T>(_Members()...)) == 1, __is<_S>, __is<void>> {};
 
 template <class _T, class... _Candidates>
 struct __filling : __is<void> {};
 template <class _T, class _S, class... _Rest>
 struct __filling<_T, _S, _Rest...>
-    : __if<sizeof(__takes<_T, __only<_S>>(0)) == 1 && sizeof(_T) % sizeof(_S) == 0,
+    : __if<sizeof(__takes<_T>(__only<_S>())) == 1 && sizeof(_T) % sizeof(_S) == 0,
            __counted<_T, _S, sizeof(_T) / sizeof(_S)>, __filling<_T, _Rest...>> {};
 
 // A constructor may store anything, and a union has no one type, so only plain structs are probed.
@@ -73,7 +78,7 @@ __device__ __cudrive_parameter<_P, 0, 0, void>* __facts(long);
 template <class... _P>
 __device__ __cudrive_list<decltype(__facts<_P, typename __target<_P>::__type>(0))...>* __describe(
     void (*)(_P...));
-// For a name that the preprocessor left out.
-__device__ void __describe(int*);
+// For a name expression that is no kernel.
+__device__ void __describe(...);
 
 }  // namespace __cudrive

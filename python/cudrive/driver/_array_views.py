@@ -39,12 +39,17 @@ class ArrayView(NamedTuple):
 
 def view_of(array: Any) -> ArrayView | None:
     """Describe a NumPy array, a GPUArray or a ``__cuda_array_interface__``. None for the rest."""
-    dtype = getattr(array, "dtype", None)
-    if isinstance(dtype, np.dtype) and isinstance(getattr(array, "strides", None), tuple):
-        return ArrayView(tuple(array.shape), array.strides, dtype)
+    dtype, shape = getattr(array, "dtype", None), getattr(array, "shape", None)
+    if isinstance(dtype, np.dtype) and isinstance(shape, tuple) and hasattr(array, "strides"):
+        return ArrayView(shape, tuple(array.strides or _dense_strides(shape, dtype)), dtype)
     interface = getattr(array, "__cuda_array_interface__", None)
     if interface is None or "typestr" not in interface or "shape" not in interface:
         return None
     shape, dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
-    dense = (math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape)))
-    return ArrayView(shape, tuple(interface.get("strides") or dense), dtype)
+    if dtype.kind == "V" and any(field[0] for field in interface.get("descr") or ()):
+        dtype = np.dtype(interface["descr"])
+    return ArrayView(shape, tuple(interface.get("strides") or _dense_strides(shape, dtype)), dtype)
+
+
+def _dense_strides(shape: tuple[int, ...], dtype: np.dtype[Any]) -> list[int]:
+    return [math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape))]

@@ -7,13 +7,14 @@ import struct
 
 from cudrive._core import LogicError
 
-#: A parameter's kind (u integer, f float, s struct, b untyped), size and alignment.
-Parameter = tuple[str, int, int]
-
 _ELF_MAGIC = b"\x7fELF"
 _ELF_SYMBOL_TABLE = 2
 _FATBIN_MAGIC = b"\x50\xed\x55\xba"
 _ARCHIVE_MAGIC = b"!<arch>"
+
+# The records of a kernel's .nv.info section.
+_SIZED_RECORD = 4
+_PARAMETER, _LARGE_PARAMETER, _PARAMETER_BYTES = 0x17, 0x45, 0x19
 
 
 def is_binary(image: bytes) -> bool:
@@ -54,43 +55,60 @@ def marked_variables(image: bytes, size: int, mark: bytes) -> dict[str, bytes]:
     return {name.decode(): data for name, data in found if data[size - len(mark) :] == mark}
 
 
+def _sections(elf: bytes) -> list[tuple[int, ...]]:
+    """Each section's name, type, offset and size, and the section that holds its symbols' names."""
+    table, entry_size, count = struct.unpack_from("<Q10xHH", elf, 40)
+    return [struct.unpack_from("<II16xQQI", elf, table + n * entry_size) for n in range(count)]
+
+
+def _string_at(elf: bytes, offset: int) -> bytes:
+    return elf[offset : elf.index(0, offset)]
+
+
 def _variables_in_cubin(image: bytes, size: int) -> list[tuple[bytes, bytes]]:
-    table, entry_size, count = struct.unpack_from("<Q10xHH", image, 40)
-    # Each section's type, offset, size, and the section that holds its names.
-    sections = [
-        struct.unpack_from("<4xI16xQQI", image, table + n * entry_size) for n in range(count)
-    ]
+    sections = _sections(image)
     found = []
-    for kind, start, length, names in sections:
+    for _, kind, start, length, names in sections:
         symbols = image[start : start + length] if kind == _ELF_SYMBOL_TABLE else b""
         for name, section, offset, bytes_taken in struct.iter_unpack("<I2xHQQ", symbols):
-            if bytes_taken == size and section < count:
-                name, offset = sections[names][1] + name, sections[section][1] + offset
-                found.append((image[name : image.index(0, name)], image[offset : offset + size]))
+            if bytes_taken == size and section < len(sections):
+                name, offset = sections[names][2] + name, sections[section][2] + offset
+                found.append((_string_at(image, name), image[offset : offset + size]))
     return found
 
 
-def kernel_headers(ptx: str) -> dict[str, str]:
-    """The text of each kernel's parameter list, by the kernel's name."""
-    code = re.sub(r"//[^\n]*|/\*.*?\*/", " ", ptx, flags=re.DOTALL) if "/" in ptx else ptx
-    return dict(re.findall(r"\.entry\s+([\w$]+)\s*(?:\(([^)]*)\))?", code))
+def kernel_records_in_cubin(image: bytes) -> dict[str, bytes]:
+    """Each kernel's ``.nv.info`` section, from a cubin or the first one that a fatbin shows."""
+    start = image.find(_ELF_MAGIC)
+    if start < 0:
+        return {}
+    elf = image[start:]
+    try:
+        sections = _sections(elf)
+        strings = sections[struct.unpack_from("<H", elf, 62)[0]][2]
+        named = {
+            _string_at(elf, strings + name).decode(): (offset, length)
+            for name, _, offset, length, _ in sections
+        }
+    except (struct.error, IndexError, ValueError, OverflowError):  # It is compressed.
+        return {}
+    return {
+        name.removeprefix(".nv.info."): elf[offset : offset + length]
+        for name, (offset, length) in named.items()
+        if name.startswith(".nv.info.")
+    }
 
 
-def parameters_in(header: str) -> list[Parameter] | None:
-    """The parameters of one kernel, or None if they are not all understood."""
-    parameters = []
-    for declaration in filter(str.strip, header.split(",")):
-        scalar = re.search(r"\.([usfb])(8|16|32|64)\b", declaration)
-        if scalar is None:
-            return None
-        kind, size = scalar[1].replace("s", "u"), int(scalar[2]) // 8
-        count = re.search(r"\[\s*(\d+)\s*\]", declaration)
-        # An alignment after the type is that of what a pointer points to.
-        aligned = re.search(r"\.align\s+(\d+)", declaration[: scalar.start()])
-        alignment = int(aligned[1]) if aligned else size
-        if count:
-            kind, size = "s", size * int(count[1])
-        elif ".ptr" in declaration:
-            kind = "u"
-        parameters.append((kind, size, alignment))
-    return parameters
+def parameter_places(records: bytes) -> list[tuple[int, int]] | None:
+    """The offset and size of each parameter, or None unless they add up to the stated total."""
+    places, total, position = {}, 0, 0
+    while position + 4 <= len(records):
+        form, kind, value = struct.unpack_from("<BBH", records, position)
+        if kind == _PARAMETER_BYTES:
+            total = value
+        elif kind in (_PARAMETER, _LARGE_PARAMETER) and position + 16 <= len(records):
+            ordinal, offset, flags = struct.unpack_from("<HHI", records, position + 8)
+            places[ordinal] = offset, flags >> 18 if kind == _PARAMETER else flags & 0xFFFF
+        position += 4 + (value if form == _SIZED_RECORD else 0)
+    ordered = [place for _, place in sorted(places.items())]
+    return ordered if records and total == (sum(ordered[-1]) if ordered else 0) else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,7 +10,11 @@ from typing import TYPE_CHECKING
 
 from cudrive import _core, _simulated_card
 from cudrive.driver import _images
+from cudrive.driver._array_checks import find_fault
 from cudrive.driver._constants import jit_input_type
+from cudrive.driver._declarations import Declared, declarations_in, read_declarations
+from cudrive.driver._mangling import demangle
+from cudrive.driver._parameters import parameters_of
 from cudrive.driver._references import References, SurfaceReference, TextureReference
 
 if TYPE_CHECKING:
@@ -34,22 +39,29 @@ def _read(filename: str | os.PathLike[str], call: str) -> bytes:
         raise error from None
 
 
-def _declarations_of(buffer: HostBuffer) -> str:
+def _declarations_of(buffer: HostBuffer, image: bytes) -> str:
     """What `cudrive.compiler.compile` returns carries its kernels' headers."""
-    return getattr(buffer, "declarations", None) or ""
+    carried = getattr(buffer, "declarations", None)
+    return carried or ("" if _images.is_binary(image) else declarations_in(image))
 
 
-def _text_of(image: bytes) -> str:
-    return "" if _images.is_binary(image) else image.decode(errors="replace")
+def _cpp_name(entry: str) -> str:
+    symbol = demangle(entry)
+    return str(symbol.name) if symbol else entry
+
+
+def _normalised(name: str) -> str:
+    return "".join(name.split()).removeprefix("&").removeprefix("::")
 
 
 class Module:
     """Device code that is loaded in a context. It comes from `module_from_buffer`."""
 
-    def __init__(self, loaded: _core.Module, image: bytes, declarations: str | None) -> None:
+    def __init__(self, loaded: _core.Module, image: bytes, declarations: str) -> None:
         self._loaded = loaded
-        self._headers = _images.kernel_headers(declarations or _text_of(image))
-        self._names = sorted(self._headers) or _images.kernel_names_in_cubin(image)
+        self._declared = read_declarations(declarations)
+        self._records = _images.kernel_records_in_cubin(image)
+        self._entries = list(self._declared) or _images.kernel_names_in_cubin(image)
         self._references = References(loaded, image)
 
     @property
@@ -58,12 +70,19 @@ class Module:
         return self._loaded.handle
 
     def get_function(self, name: str) -> _core.Function:
-        """The kernel of that name. It keeps the module loaded."""
-        header = self._headers.get(name)
+        """The kernel of that name, in C++ or mangled. It keeps the module loaded."""
+        entry = self._entry_for(name) or name
+        places = _images.parameter_places(self._records.get(entry, b""))
+        parameters, targets = parameters_of(entry, self._declared.get(entry), places)
+        declared = self._declared.get(entry, Declared(""))
         try:
             return self._loaded.function(
+                entry,
                 name,
-                None if header is None else _images.parameters_in(header),
+                parameters,
+                declared.unread,
+                functools.partial(find_fault, targets),
+                declared.synchronises_grid,
                 self._references.before_launch if self._references.by_name else None,
             )
         except _core.LogicError as error:
@@ -72,19 +91,45 @@ class Module:
                 error.args = (f"{first_line}\n{self._explain_unknown_kernel(name)}",)
             raise
 
+    def _entry_for(self, name: str) -> str | None:
+        """The symbol of the one kernel that `name` stands for."""
+        if not isinstance(name, str):
+            raise TypeError(f"A kernel's name must be a string, not {type(name).__name__}.")
+        if name in self._declared:
+            return name
+        entries = self._entries_by_name.get(_normalised(name), [])
+        return entries[0] if len(entries) == 1 else None
+
+    def _add_name(self, name: str, entry: str) -> None:
+        self._entries_by_name[_normalised(name)] = [entry]
+
+    def _variables_used_by(self, name: str) -> list[str]:
+        declared = self._declared.get(self._entry_for(name) or name, Declared(""))
+        return [_cpp_name(variable) for variable in declared.variables]
+
+    @functools.cached_property
+    def _entries_by_name(self) -> dict[str, list[str]]:
+        entries: dict[str, list[str]] = {}
+        for entry in self._entries:
+            names = self._declared.get(entry, Declared("")).names
+            for name in set(map(_normalised, [_cpp_name(entry), *names])):
+                entries.setdefault(name, []).append(entry)
+        return entries
+
     def _explain_unknown_kernel(self, name: str) -> str:
+        if overloads := self._entries_by_name.get(_normalised(name)):
+            lines = [f"{name!r} is overloaded. Ask for one kernel by its mangled name:"]
+            for entry in overloads:
+                parameters = symbol.parameters if (symbol := demangle(entry)) else None
+                lines.append(f"  {entry} is {name}({', '.join(map(str, parameters or ()))})")
+            return "\n".join(lines)
         text = f"There is no kernel named {name!r}."
-        if not self._names:
-            return f"{text} A kernel is a function declared __global__."
-        text += f" The module has: {', '.join(self._names)}."
-        plain = name.partition("<")[0].rpartition(":")[2]
-        for known in self._names:
-            if known.startswith("_Z") and f"{len(plain)}{plain}" in known:
-                return (
-                    f"{text}\nC++ name mangling made it {known}. Ask for that name, or declare "
-                    'the kernel extern "C", as SourceModule does unless no_extern_c=True.'
-                )
-        return text
+        if self._entries:
+            text += f" The module has: {', '.join(sorted(map(_cpp_name, self._entries)))}."
+        return (
+            f"{text} A kernel is a function declared __global__. A template needs its arguments, "
+            'as in "k<float>", and a linked module must have those in its name_expressions.'
+        )
 
     def get_global(self, name: str) -> tuple[int, int]:
         """The address and size of a ``__device__`` or ``__constant__`` variable."""
@@ -112,7 +157,7 @@ def module_from_buffer(
     is PTX text with the ``.entry`` headers of a cubin's kernels, which supplies the types.
     """
     image = _as_image(buffer)
-    declarations = declarations or _declarations_of(buffer)
+    declarations = declarations or _declarations_of(buffer, image)
     return Module(_core.Module(image, list(options or ()), message_handler), image, declarations)
 
 
@@ -146,7 +191,7 @@ class Linker:
         if _simulated_card.PTX_MARK in image and not _images.is_binary(image):
             input_type = jit_input_type.PTX
         self._inputs.append((input_type, image, name))
-        self._declarations.append(_declarations_of(data) or _text_of(image))
+        self._declarations.append(_declarations_of(data, image))
 
     def add_file(self, filename: str | os.PathLike[str], input_type: int) -> None:
         """`add_data`, from a file."""

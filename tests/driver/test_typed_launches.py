@@ -1,0 +1,363 @@
+"""Launches that know the kernel's C++ types."""
+
+import ctypes
+import struct
+import warnings
+
+import ml_dtypes
+import numpy as np
+import pytest
+from support import output_of
+
+import cudrive.driver as cuda
+from cudrive import compiler, gpuarray
+from cudrive.compiler import SourceModule
+from cudrive.warnings import ArgumentWarning
+
+pytestmark = [
+    pytest.mark.usefixtures("context"),
+    pytest.mark.filterwarnings("error::cudrive.warnings.ArgumentWarning"),
+]
+
+POINTERS = [
+    *("float", "const real", "double", "int", "unsigned", "long long", "bool", "void", "char"),
+    *("unsigned char", "float4", "float3", "uchar4", "__half", "__half2", "__nv_bfloat16"),
+    *("pycuda::complex<float>", "Item", "Point", "Either", "Colour", "Hidden", "Row", "float *"),
+]
+VALUES = [
+    *("float", "int", "unsigned", "bool", "__half", "__nv_bfloat16", "Colour", "Metres", "Either"),
+    *("Fixed", "Handle", "pycuda::complex<float>", "int3", "Item", "Padded", "float2"),
+]
+SOURCE = (
+    """
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#include <pycuda-complex.hpp>
+typedef float real;
+typedef float Row[4];
+struct Hidden;
+struct Item { float weight; int tag; };
+struct Point { float x, y, z; };
+struct Metres { float value; };
+struct Handle { float *address; };
+struct Padded { char small; double large; };
+struct Fixed { int raw; __device__ Fixed(float value) : raw(value * 256) {} };
+union Either { float f; int i; };
+enum Colour : short { red };
+__global__ void around(int *out, Item a, int n, int3 b, int spare, float *unused) {
+    out[0] = a.tag, out[1] = n, out[2] = b.z;
+}
+"""
+    + "".join(f"__global__ void to_{i}({t} *) {{}}\n" for i, t in enumerate(POINTERS))
+    + "".join(
+        f"__global__ void by_{i}(char *out, {t} value) {{ memcpy(out, &value, sizeof value); }}\n"
+        for i, t in enumerate(VALUES)
+    )
+)
+BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+
+
+@pytest.fixture(scope="module")
+def module(primary_context):
+    with primary_context:
+        return SourceModule(SOURCE)
+
+
+def pointer_to(module, target):
+    return module.get_function(f"to_{POINTERS.index(target)}")
+
+
+def received(module, type, *arguments, format=None):
+    """The bytes of a parameter of that type, followed by zeros."""
+    kernel, out = module.get_function(f"by_{VALUES.index(type)}"), np.zeros(16, "B")
+    if format:
+        kernel.prepare(f"P{format}").prepared_call(1, 1, cuda.InOut(out), *arguments)
+    else:
+        kernel(cuda.InOut(out), *arguments, block=1)
+    return out.tobytes()
+
+
+def bytes_of(value):
+    return (value if isinstance(value, bytes) else value.tobytes()).ljust(16, b"\0")
+
+
+class Foreign:
+    """Another library's array."""
+
+    def __init__(self, array):
+        self.array = array
+        self.__cuda_array_interface__ = {
+            "version": 3,
+            "data": (array.ptr, False),
+            "shape": array.shape,
+            "typestr": array.dtype.str,
+            "descr": array.dtype.descr,
+            "strides": None if array.flags.c_contiguous else array.strides,
+        }
+
+
+HOLDERS = {
+    "In": lambda dtype: cuda.In(np.zeros(4, dtype)),
+    "Out": lambda dtype: cuda.Out(np.zeros(4, dtype)),
+    "InOut": lambda dtype: cuda.InOut(np.zeros(4, dtype)),
+    "GPUArray": lambda dtype: gpuarray.empty(4, dtype),
+    "managed": lambda dtype: cuda.managed_empty(4, dtype),
+    "foreign": lambda dtype: Foreign(gpuarray.empty(4, dtype)),
+}
+
+
+@pytest.mark.parametrize("holder", HOLDERS.values(), ids=HOLDERS)
+def test_every_kind_of_array_is_checked_and_warns_once(module, holder):
+    kernel = pointer_to(module, "const real").prepare("P")
+    kernel(holder("f"), block=1)
+    words = r"Argument 1 of kernel 'to_1' is const float \*.*float64.*astype\('float32'\)"
+    for _ in range(2):
+        with pytest.raises(ArgumentWarning, match=words):
+            kernel.prepared_call(1, 1, holder("d"))
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for dtype in "did":
+            kernel(holder(dtype), block=1)
+    assert [warning.filename for warning in caught] == [__file__]
+    with pytest.raises(ArgumentWarning, match="records have 12 bytes, where each Item has 8"):
+        pointer_to(module, "Item")(holder("f4,i8"), block=1)
+    cuda.Context.synchronize()
+
+
+@pytest.mark.parametrize(
+    ("target", "suits", "contradicts"),
+    [
+        ("float", ["f", "F", "B", "b", "f,f,f", "f,i"], ["d", "D", "i", "e", "?", ">f4", "d,d"]),
+        ("double", ["d", "D"], ["f", "F", "q"]),
+        ("int", ["i", "I"], ["q", "f", "h", "?"]),
+        ("unsigned", ["i", "I"], ["Q"]),
+        ("long long", ["q", "Q", "M8[s]"], ["i", "d"]),
+        ("bool", ["?", "B"], ["i", "f"]),
+        ("void", ["d", "f,q"], []),
+        ("char", ["d", "S3"], []),
+        ("unsigned char", ["f", "?"], []),
+        ("float4", ["f", "F", "f,f", "f,f,f,f"], ["d", "i", "i,i,i,i", "f,f,f"]),
+        ("float3", ["f", "f,f,f"], ["f,f,f,f"]),
+        ("uchar4", ["B", "I"], ["f", "q"]),
+        ("__half", ["e", "H"], ["f", BFLOAT16]),
+        ("__half2", ["e", "I"], ["f"]),
+        ("__nv_bfloat16", [BFLOAT16, "H", "V2"], ["e", "f"]),
+        ("pycuda::complex<float>", ["F", "f", "f,f"], ["D", "d"]),
+        ("Item", ["f,i", "i", "B", "V8"], ["f,q", "d", "f,i,i,i"]),
+        ("Point", ["f", "f,f,f"], ["d", "i", "f,f", "f,f,f,f,f,f"]),
+        ("Either", ["f", "i"], ["d"]),
+        ("Colour", ["h"], ["i"]),
+        ("Hidden", ["d"], []),
+        ("Row", ["f"], ["d"]),
+        ("float *", [np.intp, np.uintp], ["f", "d"]),
+    ],
+)
+def test_ordinary_puns_are_silent_and_the_rest_warn(module, target, suits, contradicts):
+    kernel = pointer_to(module, target)
+    for dtype in suits:
+        kernel(cuda.managed_empty(4, dtype), block=1)
+    for dtype in contradicts:
+        with pytest.raises(ArgumentWarning, match="got an array"):
+            kernel(cuda.managed_empty(4, dtype), block=1)
+
+
+@pytest.mark.parametrize("holder", ["GPUArray", "managed", "foreign"])
+def test_a_view_warns_only_if_it_has_gaps(module, holder):
+    whole = (cuda.managed_empty if holder == "managed" else gpuarray.empty)((2, 3, 4), "f")
+    wrap = Foreign if holder == "foreign" else lambda view: view
+    for target in ("float", "void"):
+        kernel = pointer_to(module, target)
+        for view in (whole, whole[1], whole.T, whole.transpose((1, 0, 2)), whole[:1, :1, :2]):
+            kernel(wrap(view), block=1)
+        for view in (whole[..., 0], whole[:, :2], whole[::-1]):
+            with pytest.raises(ArgumentWarning, match="a view with gaps"):
+                kernel(wrap(view), block=1)
+    cuda.Context.synchronize()
+
+
+def test_an_array_is_checked_again_when_it_changes(module):
+    kernel, array = pointer_to(module, "float"), gpuarray.empty(4, "f")
+    kernel(array, block=1)
+    array.dtype = np.int32
+    kernel(array.gpudata, block=1)
+    with pytest.raises(ArgumentWarning, match="int32"):
+        kernel(array, block=1)
+
+
+@pytest.mark.parametrize(
+    ("type", "given", "expected"),
+    [
+        ("bool", 256, np.True_),
+        ("bool", np.int32(2), np.True_),
+        ("bool", ctypes.c_int(0), np.False_),
+        ("float", ctypes.c_int(3), np.float32(3)),
+        ("float", ctypes.c_double(0.5), np.float32(0.5)),
+        ("float", ml_dtypes.bfloat16(1.5), np.float32(1.5)),
+        ("int", ctypes.c_longlong(-3), np.int32(-3)),
+        ("int", np.uint32(2**32 - 1), np.int32(-1)),
+        ("__half", 3, np.float16(3)),
+        ("__half", np.float32(0.1), np.float16(np.float32(0.1))),
+        ("__half", ml_dtypes.bfloat16(1.5), np.float16(1.5)),
+        ("__half", b"\x01\x02", b"\x01\x02"),
+        ("__nv_bfloat16", np.float16(1.5), b"\xc0\x3f"),
+        ("__nv_bfloat16", ml_dtypes.bfloat16(1.5), b"\xc0\x3f"),
+        ("Colour", 2, np.int16(2)),
+        ("Metres", 2, np.float32(2)),
+        ("Metres", np.int32(2), np.float32(2)),
+        ("Metres", np.float32([2]), np.float32(2)),
+        ("Either", np.int32(2), np.int32(2)),
+        ("Either", np.float32(2), np.float32(2)),
+        ("Fixed", np.int32(2), np.int32(2)),
+        ("Handle", np.uintp(7), np.uintp(7)),
+        ("pycuda::complex<float>", 1 + 2j, np.complex64(1 + 2j)),
+        ("pycuda::complex<float>", np.float64(3), np.complex64(3)),
+    ],
+)
+def test_a_scalar_converts_to_the_real_type(module, type, given, expected):
+    assert received(module, type, given) == bytes_of(expected)
+
+
+@pytest.mark.parametrize(("type", "dtype"), [("__half", "e"), ("__nv_bfloat16", BFLOAT16)])
+def test_short_floats_round_as_numpy_does(module, type, dtype):
+    limits, random = ml_dtypes.finfo(dtype), np.random.default_rng(0)
+    ulp, least = float(limits.eps), float(limits.smallest_subnormal)
+    values = [0, -0.0, np.inf, 1 + ulp / 2, 1 + 3 * ulp / 2, 2 - ulp / 4, least / 2, least * 1.5]
+    values += [limits.max, *random.normal(size=30) * 2.0 ** random.integers(-26, 13, 30)]
+    for value in np.float32(values):
+        assert received(module, type, float(value)) == bytes_of(value.astype(dtype))
+    assert np.isnan(np.frombuffer(received(module, type, np.nan), dtype)[0])
+    with pytest.raises(OverflowError, match=f"is {type}.*does not fit"):
+        received(module, type, float(limits.max) * 1.01)
+
+
+@pytest.mark.parametrize(
+    ("type", "given", "words", "expected"),
+    [
+        ("int", 2**31, "reads as -2147483648", np.uint32(2**31)),
+        ("unsigned", np.int64(-1), "reads as 4294967295", np.int32(-1)),
+        ("__nv_bfloat16", np.uint16(0x3FC0), "taken as its bits", b"\xc0\x3f"),
+        ("__half", np.int16(3), "taken as its value", np.float16(3)),
+    ],
+)
+def test_a_doubtful_scalar_warns_and_runs(module, type, given, words, expected):
+    with pytest.warns(ArgumentWarning, match=words):
+        assert received(module, type, given) == bytes_of(expected)
+
+
+@pytest.mark.parametrize(
+    ("type", "given", "words"),
+    [
+        ("int", ctypes.c_float(1), "is int, a 32-bit integer, but got c_float"),
+        ("bool", 0.5, "is bool"),
+        ("Either", 1, "is Either, a struct of 4 bytes"),
+        ("Either", np.float64(1), "has 8 bytes"),
+        ("Item", np.float64(1), "is Item"),
+    ],
+)
+def test_a_refusal_gives_the_cpp_type(module, type, given, words):
+    with pytest.raises(TypeError, match=words):
+        received(module, type, given)
+
+
+@pytest.mark.parametrize(
+    ("type", "format", "fields", "expected"),
+    [
+        ("int3", "3i", [*np.int32([1, 2, 3])], np.int32([1, 2, 3])),
+        ("float2", "ii", [1, np.int32(2)], np.float32([1, 2])),
+        ("pycuda::complex<float>", "ff", [*np.float32([1, 2])], np.complex64(1 + 2j)),
+        ("Item", "fi", [np.float32(1), np.int32(2)], struct.pack("fi", 1, 2)),
+        ("Padded", "bd", [np.int8(1), np.float64(2)], struct.pack("bd", 1, 2)),
+    ],
+)
+def test_a_struct_may_be_given_field_by_field(module, type, format, fields, expected):
+    # Padding is not copied, so it is not compared.
+    kept = [0, *range(8, 16)] if type == "Padded" else range(16)
+    for way in (None, format):
+        got = received(module, type, *fields, format=way)
+        assert [got[i] for i in kept] == [bytes_of(expected)[i] for i in kept]
+
+
+def test_fields_must_fit_exactly(module):
+    for type, fields in [("int3", [1, 2]), ("int3", [1, 2, 3, 4]), ("Item", [1.0, 2])]:
+        with pytest.raises(TypeError, match=rf"(?s)takes 2 arguments.*2: {type}.*fill it exactly"):
+            received(module, type, *fields)
+    with pytest.raises(ValueError, match="fill it exactly"):
+        received(module, "Item", format="fd")
+
+
+def test_only_arguments_that_are_never_read_may_be_left_out(module):
+    around, out = module.get_function("around"), np.zeros(3, "i")
+    item, vector = np.array((1, 2), "f,i"), np.int32([4, 5, 6])
+    for arguments in [
+        (item, 3, vector),
+        (item, 3, vector, 7),
+        (np.float32(1), np.int32(2), 3, *vector),
+        (item, 3, 4, 5, 6, 7, 0),
+    ]:
+        around(cuda.Out(out), *arguments, block=1)
+        assert out.tolist() == [2, 3, 6]
+    around.prepare("P8si12s").prepared_call(1, 1, cuda.Out(out), item, 9, vector)
+    assert out.tolist() == [2, 9, 6]
+    with pytest.raises(TypeError, match="takes 6 arguments, but got 3"):
+        around(cuda.Out(out), item, 3, block=1)
+
+
+def test_a_prepared_format_does_not_change_a_real_type(module):
+    assert received(module, "__nv_bfloat16", 1.5, format="e") == bytes_of(b"\xc0\x3f")
+    assert received(module, "__nv_bfloat16", 0x3FC0, format="H") == bytes_of(b"\xc0\x3f")
+    assert received(module, "Metres", 2, format="i") == bytes_of(np.float32(2))
+    assert received(module, "bool", 2, format="B") == bytes_of(np.True_)
+
+
+def test_repr_shows_the_signature(module):
+    assert repr(module.get_function("around")) == (
+        "<kernel around(int *, Item, int, int3, int, float *)>"
+    )
+    assert repr(pointer_to(module, "Row")).endswith("(float (*)[4])>")
+
+
+@pytest.mark.parametrize("options", [[], ["-std=c++11"], ["-DT=1", "-Dsize=2", "-Dtype=3"]])
+def test_types_survive_the_cache_and_an_image(options, tmp_path):
+    source = """
+        #define KERNEL(name) __global__ void name(const double *x) {}
+        KERNEL(made)
+        #if 0
+        __global__ void left_out(int) {}
+        #endif
+    """
+    for _ in range(2):
+        image = compiler.compile(source, options=options, cache_dir=tmp_path)
+        assert repr(cuda.module_from_buffer(image).get_function("made")).endswith("double *)>")
+    assert image.from_cache
+    with pytest.raises(cuda.LogicError, match=r"The module has: made\."):
+        cuda.module_from_buffer(image).get_function("left_out")
+
+
+def test_a_mangled_name_gives_types_to_code_from_elsewhere():
+    image = compiler.compile("__global__ void k(const int *, bool) {}", no_extern_c=True)
+    kernel = cuda.module_from_buffer(bytes(image)).get_function("k")
+    with pytest.raises(ArgumentWarning, match=r"is const int \*.*int64"):
+        kernel(gpuarray.empty(1, "q"), True, block=1)
+
+
+OVER_ALIGNED = """
+    import sys, numpy as np, cudrive.autoinit, cudrive.driver as cuda
+    from cudrive.compiler import compile
+    image = compile('''struct alignas(64) S { int v[16]; };
+        __global__ void k(int *out, S s, int n) {
+            out[0] = s.v[0], out[1] = s.v[15], out[2] = n;
+        }''')
+    for code in (image, bytes(image)):
+        out = np.zeros(3, "i")
+        kernel = cuda.module_from_buffer(code).get_function("k")
+        kernel(cuda.Out(out), np.arange(100, 116, dtype="i"), np.int32(7), block=1)
+        assert out.tolist() == [100, 115, 7]
+"""
+
+
+@pytest.mark.parametrize("env", [{}, {"CUDRIVE_DRIVER": "sim", "CUDRIVE_SIM_VERSION": "12000"}])
+def test_an_over_aligned_struct_arrives_and_no_driver_call_fails(env, tmp_path):
+    trace = tmp_path / "trace.txt"
+    output_of(OVER_ALIGNED, env={**env, "CUDRIVE_TRACE": trace})
+    assert "cuLaunchKernel" in trace.read_text()
+    assert "CUDA_ERROR" not in trace.read_text()
