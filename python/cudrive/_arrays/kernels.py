@@ -61,9 +61,9 @@ def kernel(
     """The `extern "C"` kernel `name` of `source`, prepared with `codes` if they are given."""
 
     def compiled() -> driver.Function:
-        from cudrive.compiler import SourceModule
+        from cudrive.compiler._modules import generated_module
 
-        function = SourceModule(source, no_extern_c=True, options=list(options)).get_function(name)
+        function = generated_module(source, options).get_function(name)
         return function if codes is None else function.prepare(codes)
 
     return remembered((source, name, codes, *options), compiled)

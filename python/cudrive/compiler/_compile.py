@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from cudrive import driver
+from cudrive.driver._declarations import declarations_in
 from cudrive.warnings import CompilerWarning, warn
 
 from ._cache import CacheDir
@@ -18,7 +19,6 @@ from ._image import (
     CompilerInfo,
     Image,
     Outcome,
-    declarations_in,
     make_image,
     with_plain_file_names,
 )
@@ -28,6 +28,7 @@ from ._nvcc import Nvcc
 from ._nvrtc import Nvrtc
 from ._options import Options, Use
 from ._results import Record, Results, image_from, record_of
+from ._signatures import ask_for_signatures
 from ._simulated import for_simulator
 from ._source import MAIN_FILE, as_bytes, as_text, spell_path
 from ._target import Target, choose_target
@@ -129,7 +130,7 @@ class Request(NamedTuple):
         relocatable: bool = False,
         will_load: bool = True,
         name_expressions: Sequence[str] = (),
-        ask: Ask | None = None,
+        ask: Ask | None = ask_for_signatures,
     ) -> Image:
         """`ask` adds questions about the kernels, which are dropped if they do not compile."""
         source = as_text(source)
@@ -237,8 +238,13 @@ class Request(NamedTuple):
         warnings_are_errors = job.options.has("-Werror", "all-warnings") and "warning" in log
         if outcome.code is None or warnings_are_errors:
             raise _diagnostics.explain(outcome, unit, source, job.options.given)
-        image = make_image(outcome.code, outcome.compiler, declarations_in(outcome.ptx), log)
-        image.lowered_names, image.doubts = dict(outcome.lowered_names), list(outcome.doubts)
+        lowered = dict(outcome.lowered_names)
+        declarations = declarations_in(outcome.ptx, lowered)
+        image = make_image(outcome.code, outcome.compiler, declarations, log)
+        image.lowered_names = {
+            name: lowered[name] for name in job.name_expressions if name in lowered
+        }
+        image.doubts = list(outcome.doubts)
         return image, outcome.files_read
 
     def _unit(self, source: str, search: HeaderSearch, job: Job, back_end: Nvrtc | Nvcc) -> "Unit":

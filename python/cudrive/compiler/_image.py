@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
 
-_ENTRY = re.compile(r"\.entry\s+[\w$]+\s*\([^)]*\)")
 _SOURCE_FILE = re.compile(rb'(\.file\s+\d+\s+")[^\n]*[/\\]([\w.-]+)(?=")')
 
 
@@ -60,12 +59,6 @@ def make_image(
     return image
 
 
-def declarations_in(ptx: bytes) -> str:
-    """Trim PTX to its declarations: a cubin knows its parameters' sizes, but not their types."""
-    text = ptx.decode(errors="replace")
-    return "\n".join(f"{header} {{}}" for header in _ENTRY.findall(text))
-
-
 def with_plain_file_names(ptx: bytes, names: Container[str]) -> bytes:
     """Compilers put their working directory before a bare file name, though no file is there."""
 
@@ -90,7 +83,8 @@ class Questions(NamedTuple):
     expressions: Sequence[str] = ()
 
 
-Ask = Callable[[list[DeclaredKernel]], Questions]
+Ask = Callable[[list[DeclaredKernel], list[str]], Questions]
+"""Takes a source's kernels and its name expressions."""
 
 
 class Outcome(NamedTuple):

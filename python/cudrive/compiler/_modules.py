@@ -145,6 +145,17 @@ class SourceModule(CudaModule):
         )
 
 
+def generated_module(
+    source: str, options: Iterable[StrPath] | None, keep: bool = False
+) -> CudaModule:
+    """For a source of the array layer, which checks its own arguments and needs no signatures."""
+    driver.Context.get_device()
+    module = CudaModule()
+    request = Request("nvcc", keep, True, None, None, None, [])
+    module._load(request.compile(source, options, ask=None))
+    return module
+
+
 class DynamicModule(CudaModule):
     """A module that is linked from several sources, images and libraries.
 

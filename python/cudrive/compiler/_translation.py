@@ -131,7 +131,8 @@ class Translation:
 
     def _with_questions(self, text: str) -> Outcome:
         program = self._program if self._ask else None
-        questions = self._ask(_kernels_of(program)) if self._ask and program else Questions()
+        kernels = _kernels_of(program) if program else []
+        questions = self._ask(kernels, self._expressions) if self._ask else Questions()
         if questions.text or questions.expressions:
             expressions = list(dict.fromkeys([*self._expressions, *questions.expressions]))
             asking = f'{text}#line 1 "{_QUESTIONS_FILE}"\n{questions.text}\n'

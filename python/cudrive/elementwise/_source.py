@@ -70,7 +70,7 @@ class UserKernel(NamedTuple):
 
         Where `view_ranks` has a number above 0, that argument is a `View` and not a pointer.
         """
-        from cudrive.compiler import SourceModule
+        from cudrive.compiler._modules import generated_module
 
         loop = _RANGE if use_range else _WHOLE
         parameters, codes = zip(*declare(self.arguments, view_ranks), strict=True)
@@ -85,7 +85,7 @@ class UserKernel(NamedTuple):
             loop=loop.header,
             **self._asdict(),
         )
-        module = SourceModule(source, options=self.options, keep=self.keep, no_extern_c=True)
+        module = generated_module(source, self.options, self.keep)
         function = module.get_function(self.name)
         function.prepare("".join(codes) + loop.codes)
         vars(function)["get_texref"] = module.get_texref
