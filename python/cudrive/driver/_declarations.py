@@ -1,7 +1,7 @@
 """What PTX says of its kernels, in a short text that can be kept beside a cubin.
 
-The text has each kernel's ``.entry`` header, and lines of ``.note``, the kernel, a key and a value,
-with tabs between them.
+The text has each kernel's ``.entry`` header. In place of the body stand notes of the form
+``key=value``, each after a tab.
 """
 
 from __future__ import annotations
@@ -16,8 +16,7 @@ from cudrive.driver._mangling import demangle
 SIGNATURE = "__cudrive_signature"
 
 _COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
-_ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*(?:\(([^)]*)\))?")
-_NOTE = re.compile(r"^\.note\t(.*?)\t(.*?)\t(.*)$", re.MULTILINE)
+_ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*(?:\(([^)]*)\))?(?: \{\t(.*)\})?")
 
 
 class Declared(NamedTuple):
@@ -43,32 +42,35 @@ def signature_expression(kernel: str) -> str:
 
 def read_declarations(text: str) -> dict[str, Declared]:
     """The kernels of what `declarations_in` returned, or of any PTX, by their names there."""
-    notes: dict[tuple[str, str], list[str]] = {}
-    for entry, key, value in _NOTE.findall(text):
-        notes.setdefault((entry, key), []).append(value)
-    return {
-        entry: Declared(
-            header,
-            notes.get((entry, "signature"), [""])[0],
-            tuple(notes.get((entry, "name"), ())),
-            int(notes.get((entry, "unread"), [0])[0]),
-            (entry, "synchronises") in notes,
-            tuple(notes.get((entry, "variable"), ())),
-        )
-        for entry, header in _ENTRY.findall(_without_comments(text))
-        if SIGNATURE not in entry
-    }
+    kernels = _ENTRY.findall(_without_comments(text))
+    return {entry: _declared(*rest) for entry, *rest in kernels if SIGNATURE not in entry}
+
+
+def _declared(header: str, notes: str) -> Declared:
+    def values(key: str) -> tuple[str, ...]:
+        return tuple(re.findall(rf"(?:^|\t){key}=([^\t]*)", notes))
+
+    return Declared(
+        header,
+        signature=next(iter(values("signature")), ""),
+        names=values("name"),
+        unread=sum(map(int, values("unread"))),
+        synchronises_grid="grid" in values("synchronises"),
+        variables=values("variable"),
+    )
 
 
 def declarations_in(ptx: bytes, lowered_names: Mapping[str, str] | None = None) -> str:
     """Trim PTX to its declarations: a cubin knows its parameters' sizes, but not their types."""
     code = _Code(_without_comments(ptx.decode(errors="replace")))
-    notes = [
-        *(note for entry in code.headers for note in code.notes_on(entry)),
-        *_notes_on_names(code.headers, lowered_names or {}),
-    ]
-    lines = [f".entry {entry}({header}) {{}}" for entry, header in code.headers.items()]
-    return "\n".join(lines + ["\t".join([".note", *note]) for note in notes])
+    notes = {entry: list(code.notes_on(entry)) for entry in code.headers}
+    for entry, note in _notes_on_names(code.headers, lowered_names or {}):
+        if entry in notes and note != f"name={entry}":
+            notes[entry].append(note)
+    bodies = {entry: "".join(f"\t{note}" for note in notes[entry]) for entry in notes}
+    return "\n".join(
+        f".entry {entry}({code.headers[entry]}) {{{bodies[entry]}}}" for entry in notes
+    )
 
 
 def _without_comments(ptx: str) -> str:
@@ -77,18 +79,18 @@ def _without_comments(ptx: str) -> str:
 
 def _notes_on_names(
     entries: Mapping[str, str], lowered_names: Mapping[str, str]
-) -> Iterator[tuple[str, str, str]]:
+) -> Iterator[tuple[str, str]]:
     before, after = signature_expression("\0").split("\0")
     by_name = {str(symbol.name): entry for entry in entries if (symbol := demangle(entry))}
     for expression, lowered in lowered_names.items():
         kernel = expression.removeprefix(before).removesuffix(after)
         if kernel == expression:
-            yield lowered, "name", " ".join(expression.split())
+            yield lowered, "name=" + " ".join(expression.split())
             continue
         # An extern "C" kernel goes by the last part of its name.
         entry = lowered_names.get(kernel) or by_name.get(kernel) or kernel.rpartition(":")[2]
-        yield entry, "signature", lowered
-        yield entry, "name", " ".join(kernel.split())
+        yield entry, f"signature={lowered}"
+        yield entry, "name=" + " ".join(kernel.split())
 
 
 class _Code:
@@ -104,26 +106,26 @@ class _Code:
             for name in re.findall(variable, ptx, re.MULTILINE)
             if not name.startswith(("$", "__cudart", "__T", "__unnamed", "_ZZ"))
         ]
-        self.headers = dict(_ENTRY.findall(ptx))
+        self.headers = {entry: header for entry, header, _ in _ENTRY.findall(ptx)}
         self._bodies: dict[str, str] = {}
         start = r"\.(?:entry|func)\s+(?:\([^)]*\)\s*)?([\w$]+)\s*(?:\([^)]*\))?"
         _, *parts = re.split(start, re.sub(variable, "", ptx, flags=re.MULTILINE))
         for name, body in zip(parts[::2], parts[1::2], strict=True):
             self._bodies[name] = self._bodies.get(name, "") + body
 
-    def notes_on(self, entry: str) -> Iterator[tuple[str, str, str]]:
+    def notes_on(self, entry: str) -> Iterator[str]:
         body = self._bodies.get(entry, "")
         parameters = re.findall(r"([\w$]+)\s*(?:\[[^]]*\]\s*)?(?:,|$)", self.headers[entry])
         read = [place for place, name in enumerate(parameters, 1) if name in body]
         if unread := len(parameters) - max(read, default=0):
-            yield entry, "unread", str(unread)
+            yield f"unread={unread}"
         reached = self._reached_from(entry)
         # A grid's barrier traps unless these registers hold the address of its workspace.
         if "%envreg1;" in reached and "trap;" in reached:
-            yield entry, "synchronises", "grid"
+            yield "synchronises=grid"
         for name in self._variables:
             if name in reached and re.search(rf"[\s,\[]{re.escape(name)}\s*[];+]", reached):
-                yield entry, "variable", name
+                yield f"variable={name}"
 
     def _reached_from(self, entry: str) -> str:
         call = r"\bcall(?:\.uni)?\s+(?:\([^)]*\)\s*,\s*)?([\w$]+)"
