@@ -89,10 +89,7 @@ FunctionState& state_of(py::handle self) {
 void check_texture_references(py::handle references) {
   if (references.is_none()) return;
   for (const py::handle reference : references) {
-    const py::module_ driver = py::module_::import("cudrive.driver");
-    if (py::isinstance(reference, py::make_tuple(driver.attr("TextureReference"),
-                                                 driver.attr("SurfaceReference"))))
-      continue;
+    if (py::hasattr(reference, "get_array")) continue;
     throw py::type_error(
         concat("texrefs takes texture references, not ", type_name(reference), "."));
   }
