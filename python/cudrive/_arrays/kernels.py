@@ -61,7 +61,7 @@ def kernel(
     """The `extern "C"` kernel `name` of `source`, prepared with `codes` if they are given."""
 
     def compiled() -> driver.Function:
-        from cudrive.compiler._modules import generated_module
+        from cudrive.compiler import generated_module
 
         function = generated_module(source, options).get_function(name)
         return function if codes is None else function.prepare(codes)

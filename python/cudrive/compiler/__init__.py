@@ -8,6 +8,7 @@ from ._errors import CompileError, CompilerNotFoundError, UnsuitableCompilerErro
 from ._image import CompilerInfo, Image
 from ._installations import wheel_files as wheel_files  # For PyInstaller's hook.
 from ._modules import CudaModule, DynamicModule, DynamicSourceModule, SourceModule
+from ._modules import generated_module as generated_module  # For the array layer.
 from ._nvcc import get_nvcc_version
 from ._source import OWN_HEADERS as _OWN_HEADERS
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cudrive.driver._declarations import signature_expression
+from cudrive._declarations import signature_expression
 
 from ._image import DeclaredKernel, Questions
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cudrive import _core, _simulated_card
+from cudrive._declarations import Declared, declarations_in, read_declarations
+from cudrive._mangling import demangle
 from cudrive.driver import _images
 from cudrive.driver._array_checks import find_fault
 from cudrive.driver._constants import jit_input_type
-from cudrive.driver._declarations import Declared, declarations_in, read_declarations
-from cudrive.driver._mangling import demangle
 from cudrive.driver._parameters import parameters_of
 from cudrive.driver._references import References, SurfaceReference, TextureReference
 

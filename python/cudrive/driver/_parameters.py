@@ -6,8 +6,8 @@ import re
 import struct
 from typing import NamedTuple
 
-from cudrive.driver._declarations import Declared
-from cudrive.driver._mangling import CType, demangle
+from cudrive._declarations import Declared
+from cudrive._mangling import CType, demangle
 
 
 class Number(NamedTuple):

@@ -70,7 +70,7 @@ class UserKernel(NamedTuple):
 
         Where `view_ranks` has a number above 0, that argument is a `View` and not a pointer.
         """
-        from cudrive.compiler._modules import generated_module
+        from cudrive.compiler import generated_module
 
         loop = _RANGE if use_range else _WHOLE
         parameters, codes = zip(*declare(self.arguments, view_ranks), strict=True)

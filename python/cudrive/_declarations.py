@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from cudrive.driver._mangling import demangle
+from cudrive._mangling import demangle
 
 #: The template of compiler/signatures.cuh whose instances spell out the kernels' parameters.
 SIGNATURE = "__cudrive_signature"
