@@ -36,7 +36,7 @@ def install_groups(session: nox.Session, *names: str) -> None:
         if needed and platform.python_version() not in SpecifierSet(needed, prereleases=True):
             session.error(
                 f"it needs Python {needed}, and nox runs on {platform.python_version()}. "
-                "Install nox for a newer Python."
+                "Install nox for a newer Python"
             )
     session.install(*groups(*names))
 

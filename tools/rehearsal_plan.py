@@ -41,9 +41,9 @@ def building(linux: Sequence[str], windows: Sequence[str], *, with_tests: bool) 
     under_wine = [
         Step("Windows wheels", "wheels", ("--wine", *sdist, *windows)),
         Step("PyInstaller under Wine", "frozen", (windows_wheel,)),
-        Step("install from git", "installs", ("git",)),
     ]
-    stages = [[beginning, [Step("lint", "lint")]], [on_linux, under_wine]]
+    from_source = [Step("lint", "lint"), Step("install from git", "installs", ("git",))]
+    stages = [[beginning], [on_linux, under_wine, from_source]]
     if with_tests:
         stages.append([[Step(session, session) for session in TESTS_WORKFLOW]])
     return stages

@@ -2,7 +2,7 @@ name: Wheels
 
 on:
   pull_request:
-    paths: [.github/**, CMakeLists.txt, cmake/**, pyproject.toml, tests/smoke/**, tools/**]
+    paths: [.github/**, CMakeLists.txt, cmake/**, licenses/**, pyproject.toml, tests/frozen/**, tests/smoke/**, tools/**]
   workflow_call:
   workflow_dispatch:
 

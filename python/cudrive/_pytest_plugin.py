@@ -85,7 +85,9 @@ class _Watcher:
 
     def __init__(self) -> None:
         self._faults_at_start = 0
-        self._lost_the_gpu: str | None = None
+        # No call works on a GPU after a fault, whichever context it is made in.
+        self._gpu_is_lost = False
+        self._failed_by_the_fault: str | None = None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self) -> None:
@@ -95,7 +97,7 @@ class _Watcher:
     def pytest_runtest_call(self) -> None:
         """Runs after the test's function, if that raised nothing."""
         __tracebackhide__ = True
-        if _extension():
+        if _extension() and not self._gpu_is_lost:
             from cudrive import _end_of_test
 
             _end_of_test.check(self._faults_at_start)
@@ -104,15 +106,19 @@ class _Watcher:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, Any, None]:
-        if call.excinfo and _extension():
+        if call.excinfo and _extension() and not self._gpu_is_lost:
             from cudrive import _end_of_test
 
             _end_of_test.explain(call.excinfo.value)
         report = (yield).get_result()
-        if report.failed and _faults_raised() > self._faults_at_start and not _on_simulator():
-            if self._lost_the_gpu in (None, item.nodeid):
-                self._lost_the_gpu = item.nodeid
-            else:
-                reason = f"this process cannot use the GPU since {self._lost_the_gpu} faulted"
-                report.outcome = "skipped"
-                report.longrepr = (item.location[0], (item.location[1] or 0) + 1, reason)
+        if _faults_raised() == self._faults_at_start or _on_simulator():
+            return
+
+        if not self._gpu_is_lost:
+            self._gpu_is_lost = True
+            # If that test passes, the later ones must fail, or the run would look complete.
+            self._failed_by_the_fault = item.nodeid if report.failed else None
+        elif self._failed_by_the_fault not in (None, item.nodeid) and report.failed:
+            reason = f"this process cannot use the GPU since {self._failed_by_the_fault} faulted"
+            report.outcome = "skipped"
+            report.longrepr = (item.location[0], (item.location[1] or 0) + 1, reason)
