@@ -98,7 +98,7 @@ std::shared_ptr<Memory> ArrayCache::obtain(std::size_t size, StreamId stream,
     block.emplace(allocate_device(current, rounded));
   }
   const Turn turn = stream == unknown_stream_id ? Turn{} : take_turn(stream);
-  Loan loan{std::move(cache), lend(*block, size), size, turn};
+  Loan loan{cache, lend(*block, size), size, turn};
   return Memory::make(MemoryKind::device, std::move(*block), std::move(loan));
 }
 
@@ -212,9 +212,9 @@ void ArrayCache::expect_borrower(CUdeviceptr address) {
 }
 
 void ArrayCache::expect_capture(Context& context) {
+  const Pushed pushed(context);
   const std::shared_ptr<ArrayCache> cache = of(context);
   if (!cache) return;
-  const Pushed pushed(context);
   cache->make_room(context, 0);
   std::unique_lock lock(cache->mutex_);
   const std::uint64_t now = cache->drops_;

@@ -34,7 +34,7 @@ std::shared_ptr<Memory> Memory::make(MemoryKind kind, Block block, Loan loan) {
 }
 
 std::shared_ptr<Memory> Memory::make(MemoryKind kind, Block block) {
-  Loan whole{nullptr, block.address, block.size};
+  Loan whole{{}, block.address, block.size};
   return make(kind, std::move(block), std::move(whole));
 }
 
@@ -49,7 +49,7 @@ Memory::~Memory() {
       registry.entries.erase(found);
     }
   }
-  if (loan_.lender) loan_.lender->take_back(std::move(block_), *this);
+  if (const auto lender = loan_.lender.lock()) lender->take_back(std::move(block_), *this);
 }
 
 std::shared_ptr<Memory> Memory::containing(CUdeviceptr address) {

@@ -20,7 +20,7 @@ class BlockSink {
 
 // The terms on which a pool or the cache gives out a block.
 struct Loan {
-  std::shared_ptr<BlockSink> lender;
+  std::weak_ptr<BlockSink> lender;  // Once it has gone, the block returns to the driver.
   CUdeviceptr address;
   std::size_t size;  // May be less than the block's.
   Turn turn = {};    // The one in which it was made, if it was made for a stream.

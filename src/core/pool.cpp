@@ -84,7 +84,7 @@ std::shared_ptr<Memory> Pool::allocate(std::size_t size) {
     const std::lock_guard lock(mutex_);
     active_[block.address] = {size, rounded};
   }
-  Loan loan{shared_from_this(), block.address, size};
+  Loan loan{weak_from_this(), block.address, size};
   return Memory::make(kind_, std::move(block), std::move(loan));
 }
 

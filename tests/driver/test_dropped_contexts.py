@@ -52,7 +52,7 @@ def test_caches_last_while_the_context_can_be_made_current_and_no_longer():
     code = """
     context = cuda.Device(0).make_context()
     store, array = memoized_store(), gpuarray.to_gpu(np.ones(4, "B"))
-    pinned_pool.allocate(4, "B")
+    pinned_pool.allocate(4, "B"), cuda.cached_alloc(1 << 20)
     del context
     context = cuda.Context.get_current()
     context.pop()
@@ -70,5 +70,5 @@ def test_caches_last_while_the_context_can_be_made_current_and_no_longer():
     mark()
     """
     dropped, emptied, detached = driver_calls(PREPARATION + textwrap.dedent(code))
-    assert (dropped["cuModuleUnload"], dropped["cuCtxDestroy"]) == (1, 0)
+    assert (dropped["cuModuleUnload"], dropped["cuMemFree"], dropped["cuCtxDestroy"]) == (1, 1, 0)
     assert emptied["cuCtxDestroy"] == detached["cuCtxDestroy"] == 1
