@@ -75,11 +75,11 @@ class Device:
 
     def make_context(self, flags: int = ctx_flags.SCHED_AUTO) -> Context:
         """Create a private context, and push it."""
-        return _wrap(_core.create_context(self._handle, flags))
+        return wrapped(_core.create_context(self._handle, flags))
 
     def retain_primary_context(self) -> Context:
         """The context that CUDA's other libraries share. It is not pushed."""
-        return _wrap(_core.retain_primary_context(self._handle))
+        return wrapped(_core.retain_primary_context(self._handle))
 
     def __getattr__(self, name: str) -> int:
         attribute = device_attribute.names.get(name.upper())
@@ -136,13 +136,13 @@ class Context:
         """Take one more reference to the current context."""
         if flags:
             raise ValueError(f"flags must be 0, not {flags}.")
-        return _wrap(_core.attach_context())
+        return wrapped(_core.attach_context())
 
     @staticmethod
     def get_current() -> Context | None:
         """The current context, whichever library made it so, or None."""
         current = _core.current_context()
-        return None if current is None else _wrap(current)
+        return None if current is None else wrapped(current)
 
     @staticmethod
     def get_device() -> Device:
@@ -232,7 +232,7 @@ class Context:
 _wrappers: weakref.WeakValueDictionary[int, Context] = weakref.WeakValueDictionary()
 
 
-def _wrap(core: _core.Context) -> Context:
+def wrapped(core: _core.Context) -> Context:
     """The one Context for `core`, so that attributes set on it are there next time."""
     context = _wrappers.get(id(core))
     if context is None:
