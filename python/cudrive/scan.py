@@ -86,10 +86,13 @@ class _ScanKernel:
             require_aligned_for(self.dtype, array)
             return array
         mismatch = f"{name} has dtype {array.dtype}, but this scan is for {self.dtype}"
+        line = layout_of(array.shape, array.strides, self.dtype)
         if array.itemsize != self.dtype.itemsize:
-            raise TypeError(f"{mismatch}; convert it with astype")
+            if array.itemsize < self.dtype.itemsize or not array.flags.forc:
+                raise TypeError(f"{mismatch}, and would write outside it; convert it with astype")
+            line = dense_layout(array.shape, self.dtype)
         check_readable_as(self.dtype, array, f"{mismatch}. It")
-        return array._view(layout_of(array.shape, array.strides, self.dtype))
+        return array._view(line)
 
 
 class InclusiveScanKernel(_ScanKernel):

@@ -230,6 +230,7 @@ def write_through_a_view(a):
         (lambda a: a + gpuarray.zeros(2), "pass this one as an argument"),
         (lambda a: operator.iadd(a, 1), "cannot write to an argument"),
         (lambda a: operator.setitem(a + 1, 0, 1), "cannot write"),
+        (lambda a: setattr(a + 1, "shape", 4), "cannot write"),
         (write_through_a_view, "a value that has views"),
         (lambda a: (a + a.T).reshape(4), "would need a copy"),
         (lambda a: (a + 1).view("i4"), "reinterpret the bytes of its arguments only"),

@@ -123,10 +123,12 @@ def test_what_pycuda_runs_is_warned_of_and_runs(monkeypatch):
         fill(infinite, 1e300)
         assert infinite.item() == np.inf
         assert InclusiveScanKernel("i4", "a + b")(ones[:1], "new").item() == 0x3F800000
+        assert gpuarray.dot(ones[:3], ones).item() == 3
 
     with pytest.warns(ArgumentWarning) as caught:
         run()
     texts = ["array of float32", "has 7 elements", "does not fit `float v`", "scan is for int32"]
+    texts.append("leaves out the rest of b")
     assert all(text in str(each.message) for text, each in zip(texts, caught, strict=True))
     assert {each.filename for each in caught} == {__file__}
     monkeypatch.setenv("CUDRIVE_CHECK_ARGS", "0")

@@ -113,7 +113,10 @@ def layouts_by_memory(
         return {}
     if not all(map(orders_of, shaped)):
         return {}
-    order = "C" if out is None and operation in PYCUDA.c_ordered else shaped[0].order
+    is_relabelled = operation in PYCUDA.c_ordered and (
+        operation is not ops.IMAG or shaped[0].dtype.kind == "c"
+    )
+    order = "C" if out is None and is_relabelled else shaped[0].order
     return {
         layout: dense_layout(layout.shape, layout.dtype, order)
         for layout in arrays

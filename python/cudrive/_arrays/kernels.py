@@ -32,13 +32,15 @@ def remembered(key: Hashable, make: Callable[[], Remembered]) -> Remembered:
     Calls whose speed matters look in `context_cache()[CACHE]` themselves first.
     """
     entries: dict[Hashable, Any] = context_cache().setdefault(CACHE, {})
-    value: Remembered | None = entries.pop(key, None)
+    value: Remembered | None = entries.get(key)
     if value is None:
         value = make()
         if len(entries) >= _ENTRIES_KEPT:
             for oldest in list(entries)[: _ENTRIES_KEPT // 4]:
                 entries.pop(oldest, None)
-    entries[key] = value
+        entries[key] = value
+    elif len(entries) > _ENTRIES_KEPT // 2:
+        entries[key] = entries.pop(key, value)  # What is still in use is the last to go.
     return value
 
 

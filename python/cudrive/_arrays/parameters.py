@@ -35,7 +35,7 @@ class DtypeWarning(ArgumentWarning, TypeError):
 
 
 class LengthWarning(ArgumentWarning, ValueError):
-    """A kernel runs past an array's end. Made an error, this is a ValueError."""
+    """Arrays differ in length where they should not. Made an error, this is a ValueError."""
 
 
 class RangeWarning(ArgumentWarning, OverflowError):

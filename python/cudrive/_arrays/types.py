@@ -68,6 +68,7 @@ def is_number(dtype: DType) -> bool:
     return dtype.name in _C_TYPES and dtype.isnative
 
 
+@cache
 def number_type(dtype: DType) -> str:
     """The C type in which built-in kernels store a number."""
     if dtype.name not in _C_TYPES:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -26,6 +27,7 @@ class Captured:
         self._entries: list[tuple[dict[str, Any], str, Any]] = []
         self._seen: set[FunctionType] = set()
         self._watch(function, set())
+        self._watch(getattr(function, "__call__", None), set())  # noqa: B004 (an instance's method)
 
     def has_changed(self) -> bool:
         """Whether any of them has been assigned another object since."""
@@ -38,8 +40,11 @@ class Captured:
         return False
 
     def _watch(self, value: Any, names: set[str]) -> None:
+        if isinstance(value, partial):
+            value = value.func
         if inspect.ismethod(value):
-            self._watch(value.__self__, set(_names_in(value.__func__.__code__)))
+            code = getattr(value, "__code__", None)
+            self._watch(value.__self__, set(_names_in(code) if code else ()))
             value = value.__func__
         if isinstance(value, FunctionType):
             self._watch_function(inspect.unwrap(value))

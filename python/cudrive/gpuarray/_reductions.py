@@ -15,6 +15,7 @@ from cudrive._arrays import rules
 from cudrive._arrays.differences import as_counted, orders_of
 from cudrive._arrays.layout import dense_layout
 from cudrive._arrays.operands import as_array, as_output, is_on_device
+from cudrive._arrays.parameters import LengthWarning, doubt
 from cudrive._arrays.reduce import Axis, reduce
 from cudrive._arrays.scan import accumulate
 from cudrive._arrays.storage import Allocator, Array
@@ -50,11 +51,13 @@ def dot(
 ) -> Array:
     """Add the products of two arrays' elements, paired in C order, with neither conjugated.
 
-    This is never a matrix product. The arrays must have one size, and with `axis`, one shape.
+    This is never a matrix product. The arrays should have one size, and with `axis`, one shape.
     """
-    is_stored = type(a) is type(b) is Array._plain
-    if axis is None and is_stored and a._layout is not b._layout:
-        if rules.active.follows_memory and b.size > a.size and b.flags.forc:
+    if axis is None and type(a) is type(b) is Array._plain and a._layout is not b._layout:
+        if b.size > a.size and a.flags.forc and b.flags.forc:
+            if not rules.active.follows_memory:
+                message = f"dot pairs shapes {a.shape} and {b.shape}, and leaves out the rest of b."
+                doubt(message, LengthWarning)
             b = b._view(dense_layout(a.shape, b.dtype, a._layout.order))
         # Arrays of different shapes are paired in C order, and others in the order that they share.
         orders = orders_of(a._layout) if a.shape == b.shape else "C"
@@ -116,12 +119,9 @@ def subset_dot(
     allocator: Allocator | None = None,
 ) -> Array:
     """`dot(take(a, subset), take(b, subset))`."""
-    first, second = (as_array(each, stream, "dot") for each in (a, b))
-    if first.size != second.size:
-        raise ValueError(f"dot cannot pair arrays of sizes {first.size} and {second.size}")
-    x, y = (_subset_of(each, subset, stream) for each in (first, second))
+    x, y = (_subset_of(each, subset, stream) for each in (a, b))
     if dtype is None and rules.active.truncates:
-        return dot(x, y, None, stream, allocator).astype(first.dtype, stream)
+        return dot(x, y, None, stream, allocator).astype(x.dtype, stream)
     return dot(x, y, dtype, stream, allocator)
 
 

@@ -102,6 +102,7 @@ class TracedArray(_Recorder, GPUArray):
 
     gpudata = allocator = property(_needs_memory)
     _new_like_me = _view = __bool__ = _needs_memory
+    shape = property(lambda self: self._layout.shape, _write)
     __setitem__ = fill = set = _write
 
     def __repr__(self) -> str:

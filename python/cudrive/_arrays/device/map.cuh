@@ -20,6 +20,7 @@ struct Read {
     template <class Place>
     __device__ void load(int run, const Place& place) {
       const T* first = place.template in<Array>(data);
+      if (!place.exists) return;
       if (Width > 1 && place.template repeats<Array>()) {
         runs[run] = repeated<Width>(*first);
       } else {
@@ -75,7 +76,7 @@ struct Turned {
 
     template <class Place>
     __device__ void load(int run, const Place& place) {
-      items[run] = &staged(place.column, place.row);
+      items[run] = &staged(place.column(), place.row());
     }
     __device__ T item(int run, int) const { return *items[run]; }
     __device__ void store(int) {}
@@ -87,29 +88,28 @@ struct Turned {
 #pragma unroll
     for (int run = 0; run < Runs; ++run) {
       const auto place = place_of(run);
-      if (place.exists) items[run] = *place.template in<Array>(data);
+      const T* address = place.template in<Array>(data);
+      if (place.exists) items[run] = *address;
     }
 #pragma unroll
     for (int run = 0; run < Runs; ++run) {
       const auto place = place_of(run);
-      if (place.exists) staged(place.column, place.row) = items[run];
+      if (place.exists) staged(place.column(), place.row()) = items[run];
     }
   }
 };
 
-// Everything is loaded before anything is stored, which keeps many loads in flight.
+// Everything is loaded before anything is stored, which keeps many loads in flight. Addresses are
+// computed outside any branch, so that the compiler can share what they have in common.
 template <int Width, int Runs, class PlaceOf, class Turn, class Function, class... Held>
 __device__ void map_held(PlaceOf place_of, Turn turn, Function function, Held... held) {
 #pragma unroll
-  for (int run = 0; run < Runs; ++run) {
-    const auto place = place_of(run);
-    if (place.exists) (held.load(run, place), ...);
-  }
+  for (int run = 0; run < Runs; ++run) (held.load(run, place_of(run)), ...);
   turn();
 #pragma unroll
   for (int run = 0; run < Runs; ++run) {
     const auto place = place_of(run);
-    if (!place.exists) break;
+    if (!place.exists) continue;
 #pragma unroll
     for (int k = 0; k < Width; ++k) function(place.index + k, held.item(run, k)...);
     (held.store(run), ...);
@@ -188,18 +188,23 @@ __device__ void map_strided(long long size, bool in_runs, const Geometry<Rank, C
   map_in_order<Width>(size, in_runs, place_at, function, arrays...);
 }
 
+// A place in a tile: the thread's first, and how far on from it. The compiler knows the second.
 template <int Rank, int Count>
 struct TilePlace {
   const Position<unsigned, Rank, Count>& tile;
-  int column, row;
+  uint2 first, further;
   bool exists;
   static constexpr long long index = 0;  // Only `arange` reads this, and it has no array to turn.
 
+  __device__ unsigned column() const { return first.x + further.x; }
+  __device__ unsigned row() const { return first.y + further.y; }
+
   template <int Array, class T>
-  __device__ T* in(T* first) const {
-    return moved(tile.template in<Array>(first),
-                 column * (tile.template stride<Array>(0) / kTileColumns) +
-                     row * (tile.template stride<Array>(1) / kTileRows));
+  __device__ T* in(T* array) const {
+    const long long along = tile.template stride<Array>(0) / kTileColumns;
+    const long long down = tile.template stride<Array>(1) / kTileRows;
+    T* own = moved(tile.template in<Array>(array), first.x * along + first.y * down);
+    return moved(own, further.x * along + further.y * down);
   }
   template <int Array>
   __device__ bool repeats() const {
@@ -216,16 +221,17 @@ __device__ void map_tiles(long long columns, long long rows, const Geometry<Rank
   const int width =
       minimum<long long>(columns - 1ll * kTileColumns * tile.coordinate(0), kTileColumns);
   const int height = minimum<long long>(rows - 1ll * kTileRows * tile.coordinate(1), kTileRows);
-  const auto place_at = [&](int column, int row) {
-    return TilePlace<Rank, Count>{tile, column, row, column < width && row < height};
+  const auto place_at = [&](uint2 first, uint2 further) {
+    const bool exists = (first.x + further.x < width) & (first.y + further.y < height);
+    return TilePlace<Rank, Count>{tile, first, further, exists};
   };
-  const auto down = [&](int run) {
-    return place_at(threadIdx.x / kTileRows + run * (kThreads / kTileRows),
-                    threadIdx.x % kTileRows);
+  const auto down = [&](unsigned run) {
+    return place_at({threadIdx.x / kTileRows, threadIdx.x % kTileRows},
+                    {run * (kThreads / kTileRows), 0});
   };
-  const auto along = [&](int run) {
-    return place_at(threadIdx.x % kTileColumns,
-                    threadIdx.x / kTileColumns + run * (kThreads / kTileColumns));
+  const auto along = [&](unsigned run) {
+    return place_at({threadIdx.x % kTileColumns, threadIdx.x / kTileColumns},
+                    {0, run * (kThreads / kTileColumns)});
   };
   const auto turn = [&] {
     (arrays.template stage<kRuns>(down), ...);
