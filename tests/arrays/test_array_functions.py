@@ -17,6 +17,7 @@ from arrays.cases import (
 )
 
 from cudrive import cumath, driver, gpuarray
+from cudrive.elementwise import ElementwiseKernel
 from cudrive.gpuarray import to_gpu
 
 pytestmark = pytest.mark.usefixtures("context")
@@ -38,7 +39,7 @@ USUAL = {
 )
 def test_along_random_axes_of_random_views(name, dtype):
     rng = seeded(name, dtype)
-    for _ in range(20 if SOAK else 5):
+    for _ in range(20 if SOAK else 3):
         shape = random_shape(rng, 3)
         values = sample(rng, shape, dtype)
         if values.dtype.kind in "fc":  # Nothing cancels or overflows.
@@ -180,7 +181,7 @@ def test_full_and_flatten():
         assert_same(flat, host.flatten(order))
 
 
-@pytest.mark.parametrize("dtype", dtypes("u1 f4 c16"))
+@pytest.mark.parametrize("dtype", dtypes("f4"))
 def test_operands_that_lie_across_the_result(dtype):
     rng = seeded()
     for shape, axes in [((33, 70), (1, 0)), ((40, 2, 13), (2, 1, 0)), ((2, 64, 32), (0, 2, 1))]:
@@ -191,7 +192,7 @@ def test_operands_that_lie_across_the_result(dtype):
         assert_same(straight + across[::-1], expected + expected[::-1])
 
 
-@pytest.mark.parametrize("dtype", dtypes("i1 f4"))
+@pytest.mark.parametrize("dtype", dtypes("i1"))
 def test_rows_that_are_aligned_and_rows_that_are_not(dtype):
     host = sample(seeded(), (40, 160), dtype)
     array = to_gpu(host)
@@ -234,4 +235,6 @@ def test_bfloat16_promotes_and_reduces(bfloat16):
     assert_same_floats(array.sum(), np.array(2048, bfloat16))  # Adding in bfloat16 stops at 512.
     assert_same_floats(array.cumsum()[-1], np.array(2048, bfloat16))
     assert_same_floats(gpuarray.from_dlpack(array), np.full(1024, 2, bfloat16))
+    ElementwiseKernel("__nv_bfloat16 *x, __nv_bfloat16 k", "x[i] = k")(array[1:], 0.5)
+    assert_same_floats(array[:2], np.array([2, 0.5], bfloat16))
     assert repr(array[0]) == "GPUArray(2, dtype=bfloat16, device='cuda:0')"

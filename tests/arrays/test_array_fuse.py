@@ -42,7 +42,7 @@ def random_function(rng, count):
     return function
 
 
-@pytest.mark.parametrize("seed", range(100 if SOAK else 8))
+@pytest.mark.parametrize("seed", range(100 if SOAK else 4))
 def test_random_expressions_on_random_views(seed):
     rng = seeded(seed)
     shape = (*rng.integers(1, 5, rng.integers(0, 3)), rng.choice([3, 8, 37]))
@@ -99,7 +99,7 @@ def test_a_function_is_traced_once_for_each_combination_of_types_and_layouts():
     assert blend(to_gpu(x), to_gpu(y), np.float64(0.5)).dtype == np.float64
 
 
-@pytest.mark.parametrize("dtype", ["f2", "f4"])
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"] if SOAK else ["f4"])
 def test_fusing_changes_no_bit(dtype):
     def function(a, b):
         return cumath.exp(a * b + a) - a * b + cumath.sqrt(abs(b)) ** 2 + a

@@ -12,12 +12,12 @@ import numpy as np
 
 from cudrive._core import peek_address
 from cudrive._vector_types import VECTOR_DTYPES
-from cudrive.tools import ScalarArg, VectorArg, dtype_to_ctype, parse_c_arg
+from cudrive.tools import ScalarArg, VectorArg, dtype_to_ctype, get_or_register_dtype, parse_c_arg
 from cudrive.warnings import ArgumentWarning, warn
 
 from .layout import dense_layout, require_aligned
 from .storage import Array
-from .types import DType, alignment_of, kind_of, real_dtype, scalar_maker
+from .types import DType, alignment_of, bfloat16, kind_of, real_dtype, scalar_maker
 
 Declared: TypeAlias = VectorArg | ScalarArg
 
@@ -51,6 +51,8 @@ def doubt(message: str, category: type[ArgumentWarning]) -> None:
 def parse_arguments(arguments: str | Iterable[Declared]) -> list[Declared]:
     """Read a C parameter list, such as `"float a, const float *x"`."""
     if isinstance(arguments, str):
+        if re.search(_HEADERS["cuda_bf16.h"], arguments):
+            get_or_register_dtype(["__nv_bfloat16", "nv_bfloat16"], bfloat16())
         return [parse_c_arg(declaration) for declaration in re.split(_SEPARATOR, arguments)]
     return list(arguments)
 

@@ -22,7 +22,7 @@ from cudrive._arrays.operands import (
 from cudrive._arrays.operations import EQUAL, LESS, POSITIVE, POWER, Operation
 from cudrive._arrays.storage import Array
 from cudrive._arrays.types import DType, common_dtype, integer_range
-from cudrive._core import cached_alloc, context_cache, ordered_alloc
+from cudrive._core import LogicError, cached_alloc, context_cache, ordered_alloc
 
 Binary: TypeAlias = Callable[[Array, Any], Array]
 
@@ -45,23 +45,24 @@ def forward(operation: Operation) -> Binary:
 
     def method(self: Array, other: Any) -> Array:
         # A small array's speed is decided here, so this repeats, with no calls of its own, what
-        # `apply` does for two contiguous arrays whose plan it has already made.
-        cls = type(self)
-        if cls is type(other) is Array._plain:
-            key = (rules.active, operation, None, self._layout, other._layout)
+        # `apply` does for a contiguous array and another or a number, once it has made their plan.
+        cls, kind = type(self), type(other)
+        if cls is Array._plain:
+            described = other._layout if kind is cls else kind
+            key = (rules.active, operation, None, self._layout, described)
             try:
                 plan = context_cache()[CACHE][key]
-            except KeyError:
+            except (KeyError, LogicError):  # With no context, `array == None` is still False.
                 plan = None
             if plan is not None and plan.short is not None:
                 launch, grid, block, layout, nbytes, size = plan.short
+                second = other.gpudata if kind is cls else plan.converters[0][1](other)
                 out: Array = _new_object(cls)
                 out._layout = layout
-                out.allocator = allocator = self.allocator
-                out.gpudata = data = (
-                    ordered_alloc(nbytes, None) if allocator is cached_alloc else allocator(nbytes)
-                )
-                launch(grid, block, None, data, self.gpudata, other.gpudata, size)
+                out.allocator = allocate = self.allocator
+                is_cached = allocate is cached_alloc
+                out.gpudata = data = ordered_alloc(nbytes, None) if is_cached else allocate(nbytes)
+                launch(grid, block, None, data, self.gpudata, second, size)
                 return out
         return _binary(operation, self, other)
 
