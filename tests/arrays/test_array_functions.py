@@ -85,7 +85,7 @@ def test_the_first_of_equal_extremes_and_nan_win(shape):
     assert to_gpu(np.full(shape, -np.inf, "f4")).argmax().item() == 0
 
 
-@pytest.mark.parametrize(("shape", "axis"), [((4099, 8), 1), ((3, 4099), 0)])
+@pytest.mark.parametrize(("shape", "axis"), [((4099, 12), 1), ((3, 4099), 0)])
 def test_many_short_lines(shape, axis):
     host = sample(seeded(), shape, "i4")
     assert_same(to_gpu(host).argmin(axis), host.argmin(axis))

@@ -22,7 +22,7 @@ from .layout import (
 from .operations import COPY
 from .types import opaque_type
 
-_TILE_COLUMNS, _TILE_ROWS = 64, 32  # As in map.cuh.
+_TILE_COLUMNS, _TILE_ROWS = 32, 32  # As in map.cuh.
 #: A shorter axis would leave most of a tile empty.
 _SHORTEST_TILED_AXIS = 12
 _SHARED_BYTES = 48 * 1024

@@ -29,7 +29,7 @@ from .layout import (
 )
 from .operands import Deferred, as_array
 from .reductions import Reduction
-from .schedule import Schedule, has_short_lines, index_type_for, reduction_kernel
+from .schedule import Schedule, ShortLines, index_type_for, reduction_kernel
 from .storage import Allocator, Array, new_result
 from .transfer import reshaped, warn_of_lost_imaginary_part
 from .types import DType, common_dtype, number_type, widened
@@ -158,7 +158,7 @@ class ReducePlan:
         count = max(length - request.ddof, 0)
         self._walk = kept_bytes + reduced_bytes + struct.pack("d", count)
         self._warning = "" if count else row.if_count_is_zero
-        short_lines = has_short_lines(self.layout.size, length, width)
+        short_lines = ShortLines.of(self.layout.size, length, width)
         walk = f"const Walk<{kept_rank}, {reduced_rank}, {len(layouts)}> walk"
         self._launch, wave = reduction_kernel(
             name=f"gpuarray_{row.name}",
@@ -176,7 +176,7 @@ class ReducePlan:
             start="walk.start_of(cudrive_output)",
             short_lines=short_lines,
             neutral=row.neutral,
-            read=_read(row, program, terms, element, both, short_lines and length > width),
+            read=_read(row, program, terms, element, both, short_lines is not None),
             combine=row.combine,
             finish=row.finish,
         )
@@ -227,17 +227,17 @@ def _read(
     terms: Sequence[Node],
     element: DType,
     all_strides: Sequence[Shape],
-    shares_sectors: bool,
+    is_short: bool,
 ) -> str:
     """A function that holds a run of each array from index `i` on, and gives its terms.
 
-    `shares_sectors` says that a later run lies in memory that the caches fetch with this one.
+    `is_short` says that the lines are short, and those are read faster with no hint to the caches.
     """
     runs, lines = [], []
     for number, (load, strides) in enumerate(zip(program.loads, all_strides, strict=False)):
         name = program.names[load]
         reuse = "kAlongRun" if strides[-1] == 0 else "kNever"
-        if strides[-1] and (shares_sectors or load.layout.size < math.prod(terms[0].shape)):
+        if strides[-1] and (is_short or load.layout.size < math.prod(terms[0].shape)):
             reuse = "kLater"
         first = f"cudrive_start.template in<{number}>({program.pointer(load)})"
         runs.append(

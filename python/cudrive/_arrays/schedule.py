@@ -42,9 +42,18 @@ def depth_for(width: int) -> int:
     return 8 if width == 1 else 4 if width <= 4 else 2
 
 
-def has_short_lines(outputs: int, length: int, width: int) -> bool:
-    """Whether each thread should take several outputs, whose terms fall into whole runs."""
-    return outputs >= _MANY_LINES and length < width * depth_for(width) and length % width == 0
+class ShortLines(NamedTuple):
+    """For many outputs of a few terms: the runs in each, and how many outputs a thread takes."""
+
+    runs: int
+    lines: int
+
+    @classmethod
+    def of(cls, outputs: int, length: int, width: int) -> ShortLines | None:
+        runs, rest = divmod(length, width)
+        if outputs < _MANY_LINES or rest or not 0 < runs < depth_for(width):
+            return None
+        return cls(runs, -(-depth_for(width) // runs))
 
 
 class Compiled(NamedTuple):
@@ -67,7 +76,7 @@ def reduction_kernel(
     combine: str,
     finish: str = "total",
     start: str = "0",
-    short_lines: bool = False,
+    short_lines: ShortLines | None = None,
     user: UserCode | None = None,
 ) -> Compiled:
     """Compile a kernel for `Schedule.run`.
@@ -77,7 +86,9 @@ def reduction_kernel(
     two totals `a` and `b`, and `finish` gives the result of the last `total`.
     All see the `parameters`, the `setup` statements, and a total's type as `out_type`.
     """
-    algorithm = "reduce_short_lines" if short_lines else "reduce"
+    algorithm = f"reduce<{width}, {depth_for(width)}, {index_type}>"
+    if short_lines:
+        algorithm = f"reduce_short_lines<{width}, {short_lines.runs}, {short_lines.lines}>"
     own = [
         Parameter(f"{out_type}* cudrive_out", "P"),
         Parameter("void* cudrive_partials", "P"),
@@ -87,7 +98,7 @@ def reduction_kernel(
         *setup,
         f"using out_type = {total_type};",
         f"const out_type cudrive_neutral = {neutral};",
-        f"cudrive::{algorithm}<{width}, {depth_for(width)}, {index_type}>(",
+        f"cudrive::{algorithm}(",
         "    cudrive_job, cudrive_out, static_cast<out_type*>(cudrive_partials), cudrive_neutral,",
         f"    [&](long long cudrive_output) {{ return [&, cudrive_start = {start}]",
         f"    (auto cudrive_width, {index_type} i) {{ return {read}; }}; }},",
@@ -131,8 +142,8 @@ class Schedule:
         while team_size > max(_ENOUGH_THREADS // max(outputs, 1), length // terms_per_member, 1):
             team_size //= 2
         blocks = _blocks_for(outputs, team_size)
-        if has_short_lines(outputs, length, width):
-            blocks = -(-outputs // (THREADS * depth_for(width)))
+        if short_lines := ShortLines.of(outputs, length, width):
+            blocks = -(-outputs // (THREADS * short_lines.lines))
         worthwhile = -(-length // (team_size * terms_per_member * _TILES_WORTH_A_BLOCK))
         splits = max(min(worthwhile, _WAVES * wave // max(blocks, 1)), 1)
 

@@ -4,7 +4,7 @@
 namespace cudrive {
 
 // A tile's extents along the output's fastest axis, and along that of the inputs that are turned.
-constexpr int kTileColumns = 64, kTileRows = 32;
+constexpr int kTileColumns = 32, kTileRows = 32;
 
 // The arrays of a kernel, numbered as in its Geometry. A thread holds `Runs` runs of `Width`
 // neighbours of each.

@@ -53,7 +53,7 @@ __device__ auto combine_tree(int first, Term term, Combine combine) {
     return term(first);
   } else {
     const auto left = combine_tree<Count / 2>(first, term, combine);
-    return combine(left, combine_tree<Count / 2>(first + Count / 2, term, combine));
+    return combine(left, combine_tree<Count - Count / 2>(first + Count / 2, term, combine));
   }
 }
 
@@ -149,28 +149,23 @@ __device__ void reduce(const Job& job, Out* out, Total* partials, const Total& n
   if (leads_team) out[output] = convert<Out>(finish(total));
 }
 
-// For many lines that are too short to keep a thread's loads in flight: each takes Depth lines.
-template <int Width, int Depth, class Index, class Out, class Total, class Line, class Combine,
+// For many lines that are too short to keep a thread's loads in flight. Each thread takes `Lines`
+// lines of `Runs` runs.
+template <int Width, int Runs, int Lines, class Out, class Total, class Line, class Combine,
           class Finish>
 __device__ void reduce_short_lines(const Job& job, Out* out, Total*, const Total& neutral,
                                    Line line, Combine combine, Finish finish) {
-  const long long first = static_cast<long long>(blockIdx.x) * (kThreads * Depth) + threadIdx.x;
-  const auto output = [&](int k) { return first + k * kThreads; };
-  const auto reads =
-      evaluate(RunOf<Depth>{}, 0, [&](int k) { return line(min(output(k), job.outputs - 1)); });
-  auto totals = evaluate(RunOf<Depth>{}, 0, [&](int) { return neutral; });
-#pragma unroll 1
-  for (Index i = 0; i < job.length; i += Width) {
-    const auto runs =
-        evaluate(RunOf<Depth>{}, 0, [&](int k) { return reads(k)(RunOf<Width>{}, i); });
+  const long long first = static_cast<long long>(blockIdx.x) * (kThreads * Lines) + threadIdx.x;
+  const auto lines = evaluate(RunOf<Lines>{}, 0, [&](int n) {
+    const auto read = line(min(first + n * kThreads, job.outputs - 1));
+    return evaluate(RunOf<Runs>{}, 0, [&](int run) { return read(RunOf<Width>{}, run * Width); });
+  });
 #pragma unroll
-    for (int k = 0; k < Depth; ++k) {
-      totals.terms[k] = combine(totals(k), combine_tree<Width>(0, runs(k), combine));
-    }
-  }
-#pragma unroll
-  for (int k = 0; k < Depth; ++k) {
-    if (output(k) < job.outputs) out[output(k)] = convert<Out>(finish(totals(k)));
+  for (int n = 0; n < Lines; ++n) {
+    const auto term = [&](int k) -> Total { return lines(n)(k / Width)(k % Width); };
+    const Total total = combine(neutral, combine_tree<Runs * Width>(0, term, combine));
+    const long long output = first + n * kThreads;
+    if (output < job.outputs) out[output] = convert<Out>(finish(total));
   }
 }
 
