@@ -27,6 +27,15 @@ class Package(NamedTuple):
 
 
 _OLD_NUMPY = "numpy<2"
+# Its other tests never reach PyCUDA.
+_KERNEL_TUNER_TESTS = (
+    "backend",
+    "core",
+    "observers",
+    "pycuda_functions",
+    "runners",
+    "util_functions",
+)
 PACKAGES = [
     Package("reikna", "0.8.0", [_OLD_NUMPY, "scipy"], ["test", "--api=cuda", "-m", "not perf"]),
     Package(
@@ -44,7 +53,12 @@ PACKAGES = [
         ["--pyargs", "compyle", "-k", "cuda"],
     ),
     Package("cutde", "26.3.6", ["scipy"], ["tests"]),
-    Package("kernel_tuner", "1.5.0", [], ["test", "--override-ini=addopts="]),
+    Package(
+        "kernel_tuner",
+        "1.5.0",
+        [],
+        ["--override-ini=addopts=", *(f"test/test_{name}.py" for name in _KERNEL_TUNER_TESTS)],
+    ),
 ]
 
 

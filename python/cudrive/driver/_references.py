@@ -7,6 +7,7 @@ object, and writes its handle into the variable.
 
 from __future__ import annotations
 
+import functools
 import operator
 import struct
 import threading
@@ -27,6 +28,7 @@ from cudrive.driver._constants import (
 )
 from cudrive.driver._context import Context
 from cudrive.driver._cuda_arrays import Array, ArrayDescriptor, matrix_to_array, texel_of
+from cudrive.driver._device_memory import to_device
 from cudrive.warnings import ArgumentWarning, warn
 
 if TYPE_CHECKING:
@@ -285,14 +287,15 @@ class References:
             self.by_name[name] = (TextureReference if declared.format else SurfaceReference)(
                 declared
             )
-        if self.by_name:
-            self._context = Context.get_current()
-            self._lock = threading.Lock()
-            self._written: list[_Binding] = []
-            self._objects: dict[str, _core.Sampler] = {}
-            # A kernel sets a reference's flag if it uses the reference unbound.
-            self._flags = _core.mem_alloc(4 * len(self.by_name))
-            self._clear_flags()
+        self._context = Context.get_current() if self.by_name else None
+        self._lock = threading.Lock()
+        self._written: list[_Binding] = []
+        self._objects: dict[str, _core.Sampler] = {}
+
+    @functools.cached_property
+    def _flags(self) -> _core.DeviceAllocation:
+        """A word for each reference, which a kernel sets if it uses that reference unbound."""
+        return to_device(bytes(4 * len(self.by_name)))
 
     def find(self, name: str, kind: type[_Kind], call: str) -> _Kind:
         known = {key: found for key, found in self.by_name.items() if isinstance(found, kind)}
@@ -313,7 +316,7 @@ class References:
         if capturing:
             raise _core.LogicError(
                 "A graph cannot capture a kernel of a module with texture or surface references: "
-                "a replay would not see today's bindings. Pass a TextureObject or a SurfaceObject."
+                "a replay would not see the bindings of the capture. Pass a TextureObject or a SurfaceObject."
             )
         with self._lock:
             wanted = [reference._binding for reference in self.by_name.values()]
@@ -341,16 +344,13 @@ class References:
             Context.synchronize()
             self._objects, self._written = objects, wanted
 
-    def _clear_flags(self) -> None:
-        _core.memcpy_htod(self._flags, bytes(4 * len(self.by_name)))
-        Context.synchronize()
-
     def _report_unbound(self) -> None:
         flags = np.empty(len(self.by_name), np.uint32)
         Context.synchronize()
         _core.memcpy_dtoh(flags, self._flags)
         if flags.any():
-            self._clear_flags()
+            _core.memcpy_htod(self._flags, np.zeros_like(flags))
+            Context.synchronize()
             used = [each for each, flag in zip(self.by_name.values(), flags, strict=True) if flag]
             raise _core.LogicError(
                 "\n".join(f"{each._title()} was used, but nothing is bound to it." for each in used)
