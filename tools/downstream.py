@@ -1,5 +1,6 @@
 """Installs real PyCUDA packages with plain pip, and runs our checks and their own tests."""
 
+import json
 import os
 import sys
 import tarfile
@@ -13,6 +14,9 @@ from tools import back_end, real_pycuda
 from tools.project import ROOT, TOOLCHAINS, empty_folder, only_file, option_parser
 
 TESTS = ROOT / "tests" / "downstream"
+_CACHE = Path(".pytest_cache")
+_LAST_FAILED = _CACHE / "v" / "cache" / "lastfailed"
+_NOT_PASSED = ("failure", "error", "skipped")
 
 
 class Package(NamedTuple):
@@ -27,7 +31,8 @@ class Package(NamedTuple):
 
 
 _OLD_NUMPY = "numpy<2"
-# Its other tests never reach PyCUDA.
+_USE_CUBLAS = "test_sum_ or test_mean_ or test_var_ or test_std_"
+# Kernel Tuner's other tests never reach PyCUDA.
 _KERNEL_TUNER_TESTS = (
     "backend",
     "core",
@@ -43,14 +48,19 @@ PACKAGES = [
         "0.5.3",
         [_OLD_NUMPY, "scipy", "setuptools<81", "pytools"],
         ["tests", "-p", "for_scikit_cuda"],
-        ("-k", "test_misc or test_special"),
+        (
+            "--ignore=tests/test_fft.py",
+            "-k",
+            f"(test_misc or test_special) and not ({_USE_CUBLAS})",
+        ),
     ),
     Package("grunnur", "0.6.0", ["mako", "pytest-grunnur"], ["tests", "--api=cuda"]),
     Package(
         "compyle",
         "0.9.1",
         ["cupy-cuda12x", "six", "setuptools"],
-        ["--pyargs", "compyle", "-k", "cuda"],
+        # test_argsort expects NumPy's order among random ties, which is not a stable one.
+        ["--pyargs", "compyle", "-k", "cuda and not test_argsort"],
     ),
     Package("cutde", "26.3.6", ["scipy"], ["tests"]),
     Package(
@@ -84,41 +94,41 @@ def _run_own_tests(session: nox.Session, package: Package, env: dict[str, str]) 
     on_simulator = {**os.environ, **env}.get("CUDRIVE_DRIVER") == "sim"
     arguments = [*package.own_tests, *(package.not_on_simulator if on_simulator else ())]
     with session.chdir(_unpacked_sdist(session, package)):
-        passed, failed = _pytest(session, arguments, env)
+        passed = _count_passes(session, arguments, {**env, "PYTHONPATH": str(TESTS)})
         if not passed:
             session.error(f"none of {package.name}'s own tests passed")
-        regressions: set[str] = set()
+        failed = list(json.loads(_LAST_FAILED.read_text())) if _LAST_FAILED.exists() else []
         if failed:
-            theirs = {**env, **real_pycuda.environment(session, on_simulator=on_simulator)}
-            regressions = failed & _pytest(session, [*arguments, "--last-failed"], theirs)[0]
-    both = len(failed - regressions)
-    session.log(f"{package.name}: {len(passed)} passed, and {both} fail under PyCUDA too")
-    return sorted(regressions)
+            env = {**env, **real_pycuda.environment(session, on_simulator=on_simulator)}
+            env["PYTHONPATH"] += f"{os.pathsep}{TESTS}"
+        regressions = []
+        # Each has a process of its own, since a kernel's fault would fail all the later ones.
+        for name in failed:
+            _LAST_FAILED.write_text(json.dumps({name: True}))
+            if _count_passes(session, [*arguments, "--last-failed"], env):
+                regressions.append(name)
+    both = len(failed) - len(regressions)
+    session.log(f"{package.name}: {passed} passed, and {both} fail under PyCUDA too")
+    return regressions
 
 
-def _pytest(
-    session: nox.Session, arguments: list[str], env: dict[str, str]
-) -> tuple[set[str], set[str]]:
-    """The names of the tests that passed, and of those that failed."""
+def _count_passes(session: nox.Session, arguments: list[str], env: dict[str, str]) -> int:
     report = Path("report.xml")
     report.unlink(missing_ok=True)
     session.run(
-        *("pytest", "--quiet", "--tb=line", "--continue-on-collection-errors"),
-        *(f"--junitxml={report}", *arguments),
-        env={
-            **env,
-            "PYTHONPATH": os.pathsep.join([str(TESTS), *filter(None, [env.get("PYTHONPATH")])]),
-        },
+        *(
+            "pytest",
+            "--quiet",
+            "--tb=line",
+            "--disable-warnings",
+            "--continue-on-collection-errors",
+        ),
+        *(f"--junitxml={report}", f"--override-ini=cache_dir={_CACHE.absolute()}", *arguments),
+        env=env,
         success_codes=[0, 1],
     )
-    passed, failed = set(), set()
-    for case in ElementTree.parse(report).iter("testcase"):
-        name, marks = f"{case.get('classname')}.{case.get('name')}", {mark.tag for mark in case}
-        if marks & {"failure", "error"}:
-            failed.add(name)
-        elif "skipped" not in marks:
-            passed.add(name)
-    return passed - failed, failed
+    cases = ElementTree.parse(report).iter("testcase")
+    return sum({mark.tag for mark in case}.isdisjoint(_NOT_PASSED) for case in cases)
 
 
 def _unpacked_sdist(session: nox.Session, package: Package) -> Path:

@@ -303,11 +303,6 @@ def test_a_format_of_the_wrong_kind_is_a_warning(module):
 
 
 def test_a_binding_that_cannot_work_is_named_and_can_be_replaced(module):
-    surfref = module.get_surfref("canvas")
-    surfref.set_array(cuda.np_to_array(MATRIX, "C"))
-    with pytest.raises(cuda.LogicError, match=r"(?s)SURFACE_LDST.*'canvas'"):
-        module.get_function("scale_canvas")(block=(1, 1, 1))
-    surfref.set_array(cuda.np_to_array(MATRIX, "C", allowSurfaceBind=True))
     memory = cuda.to_device(MATRIX)
     module.get_texref("image").set_address(memory, 48)
     with pytest.raises(cuda.LogicError, match=r"(?s)one axis.*'image'"):

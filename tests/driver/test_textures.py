@@ -1,6 +1,7 @@
 """Texture and surface objects, against NumPy's padding and interpolation."""
 
 import gc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -215,3 +216,12 @@ def test_mistakes_are_named():
         cuda.TextureObject(gpuarray.empty(8, np.float32)[::2])
     with pytest.raises(cuda.LogicError, match="cuTexObjectCreate"):
         cuda.TextureObject(gpuarray.empty(8, np.float32)[1:])
+
+
+def test_any_gpu_array_can_be_a_texture(module):
+    array = gpuarray.to_gpu(np.float32([4, 5, 6]))
+    described = SimpleNamespace(__cuda_array_interface__=array.__cuda_array_interface__)
+    out, points = np.zeros(1, np.float32), cuda.In(np.float32([2, 0, 0]))
+    fetch = module.get_function("fetch")
+    fetch(cuda.Out(out), cuda.TextureObject(described), points, block=(1, 1, 1))
+    assert out[0] == 6

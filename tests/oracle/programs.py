@@ -52,7 +52,8 @@ def outcome_of(program, names):
         exec(compile(ast.Module(statements, []), "program", "exec"), names)  # noqa: S102
         return {"result": described(eval(ast.unparse(last), names))}
     except Exception as error:  # noqa: BLE001
-        return {"error": type(error).__name__, "message": str(error)[:200]}
+        classes = [each.__name__ for each in type(error).__mro__]
+        return {"error": classes[0], "classes": classes, "message": str(error)[:200]}
 
 
 def main(output):

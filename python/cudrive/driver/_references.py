@@ -26,7 +26,7 @@ from cudrive.driver._constants import (
     device_attribute,
     filter_mode,
 )
-from cudrive.driver._context import Context
+from cudrive.driver._context import Context, wrapped
 from cudrive.driver._cuda_arrays import Array, ArrayDescriptor, matrix_to_array, texel_of
 from cudrive.driver._device_memory import to_device
 from cudrive.warnings import ArgumentWarning, warn
@@ -287,7 +287,7 @@ class References:
             self.by_name[name] = (TextureReference if declared.format else SurfaceReference)(
                 declared
             )
-        self._context = Context.get_current() if self.by_name else None
+        self._context = _core.current_context() if self.by_name else None
         self._lock = threading.Lock()
         self._written: list[_Binding] = []
         self._objects: dict[str, _core.Sampler] = {}
@@ -316,7 +316,8 @@ class References:
         if capturing:
             raise _core.LogicError(
                 "A graph cannot capture a kernel of a module with texture or surface references: "
-                "a replay would not see the bindings of the capture. Pass a TextureObject or a SurfaceObject."
+                "a replay would not see the bindings of the capture. Pass a TextureObject or a "
+                "SurfaceObject."
             )
         with self._lock:
             wanted = [reference._binding for reference in self.by_name.values()]
@@ -326,7 +327,7 @@ class References:
 
     def _write(self, wanted: list[_Binding]) -> None:
         assert self._context is not None
-        with self._context:
+        with wrapped(self._context):
             objects = dict(self._objects)
             for n, (name, reference) in enumerate(self.by_name.items()):
                 if wanted[n].source is not None and [wanted[n]] != self._written[n : n + 1]:

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any
+
+import numpy as np
 
 from cudrive import _core
 from cudrive.driver import _constants
@@ -52,11 +55,16 @@ class TextureObject(_Sampler):
             raise TypeError(
                 f"A texture reads an Array or a GPU array, not {type(source).__name__}."
             )
-        elif not source.flags.forc:
-            raise ValueError("A texture needs a contiguous GPU array.")
         else:
-            texel = texel_of(source.dtype)
-            self._sampler = _core.linear_texture(source, source.nbytes, *texel, sampling)
+            # NumPy reads the description, and never the memory.
+            view = np.asarray(SimpleNamespace(__array_interface__=source.__cuda_array_interface__))
+            if not view.flags.forc:
+                raise ValueError("A texture needs a contiguous GPU array.")
+            # A description may leave out the fields of a vector type.
+            texel = texel_of(
+                getattr(source, "dtype", view.dtype) if view.dtype.kind == "V" else view.dtype
+            )
+            self._sampler = _core.linear_texture(source, view.nbytes, *texel, sampling)
 
 
 class SurfaceObject(_Sampler):
