@@ -149,7 +149,7 @@ def test_several_channels(read):
 
     doubles = np.random.default_rng(0).normal(size=(2, 3))
     texture = cuda.TextureObject(cuda.np_to_array(doubles, "C"))
-    assert read("read_int2", texture, *points, dtype=np.float64).tolist() == [*doubles.flat]
+    assert read("read_int2", texture, *points, dtype="2i4").tobytes() == doubles.tobytes()
 
 
 def test_layers_are_not_blended(read):
@@ -162,7 +162,7 @@ def test_layers_are_not_blended(read):
 def test_gather_gives_the_four_neighbours(read):
     data = random_floats((2, 2))
     texture = cuda.TextureObject(array_with_flags(data, cuda.array3d_flags.TEXTURE_GATHER))
-    gathered = read("gather", texture, [1], [1], dtype=np.complex128).view(np.float32)
+    gathered = read("gather", texture, [1], [1], dtype="4f4")[0]
     assert gathered.tolist() == [data[1, 0], data[1, 1], data[0, 1], data[0, 0]]
 
 
