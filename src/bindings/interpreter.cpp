@@ -106,6 +106,11 @@ py::object own(PyObject* result) {
   return py::reinterpret_steal<py::object>(result);
 }
 
+py::object call_with(py::handle callable, const py::tuple& arguments) {
+  return own(
+      or_sleep_at_exit([&] { return PyObject_CallObject(callable.ptr(), arguments.ptr()); }));
+}
+
 py::object call_method(py::handle object, PyObject* name, py::handle argument) {
   return own(or_sleep_at_exit(
       [&] { return PyObject_CallMethodObjArgs(object.ptr(), name, argument.ptr(), nullptr); }));

@@ -27,6 +27,7 @@ auto or_sleep_at_exit(Call call) {
 
 // Takes over a new reference. Throws the pending exception if it is null.
 py::object own(PyObject* result);
+py::object call_with(py::handle callable, const py::tuple& arguments);
 py::object call_method(py::handle object, PyObject* name, py::handle argument = {});
 // A null object if there is no such attribute.
 py::object optional_attribute(py::handle object, PyObject* name);

@@ -97,16 +97,17 @@ double launch_with_chores(const core::Kernel& kernel, const core::LaunchShape& s
     keep_for_replay(packer, request.arguments);
   }
   notify(packer.handlers, names.pre_call, request.stream);
-  const py::object after = request.before_launch
-                               ? py::handle(request.before_launch)(core::Graph::any_capturing())
-                               : py::none();
+  const py::object after =
+      request.before_launch
+          ? call_with(request.before_launch, py::make_tuple(core::Graph::any_capturing()))
+          : py::none();
   double seconds = 0;
   if (request.timed) {
     seconds = timed_launch(kernel, shape, stream.get(), packer);
   } else {
     kernel.launch(shape, stream.get(), packer.data(), packer.size());
   }
-  if (!after.is_none()) after();
+  if (!after.is_none()) call_with(after, py::tuple());
   if (!names_a_stream(request) && std::ranges::any_of(packer.handlers, needs_finished_kernel)) {
     const core::Current context("cuCtxSynchronize");
     stream.get() ? stream.get()->synchronize() : driver::call(cu::ctxSynchronize);

@@ -9,7 +9,7 @@ namespace {
 
 void warn_about_launch(const std::string& message) {
   const py::module_ warnings = py::module_::import("cudrive.warnings");
-  warnings.attr("warn")(message, warnings.attr("ArgumentWarning"));
+  call_with(warnings.attr("warn"), py::make_tuple(message, warnings.attr("ArgumentWarning")));
 }
 
 }  // namespace
@@ -37,7 +37,7 @@ void LaunchChecks::check_array(std::size_t index, const core::Parameter& paramet
                                py::handle array, py::handle kind) {
   Watch& watch = watches_[parameter.position];
   if (watch.warned || (kind && watch.kinds.contains(kind))) return;
-  const py::object fault = find_fault_(parameter.position, array);
+  const py::object fault = call_with(find_fault_, py::make_tuple(parameter.position, array));
   if (!fault.is_none()) return warn_once(index, parameter, fault.cast<std::string>());
   if (kind) watch.kinds.add(kind);
 }

@@ -38,7 +38,8 @@ void add_callback(const Stream& stream, std::function<void(bool)> function) {
   auto callback = std::make_unique<Callback>(Callback{std::move(function), replayed});
   driver::call(cu::launchHostFunc, handle_of(&stream), run_callback, callback.get());
   Callback* const queued = callback.release();
-  if (!replayed) return;
+  // Another library's graph does not say when it ends, so its callback is kept for good.
+  if (!replayed || !Graph::any_capturing()) return;
   // A replay may still be running when its graph is dropped.
   const auto release = [held = std::shared_ptr<Callback>(queued)] {
     driver::clean_up(cu::ctxSynchronize);

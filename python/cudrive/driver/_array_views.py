@@ -39,17 +39,17 @@ class ArrayView(NamedTuple):
 
 def view_of(array: Any) -> ArrayView | None:
     """Describe a NumPy array, a GPUArray or a ``__cuda_array_interface__``. None for the rest."""
-    dtype, shape = getattr(array, "dtype", None), getattr(array, "shape", None)
-    if isinstance(dtype, np.dtype) and isinstance(shape, tuple) and hasattr(array, "strides"):
-        return ArrayView(shape, tuple(array.strides or _dense_strides(shape, dtype)), dtype)
+    shape, strides, dtype = (getattr(array, name, None) for name in ArrayView._fields)
+    if isinstance(shape, tuple) and isinstance(strides, tuple) and isinstance(dtype, np.dtype):
+        return ArrayView(shape, strides, dtype)
     interface = getattr(array, "__cuda_array_interface__", None)
     if interface is None or "typestr" not in interface or "shape" not in interface:
         return None
-    shape, dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
-    if dtype.kind == "V" and any(field[0] for field in interface.get("descr") or ()):
-        dtype = np.dtype(interface["descr"])
-    return ArrayView(shape, tuple(interface.get("strides") or _dense_strides(shape, dtype)), dtype)
-
-
-def _dense_strides(shape: tuple[int, ...], dtype: np.dtype[Any]) -> list[int]:
-    return [math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape))]
+    has_fields = any(field[0] for field in interface.get("descr") or ())
+    try:
+        dtype = np.dtype(interface["descr" if has_fields else "typestr"])
+    except (TypeError, ValueError):  # A type of that library's own.
+        return None
+    shape = tuple(interface["shape"])
+    dense = (math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape)))
+    return ArrayView(shape, tuple(interface.get("strides") or dense), dtype)
