@@ -69,7 +69,7 @@ def tests(session: nox.Session, nvrtc: str) -> None:
 @nox.session(reuse_venv=True)
 def lint(session: nox.Session) -> None:
     """Run the pre-commit checks: ruff, import-linter, clang-format, actionlint and zizmor."""
-    install_groups(session, "lint", "workflows")
+    install_groups(session, "lint", "lint-structure")
     # This fails for a group that does not install on every Python and does not say so.
     session.run("uv", "lock", "--dry-run", silent=True)
     path = [session.bin, str(conda_forge.program(session, "actionlint").parent), os.environ["PATH"]]

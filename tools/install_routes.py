@@ -8,8 +8,10 @@ import nox
 from tools import local_build
 from tools.project import BUILD, EXTRAS, ROOT, empty_folder, require_program
 
-# pip's partial clone of a shallow repository starts git fetches without end.
+# pip's partial clone of a shallow repository starts git fetches without end. Older pips, such as
+# the one in Python 3.11, ignore this variable, so the git route upgrades pip first.
 PLAIN_CLONE = {"PIP_NO_PARTIAL_CLONE_FOR_BROKEN_GIT_SERVER": "1"}
+PIP_THAT_CLONES_PLAINLY = "pip>=26.3"
 ROUTES = ("sdist", "git", "editable", "uv")
 HELLO = ROOT / "examples" / "hello.py"
 
@@ -24,7 +26,7 @@ def check_all(session: nox.Session) -> None:
         if name == "uv":
             _check_uv(session, folder)
         else:
-            _check_pip(session, folder, _pip_arguments(session, name, folder))
+            _check_pip(session, folder, name)
 
 
 def _pip_arguments(session: nox.Session, route: str, folder: Path) -> list[str]:
@@ -35,9 +37,14 @@ def _pip_arguments(session: nox.Session, route: str, folder: Path) -> list[str]:
     return ["--editable", f"{ROOT}[cu13]"]
 
 
-def _check_pip(session: nox.Session, folder: Path, arguments: list[str]) -> None:
+def _check_pip(session: nox.Session, folder: Path, route: str) -> None:
+    arguments = _pip_arguments(session, route, folder)
     session.run("python", "-m", "venv", folder / "venv")
     python = folder / "venv" / Path(sysconfig.get_path("scripts")).name / "python"
+    if route == "git":
+        session.run(
+            python, "-m", "pip", "install", PIP_THAT_CLONES_PLAINLY, external=True, silent=True
+        )
     install = ("-m", "pip", "install", f"--config-settings={local_build.UNOPTIMISED}")
     session.run(python, *install, *arguments, env=PLAIN_CLONE, external=True, silent=True)
     with session.chdir(folder):
