@@ -22,6 +22,8 @@ _DEVICE_OR_CHECKED = frozenset(["__device__", "__global__", "static_assert"])
 _CALLED_UNNAMED = frozenset(["begin", "end", "get"])
 # A virtual function is referred to by its class's table, so it needs a body.
 _NO_BODY = "{ for (;;) __trap(); }"
+_MOST_ERRORS = 100  # NVRTC stops there.
+_NO_MEMBER = re.compile(r'namespace "(std)" has no member "(\w+)"')
 _MISUSE = re.compile(r"namespace name|incomplete type|__left_out|not defined|is undefined")
 
 
@@ -63,9 +65,9 @@ class HostCode:
                 start = each.start if each.parent is None else each.body or each.end
                 named_by[each] = set(remaining[start : each.end])
                 remaining[start : each.end] = [""] * (each.end - start)
-                for name in each.names:
-                    remaining[name] = ""
-                for name in {*(words[name] for name in each.names), *self._class_names(each)}:
+                for place in each.names:
+                    remaining[place] = ""
+                for name in {*(words[place] for place in each.names), *self._class_names(each)}:
                     candidates[name].append(each)
         named = {*remaining, *roots, *self._spared}
         while named:
@@ -93,6 +95,9 @@ class HostCode:
                 if not owner.is_device and not owner.template:
                     break  # Otherwise, the fault may lie with whatever instantiated it.
         words = self._program.words
+        if len(problems) >= _MOST_ERRORS:
+            for word, problem in self._repeats_of(problems):
+                faults[self._owner_of(word)].append((word, problem))
         promoted = {name for owner in faults for name in self._promote_constants_of(owner)}
         for owner, found in faults.items():
             if not owner.is_device and promoted.isdisjoint(words[owner.start : owner.end]):
@@ -135,6 +140,16 @@ class HostCode:
             if name in asked or is_constant:
                 place = self._program.reading.places[each.start]
                 yield f"{place}: NVRTC cannot read this {each.name}, which device code asks about"
+
+    def _repeats_of(self, problems: list[Problem]) -> Iterator[tuple[int, Problem]]:
+        """Foresee the errors that the compiler stopped short of, so that rounds stay few."""
+        words = self._program.words
+        found = ((_NO_MEMBER.match(problem.text), problem) for problem in problems)
+        missing = {match.groups(): problem for match, problem in found if match}
+        for index in self._program.positions("::"):
+            problem = missing.get((words[index - 1], words[index + 1]))
+            if problem and self._edits.text_of(index):
+                yield index, problem
 
     def _owner_of(self, word: int) -> Declaration:
         owner = self._all[max(bisect.bisect_right(self._starts, word) - 1, 0)]
@@ -200,7 +215,11 @@ class HostCode:
             self._remove(each)
             if not each.template:
                 self._lost_overloads.append(each)
-        elif each.body and each not in self._without_body and min(faults)[0] >= each.body:
+        elif (
+            each.body
+            and each not in self._without_body
+            and all(at >= each.body for at, _ in faults)
+        ):
             self._drop_body(each, each.body)
         elif {"using", "namespace"} <= each.head:
             if any("namespace" in problem.text for _, problem in faults):

@@ -16,7 +16,8 @@ def _table(text: str) -> dict[str, str]:
 
 _WINDOWS = """
     _WIN32 _WIN64 _M_X64=100 _M_AMD64=100 _MSC_VER=1940 _MSVC_LANG=__cplusplus
-    _INTEGRAL_MAX_BITS=64
+    _INTEGRAL_MAX_BITS=64 __int8=char __int16=short __int32=int __int64=long~long
+    __forceinline=inline __stdcall=~
 """
 _LINUX = """
     __linux__ __linux __gnu_linux__ __unix__ __unix __ELF__ _LP64 _GNU_SOURCE

@@ -62,7 +62,8 @@ def macros_for(unit: Unit) -> dict[str, str]:
 
 def types_redefined_in(log: str) -> set[str]:
     """List the prelude's types that, by a failed compilation's log, the user defines otherwise."""
-    return set(_OWN_TYPE.findall(log))
+    optional = text_of("prelude.h") + text_of("stdint.h")
+    return {name for name in _OWN_TYPE.findall(log) if f"CUDRIVE_OWN_{name}\n" in optional}
 
 
 @functools.cache

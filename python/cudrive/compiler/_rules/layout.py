@@ -72,6 +72,8 @@ def agree_on_layout(program: Program, edits: Edits) -> None:
         if attribute and (attribute.alignments or attribute.is_packed):
             items = [*(f"aligned({each})" for each in attribute.alignments), *attribute.others]
             edits.remove(start, attribute.end, f"__attribute__(({', '.join(items)}))")
+        elif attribute and attribute.others in (["dllexport"], ["dllimport"]):
+            edits.remove(start, attribute.end)  # These concern only the host's linker.
 
 
 def _gather_attributes(

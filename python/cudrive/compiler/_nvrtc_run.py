@@ -1,0 +1,135 @@
+"""One unit's way through NVRTC: the text before it, the headers beside it, and the log after it."""
+
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from . import _host_macros, _rules, _stand_ins
+from ._code_page import spell_installed_folder
+from ._header_names import is_partly_host_header
+from ._image import CompilerInfo, Outcome
+from ._job import Job
+from ._nvrtc_library import Library
+from ._source import as_bytes
+from ._translation import Translation
+from ._unit import HIDE_HOST_MACROS, SHOW_HOST_MACROS, Unit
+
+_BUILT_IN_MACROS = """
+    __CUDACC__ __CUDACC_RTC__ __host__ __device__ __global__ __shared__ __constant__ __align__
+    __forceinline__ __noinline__ __launch_bounds__ __STDC__ __EXCEPTIONS __has_include NULL assert
+    __CUDA_RUNTIME_H__ __CUDA_RUNTIME_API_H__ __DRIVER_TYPES_H__ __VECTOR_TYPES_H__
+"""
+_ERROR = r"(?m)^(.+?\(\d+\)): (?:\w+ )?error[^:\n]*: (.*)"
+
+
+class NvrtcRun:
+    def __init__(
+        self,
+        library: Library,
+        compiler: CompilerInfo,
+        flags: list[str],
+        cuda_folders: list[Path],
+        unit: Unit,
+        job: Job,
+    ) -> None:
+        self._library, self._compiler, self._flags = library, compiler, flags
+        self._cuda_folders, self._unit, self._job = cuda_folders, unit, job
+        self._architecture = job.target.virtual or int(re.findall(r"\d+", compiler.target)[0])
+        self._host_macros: Mapping[str, str] = _host_macros.named_in(unit.words)
+        self._own_types: set[str] = set()
+        self._without_libraries: dict[str, str] = {}
+
+    def outcome(self) -> Outcome:
+        rules = list(_rules.for_nvrtc(self._unit))
+        outcome = self._translated(rules)
+        is_adapted = rules or self._host_macros.keys() - {"__NVCC__"}
+        error = outcome.code is None and re.search(_ERROR, outcome.log)
+        if error and is_adapted and self._unit.is_complete:
+            # A branch for GCC, or an edit, may be what NVRTC cannot take.
+            self._host_macros = _host_macros.named_in(self._unit.words & {"__NVCC__"})
+            unadapted = self._translated(list(_rules.for_either_compiler(self._unit)))
+            if unadapted.code is not None:
+                doubt = "{}: as nvcc reads it, this fails ({}), so NVRTC read it its own way"
+                outcome = unadapted._replace(doubts=[doubt.format(*error.groups())])
+        return outcome._replace(doubts=[*self._job.options.doubts, *outcome.doubts])
+
+    def _translated(self, rules: list[_rules.Rule]) -> Outcome:
+        job = self._job
+        translation = Translation(
+            self._unit, self._attempt, self._foreign_macros, job.name_expressions, job.ask
+        )
+        return translation.compile(rules, repairs=True, relocatable=job.options.has("-rdc", "true"))
+
+    def _attempt(self, text: str, expressions: Sequence[str]) -> Outcome:
+        unit, compiler = self._unit, self._compiler
+        needs_headers = _stand_ins.needs_cuda_headers(unit)
+        folders = [spell_installed_folder(each) for each in self._cuda_folders if needs_headers]
+        flags = [*self._flags, *(f"--include-path={folder}" for folder in folders)]
+        headers = _stand_ins.headers_for(unit) | unit.headers | self._without_libraries
+        headers[SHOW_HOST_MACROS] = _host_macros.showing(self._host_macros)
+        headers[HIDE_HOST_MACROS] = _host_macros.hiding(self._host_macros)
+        main = self._prelude() + headers[SHOW_HOST_MACROS] + text
+        log, ptx, cubin, lowered = self._library.compile(main, headers, flags, expressions)
+        if ptx is None and (self._drops_libraries(log, folders) or self._yields_types(log)):
+            return self._attempt(text, expressions)
+        code = ptx if ptx is None or compiler.target.startswith("compute") else cubin
+        log = _without_system_warnings(log, folders)
+        named = sorted(unit.system_headers) if needs_headers else []
+        return Outcome(compiler, ["nvrtc", *flags], log, code, ptx or b"", lowered, (), named)
+
+    def _prelude(self) -> str:
+        lines = [f"#define CUDRIVE_OWN_{name}\n" for name in sorted(self._own_types)]
+        if self._job.target.virtual:
+            lines.append(f"#undef __CUDA_ARCH__\n#define __CUDA_ARCH__ {self._architecture}0\n")
+        return "".join([*lines, _stand_ins.prelude_for(self._unit)])
+
+    def _yields_types(self, log: str) -> bool:
+        """Leave to the user those of the prelude's types that the user defines otherwise."""
+        more = _stand_ins.types_redefined_in(log) - self._own_types
+        self._own_types |= more
+        return bool(more)
+
+    def _drops_libraries(self, log: str, folders: list[str]) -> bool:
+        """Do without the libraries that have host code, if CUDA's own headers have failed."""
+        wrappers = self._unit.wrappers
+        more = {alias for alias in wrappers if is_partly_host_header(wrappers[alias])}
+        more -= self._without_libraries.keys()
+        if not more or not any(_is_in(place, folders) for place, _ in re.findall(_ERROR, log)):
+            return False
+        self._without_libraries |= dict.fromkeys(more, "#include <cudrive/thrust.h>\n")
+        return True
+
+    def _foreign_macros(self) -> dict[str, str]:
+        """What the reader takes for defined. A mistake here costs a compilation, no more."""
+        major, minor = self._compiler.release
+        standard = re.search(r"--std=c\+\+(\d+)", " ".join(self._flags))
+        return {
+            **dict.fromkeys(_BUILT_IN_MACROS.split(), "1"),
+            **_stand_ins.macros_for(self._unit),
+            **self._host_macros,
+            **({} if sys.platform == "win32" else {"__LP64__": "1"}),
+            **dict.fromkeys(["CUDART_VERSION", "CUDA_VERSION"], str(major * 1000 + minor * 10)),
+            "__CUDA_ARCH__": f"{self._architecture}0",
+            "__CUDACC_VER_MAJOR__": str(major),
+            "__CUDACC_VER_MINOR__": str(minor),
+            "__cplusplus": f"20{standard[1] if standard else 17}03",
+        }
+
+
+def _is_in(message: str, folders: list[str]) -> bool:
+    return message.startswith(tuple(as_bytes(each).decode(errors="replace") for each in folders))
+
+
+def _without_system_warnings(log: str, folders: list[str]) -> str:
+    """Drop warnings about CUDA's headers, the stand-ins and old cards: the user can do nothing."""
+
+    def is_about_them(message: str) -> bool:
+        heading = message.partition("\n")[0]
+        redefines_ours = re.search(r"macro .* of cudrive/", heading) is not None
+        return "): warning" in heading and (
+            redefines_ours or _is_in(heading, ["cudrive/", *folders])
+        )
+
+    log = re.sub(r"nvrtc: warning: Architectures prior to .* deprecated.*\n", "", log)
+    return "\n\n".join(message for message in log.split("\n\n") if not is_about_them(message))
