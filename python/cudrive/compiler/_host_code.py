@@ -24,7 +24,7 @@ _CALLED_UNNAMED = frozenset(["begin", "end", "get"])
 _NO_BODY = "{ for (;;) __trap(); }"
 _MOST_ERRORS = 100  # NVRTC stops there.
 _NO_MEMBER = re.compile(r'namespace "(std)" has no member "(\w+)"')
-_MISUSE = re.compile(r"namespace name|incomplete type|__left_out|not defined|is undefined")
+_MISUSE = re.compile(r"namespace name|incomplete type|__left_out|not (been )?defined|is undefined")
 
 
 class HostCode:

@@ -26,7 +26,7 @@ _HOST_MACRO = r"""(?x)
     | __(?:U?INT|W?CHAR|WINT|L?DBL|FLT)\w*_(?:MAX|MIN|TYPE|WIDTH|DIG|EXP)__ | __SIZEOF_\w+__
     | _(?:STDIO|STDLIB|STRING|MATH|STDINT|ASSERT|TIME|UNISTD|SYS_TYPES)_H
     | __has_(?:builtin|attribute) | __STDCPP_THREADS__ | __CHAR_UNSIGNED__ | _MSC_FULL_VER
-    | linux | unix | EOF | M_[A-Z0-9_]+[lf]
+    | __bool_true_false_are_defined | FLT_ROUNDS | linux | unix | EOF | M_[A-Z0-9_]+[lf]
     | FP_(?:NAN|INFINITE|ZERO|NORMAL|SUBNORMAL) | (?:NAME|LINE|IOV|HOST_NAME|U?LONG_LONG)_MAX
     | (?:U?(?:INT|LONG|LLONG)|CHAR)_WIDTH | (?:FLT|DBL)_(?:EVAL_METHOD|DECIMAL_DIG) | LDBL_\w+
     | SIG(?:INT|TERM|KILL|SEGV|ABRT|ALRM) | E(?:INVAL|NOMEM|RANGE|DOM|AGAIN|INTR|NOENT)

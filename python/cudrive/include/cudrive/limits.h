@@ -54,6 +54,13 @@ struct numeric_limits {
 };
 template <class _Tp>
 struct numeric_limits<const _Tp> : numeric_limits<_Tp> {};
+template <class _Tp>
+struct numeric_limits<volatile _Tp> : numeric_limits<_Tp> {};
+template <class _Tp>
+struct numeric_limits<const volatile _Tp> : numeric_limits<_Tp> {};
+// This is the host's to say. Left incomplete, it gives an error and not a wrong value.
+template <>
+struct numeric_limits<long double>;
 
 #define __CUDRIVE_LIMITS(__kind, __type) \
   template <>                            \
@@ -62,6 +69,9 @@ __CUDRIVE_LIMITS(__integer_limits, bool)
 __CUDRIVE_LIMITS(__integer_limits, char)
 __CUDRIVE_LIMITS(__integer_limits, signed char)
 __CUDRIVE_LIMITS(__integer_limits, unsigned char)
+__CUDRIVE_LIMITS(__integer_limits, wchar_t)
+__CUDRIVE_LIMITS(__integer_limits, char16_t)
+__CUDRIVE_LIMITS(__integer_limits, char32_t)
 __CUDRIVE_LIMITS(__integer_limits, short)
 __CUDRIVE_LIMITS(__integer_limits, unsigned short)
 __CUDRIVE_LIMITS(__integer_limits, int)
