@@ -141,7 +141,8 @@ def test_too_few_elements_warn_as_in_numpy():
         assert np.isnan(array[:0].mean().item())
     with pytest.warns(RuntimeWarning, match="Degrees of freedom"):
         assert np.isnan(array.var(ddof=1).item())
-    assert array[:0].prod().item() == 1
+    assert array[:0].prod().item() == array[0].prod(-1).item() == 1
+    assert array[0].argmin(0).item() == 0
 
 
 @pytest.mark.parametrize("dtype", dtypes("i1 f2 c16"))

@@ -151,6 +151,16 @@ def test_scalars_that_steer_the_function():
             assert_same(fused(to_gpu(host), k, mode), expected, ulps=1)
 
 
+def test_a_scalar_has_its_type_and_can_be_an_axis():
+    def function(a, s):
+        assert np.isscalar(s)
+        return (a**s).sum(s) if isinstance(s, int | np.integer) else a * s
+
+    host, fused = np.arange(6).reshape(2, 3), fuse(function)
+    for s in (1, 1.0, 0, np.int64(1), np.float64(2)):
+        assert_same(fused(to_gpu(host), s), function(host, s))
+
+
 FACTOR = 2
 
 

@@ -22,7 +22,7 @@ HOST_OPERANDS = (int, float, complex, np.generic, np.ndarray, list, tuple)
 class Deferred:
     """An operand that has no value yet, because `fuse` is tracing. It records what is asked."""
 
-    __slots__ = ()
+    _kind: Kind  # Of a scalar.
 
     def _record_map(self, operation: Any, operands: Any, out: Any, stream: Any) -> Array:
         raise NotImplementedError
@@ -88,8 +88,12 @@ def scalar_kind(value: Any) -> Kind | None:
 
 def kind_of_operand(operand: Any) -> Kind:
     """The kind of anything that `as_operand` returns."""
-    kind = operand.dtype if isinstance(operand, Array) else scalar_kind(operand)
-    return operand._kind if kind is None else kind
+    if isinstance(operand, Array):
+        return operand.dtype
+    kind = operand._kind if isinstance(operand, Deferred) else scalar_kind(operand)
+    if kind is None:
+        raise TypeError(f"{type(operand).__name__} is neither an array nor a scalar")
+    return kind
 
 
 def overlaps(first: Array, second: Array) -> bool:

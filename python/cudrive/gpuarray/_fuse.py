@@ -112,7 +112,8 @@ class _Fused:
                 )
         name = "_".join(re.findall("[A-Za-z0-9]+", getattr(self._function, "__name__", "")))
         replay = Replay(f"fused_{name}", trace, [result._as_result() for result in results])
-        trace.values.clear()  # The stand-ins may outlive this call, and must not keep its arrays.
+        # The stand-ins may outlive this call, and must not keep its arrays.
+        trace.values = [None if isinstance(each, GPUArray) else each for each in trace.values]
         return _Variant(replay, container)
 
 

@@ -150,7 +150,8 @@ def prod(
     stream: Any = None,
 ) -> Array:
     """Multiply the elements, or those along `axis`. Small integers are widened."""
-    result = reduce(rows.PRODUCT, (a,), axis, keepdims, dtype, stream)
+    axes = axis if isinstance(axis, tuple) else _one_axis(a, axis)
+    result = reduce(rows.PRODUCT, (a,), axes, keepdims, dtype, stream)
     return stored_in(out, result, stream)
 
 
@@ -207,7 +208,7 @@ def argmin(
     stream: Any = None,
 ) -> Array:
     """The index of the first least element or NaN, along `axis` or in the flattened array."""
-    result = reduce(rows.ARGMIN, (a,), _one_axis(axis), keepdims, None, stream)
+    result = reduce(rows.ARGMIN, (a,), _one_axis(a, axis), keepdims, None, stream)
     return stored_in(out, result, stream)
 
 
@@ -220,7 +221,7 @@ def argmax(
     stream: Any = None,
 ) -> Array:
     """The index of the first greatest element or NaN, along `axis` or in the flattened array."""
-    result = reduce(rows.ARGMAX, (a,), _one_axis(axis), keepdims, None, stream)
+    result = reduce(rows.ARGMAX, (a,), _one_axis(a, axis), keepdims, None, stream)
     return stored_in(out, result, stream)
 
 
@@ -267,5 +268,7 @@ def _inexact(dtype: DTypeLike | None) -> DTypeLike | None:
     return dtype
 
 
-def _one_axis(axis: SupportsIndex | None) -> int | None:
-    return None if axis is None else operator.index(axis)
+def _one_axis(a: Any, axis: SupportsIndex | None) -> int | None:
+    """NumPy lets a 0-d array count as having one axis."""
+    number = None if axis is None else operator.index(axis)
+    return None if number in (0, -1) and getattr(a, "shape", None) == () else number

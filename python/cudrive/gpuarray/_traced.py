@@ -218,8 +218,17 @@ class TracedScalar(_Recorder):
     def __init__(self, trace: Trace, slot: int) -> None:
         self._trace, self._slot = trace, slot
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance` asks this, and a replay has values of the same types."""
+        return type(self._trace.values[self._slot])
+
     @property
-    def _kind(self) -> Kind:
+    def dtype(self) -> Any:
+        return self._trace.values[self._slot].dtype
+
+    @property
+    def _kind(self) -> Kind:  # type: ignore[override]
         return kind_of_operand(self._trace.values[self._slot])
 
     @property
