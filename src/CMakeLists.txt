@@ -9,6 +9,7 @@ add_library(cudrive_core STATIC
   driver/loader.cpp
   driver/platform_$<IF:$<PLATFORM_ID:Windows>,windows,posix>.cpp
   driver/process.cpp
+  driver/simulator.cpp
   driver/trace.cpp
   core/array_cache.cpp
   core/block.cpp
@@ -43,6 +44,7 @@ pybind11_add_module(_core NO_EXTRAS
   bindings/device_memory.cpp
   bindings/dlpack.cpp
   bindings/errors.cpp
+  bindings/findings.cpp
   bindings/function.cpp
   bindings/graphics.cpp
   bindings/guards.cpp

@@ -12,6 +12,7 @@ namespace py = pybind11;
 using NoArguments = py::pos_only;
 
 void register_interpreter(py::module_& module);
+void register_findings();
 void register_errors(py::module_& module);
 void register_contexts(py::module_& module);
 void register_streams(py::module_& module);

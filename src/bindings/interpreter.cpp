@@ -157,11 +157,9 @@ void call_from_driver(std::shared_ptr<void> held, void (*afterwards)()) {
 void register_interpreter(py::module_& module) {
   intern_names();
   process::interpreter = {release_gil, acquire_gil, issue_warning, collect_garbage, calling_line};
-  if constexpr (trace::detailed) {
-    const py::object file = py::module_::import("cudrive").attr("__file__");
-    process::leaked<Package>().folder = py::bytes(
-        file.attr("removesuffix")("__init__.py").attr("encode")("utf-8", "backslashreplace"));
-  }
+  const py::object file = py::module_::import("cudrive").attr("__file__");
+  process::leaked<Package>().folder = py::bytes(
+      file.attr("removesuffix")("__init__.py").attr("encode")("utf-8", "backslashreplace"));
   // Registered at import, so that it runs after the hooks that users register later.
   py::module_::import("atexit").attr("register")(py::cpp_function(core::shut_down));
   Py_AtExit(process::wait_for_calls_in_flight);

@@ -201,7 +201,9 @@ bool stage_to_host(const Current& context, void* target, CUdeviceptr source, std
       piece = following;
     }
   };
-  return stage(context, Direction::to_host, target, source, size, stream, fetch);
+  if (!stage(context, Direction::to_host, target, source, size, stream, fetch)) return false;
+  driver::simulator::give_findings();  // Its own waits ran without the interpreter.
+  return true;
 }
 
 }  // namespace cudrive::core

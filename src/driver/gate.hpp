@@ -8,6 +8,7 @@
 #include "driver/device_timer.hpp"
 #include "driver/error.hpp"
 #include "driver/process.hpp"
+#include "driver/simulator.hpp"
 #include "driver/table.hpp"
 #include "driver/trace.hpp"
 
@@ -45,6 +46,9 @@ CUresult attempt(EntryTaking<Parameters...> entry, std::type_identity_t<Paramete
 
   const auto invoke = [&] {
     if (info.policy == Policy::quick) return function(arguments...);
+    std::optional<simulator::Caller> caller;
+    if (table().name_caller) [[unlikely]]
+      caller.emplace(info.call);
     const process::Unlocked unlocked;
     if (info.policy == Policy::blocks) return function(arguments...);
     const CrashNote note(info.call);
@@ -71,6 +75,8 @@ template <class... Parameters>
 void call(EntryTaking<Parameters...> entry, std::type_identity_t<Parameters>... arguments) {
   const CUresult status = attempt(entry, arguments...);
   if (status != CUDA_SUCCESS) throw_failure(entry.index, status);
+  if (table().simulator && simulator::waits(call_name(entry))) [[unlikely]]
+    simulator::give_findings();
 }
 
 // For a call whose first parameter is its one result.

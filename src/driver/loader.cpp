@@ -61,6 +61,10 @@ std::string fill(Table& table, const std::string& place, std::optional<CUresult>
       platform::find_symbol(library, "cudriveSimulatorLend"));
   table.reclaim = reinterpret_cast<decltype(table.reclaim)>(
       platform::find_symbol(library, "cudriveSimulatorReclaim"));
+  table.name_caller = reinterpret_cast<decltype(table.name_caller)>(
+      platform::find_symbol(library, "cudriveSimulatorCaller"));
+  table.take_findings = reinterpret_cast<decltype(table.take_findings)>(
+      platform::find_symbol(library, "cudriveSimulatorFindings"));
 
   // The version comes first: it explains a missing symbol better than the symbol's name does.
   if (const auto get_version = table[cu::driverGetVersion]) {

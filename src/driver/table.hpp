@@ -69,6 +69,9 @@ struct Table {
   // The simulator's alone: it is told when the array cache gives out a block, and gets it back.
   CUdeviceptr (*lend)(CUdeviceptr block, std::size_t size) = nullptr;
   void (*reclaim)(CUdeviceptr lent) = nullptr;
+  // These are for its checks: see simulator.hpp.
+  void (*name_caller)(const char* line) = nullptr;
+  bool (*take_findings)(void (*take)(void*, const char*), void* taker) = nullptr;
 
   template <class Function>
   Function operator[](Entry<Function> entry) const {

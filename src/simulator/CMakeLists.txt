@@ -8,6 +8,7 @@ target_link_libraries(cudrive_engine PUBLIC cudrive_memory)
 add_library(cudrive_simulator MODULE
   api/arrays.cpp
   api/capture_queries.cpp
+  api/checks.cpp
   api/contexts.cpp
   api/copies.cpp
   api/devices.cpp

@@ -1,5 +1,22 @@
 # The PTX engine: see engine.hpp.
 add_library(cudrive_engine STATIC
+  checks/barriers.cpp
+  checks/clock.cpp
+  checks/dropped.cpp
+  checks/findings.cpp
+  checks/footprint.cpp
+  checks/happens_before.cpp
+  checks/kernel_check.cpp
+  checks/observers.cpp
+  checks/operation.cpp
+  checks/pinned.cpp
+  checks/races.cpp
+  checks/streams.cpp
+  checks/taints.cpp
+  checks/unwritten.cpp
+  checks/unwritten_bits.cpp
+  checks/unwritten_memory.cpp
+  checks/value_uses.cpp
   exec/access.cpp
   exec/block.cpp
   exec/calls.cpp

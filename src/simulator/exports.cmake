@@ -17,6 +17,9 @@ using namespace cudrive::sim::driver;
 CUDRIVE_EXPORT int cudriveSimulator() { return 1; }
 ]])
   set(names "EXPORTS\ncudriveSimulator\ncudriveSimulatorClearFault\n")
+  foreach(name Caller Findings Lend Reclaim)
+    string(APPEND names "cudriveSimulator${name}\n")
+  endforeach()
   foreach(row IN LISTS rows)
     string(REGEX MATCH "\\(([^,]+), \"([^\"]+)\", ([^,]+), ([0-9]+)," _ "${row}")
     set(id ${CMAKE_MATCH_1})

@@ -6,6 +6,7 @@
 #include "simulator/api/devices.hpp"
 #include "simulator/api/log.hpp"
 #include "simulator/api/streams.hpp"
+#include "simulator/checks/findings.hpp"
 #include "simulator/memory/allocations.hpp"
 
 namespace cudrive::sim::driver {
@@ -76,6 +77,7 @@ void create_context(CUcontext handle, CUdevice device) {
 
 void destroy_context(CUcontext handle) {
   const auto context = context_of(handle);
+  checks::note_wait(context->all_work);
   std::erase_if(resources(), [&](const auto& entry) { return entry.second->context == context; });
   Allocations::all().remove_context(context->id);
   const std::scoped_lock lock(contexts().mutex);
@@ -103,6 +105,8 @@ void Context::check_health() const {
 
 void Context::poison(CUresult status, std::string report) {
   if (fault != CUDA_SUCCESS) return;
+  // No wait will succeed now, and a finding is often the fault's cause.
+  for (const std::string& finding : checks::take_findings()) report += "\nBefore that, " + finding;
   write_stderr_if_no_log(report);
   fault_report = std::move(report);
   fault = status;
@@ -203,7 +207,11 @@ void api::ctxGetApiVersion(CUcontext handle, unsigned* version) {
   pointee(version) = kApiVersion;
 }
 
-void api::ctxSynchronize() { check_may_synchronize(current_context()); }
+void api::ctxSynchronize() {
+  const Context& context = current_context();
+  check_may_synchronize(context);
+  checks::note_wait(context.all_work);
+}
 
 void api::ctxGetLimit(std::size_t* value, CUlimit name) { pointee(value) = limit_of(name); }
 

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "simulator/api/entries.hpp"
+#include "simulator/checks/frontier.hpp"
 #include "simulator/engine.hpp"
 #include "simulator/memory/address_space.hpp"
 
@@ -28,6 +29,7 @@ struct Context : std::enable_shared_from_this<Context> {
   AddressSpace memory;
   DeviceHeap heap;
   std::map<std::thread::id, CUstream> default_streams;
+  checks::Frontier all_work, legacy_work, blocking_work;  // By the kind of stream it is on.
   std::atomic<CUresult> fault{CUDA_SUCCESS};
   std::string fault_report;  // Written once, before `fault`, so quick calls may read it.
   CUfunc_cache cache_config = CU_FUNC_CACHE_PREFER_NONE;

@@ -1,5 +1,6 @@
 // Copies. Each is put in the form of the most general one, a box between two pitched volumes.
 #include <cstring>
+#include <optional>
 
 #include "simulator/api/arrays.hpp"
 #include "simulator/api/devices.hpp"
@@ -28,7 +29,11 @@ struct Volume {
   std::byte* start;
   std::size_t pitch;
   std::size_t plane_bytes;
+  std::uint64_t address;
 
+  checks::Rows rows(const Box& box) const {
+    return {address, box.width, box.height, pitch, box.depth, plane_bytes};
+  }
   std::byte* row(std::size_t y, std::size_t z) const { return start + z * plane_bytes + y * pitch; }
 };
 
@@ -74,11 +79,23 @@ Volume locate(Side side, const Box& box, Access access) {
                        (side.type == CU_MEMORYTYPE_UNIFIED && start < kDeviceStart);
   require(side.address != 0, "the ", role, " is a null pointer");
   return {is_host ? host_bytes(start, bytes, access) : device_bytes(start, bytes, access),
-          side.pitch, side.pitch * side.rows};
+          side.pitch, side.pitch * side.rows, start};
 }
 
-void copy(const Side& destination, const Side& source, const Box& box, CUstream handle = nullptr) {
-  Stream& stream = stream_of(handle);
+bool is_on_host(const Side& side) {
+  return side.type != CU_MEMORYTYPE_ARRAY && side.address < kDeviceStart;
+}
+
+// A copy within the device returns at once, even without a stream. One to pageable memory never
+// does.
+bool makes_host_wait(const Side& destination, const Side& source, bool has_stream) {
+  if (!has_stream) return is_on_host(destination) || is_on_host(source);
+  return is_on_host(destination) && !Allocations::all().find(destination.address);
+}
+
+void copy(const Side& destination, const Side& source, const Box& box,
+          std::optional<CUstream> queue = {}) {
+  Stream& stream = stream_of(queue.value_or(nullptr));
   if (box.width == 0 || box.height == 0 || box.depth == 0) return;
   if (stream.capture) {
     locate(destination, box, Access::write);
@@ -87,17 +104,21 @@ void copy(const Side& destination, const Side& source, const Box& box, CUstream 
   submit(stream, [=] {
     const Volume to = locate(destination, box, Access::write);
     const Volume from = locate(source, box, Access::read);
+    const checks::Rows source_rows = from.rows(box);
+    checks::note_transfer("a copy", to.rows(box), &source_rows);
     for (std::size_t z = 0; z < box.depth; ++z) {
       for (std::size_t y = 0; y < box.height; ++y) {
         std::memmove(to.row(y, z), from.row(y, z), box.width);
       }
     }
   });
+  if (!stream.capture && makes_host_wait(destination, source, queue.has_value()))
+    checks::note_wait(stream.frontier());
 }
 
 // The 2D, 3D and peer descriptors give their common fields the same names.
 template <class Descriptor>
-void copy_described(const Descriptor* descriptor, CUstream stream = nullptr) {
+void copy_described(const Descriptor* descriptor, std::optional<CUstream> stream = {}) {
   const Descriptor& d = pointee(descriptor);
   const auto address = [](CUmemorytype type, const void* host, CUdeviceptr device) {
     return type == CU_MEMORYTYPE_HOST ? std::uint64_t{number_of(host)} : std::uint64_t{device};
@@ -128,6 +149,14 @@ void check_peer_copy(CUcontext to, CUcontext from, CUstream stream) {
   check_not_capturing(stream_of(stream), "a peer copy was given to a capturing stream");
 }
 
+// Without a stream, a peer copy comes after all earlier work of its contexts, and before all later.
+void copy_serialized(CUcontext to, CUcontext from, const auto& start_copy) {
+  for (const CUcontext context : {to, from, CUcontext{}})
+    checks::note_wait(context_of(context)->all_work);
+  start_copy();
+  checks::note_wait(current_context().all_work);
+}
+
 }  // namespace
 
 void api::memcpyHtoD(CUdeviceptr to, const void* from, std::size_t bytes) {
@@ -156,7 +185,8 @@ void api::memcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, C
 
 void api::memcpyPeer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
                      std::size_t bytes) {
-  memcpyPeerAsync(to, to_context, from, from_context, bytes, nullptr);
+  copy_serialized(to_context, from_context,
+                  [&] { memcpyPeerAsync(to, to_context, from, from_context, bytes, nullptr); });
 }
 
 void api::memcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
@@ -170,7 +200,10 @@ void api::memcpy2DUnaligned(const CUDA_MEMCPY2D* box) { copy_described(box); }
 void api::memcpy2DAsync(const CUDA_MEMCPY2D* box, CUstream stream) { copy_described(box, stream); }
 void api::memcpy3D(const CUDA_MEMCPY3D* box) { copy_described(box); }
 void api::memcpy3DAsync(const CUDA_MEMCPY3D* box, CUstream stream) { copy_described(box, stream); }
-void api::memcpy3DPeer(const CUDA_MEMCPY3D_PEER* box) { memcpy3DPeerAsync(box, nullptr); }
+void api::memcpy3DPeer(const CUDA_MEMCPY3D_PEER* box) {
+  copy_serialized(pointee(box).dstContext, pointee(box).srcContext,
+                  [&] { memcpy3DPeerAsync(box, nullptr); });
+}
 
 void api::memcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER* box, CUstream stream) {
   check_peer_copy(pointee(box).dstContext, pointee(box).srcContext, stream);

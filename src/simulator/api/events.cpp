@@ -17,6 +17,7 @@ struct Event : Resource {
   std::optional<Clock::time_point> time;
   std::shared_ptr<Capture> capture;  // If it was last recorded in one.
   Progress progress;
+  checks::Frontier frontier;
 };
 
 void check_not_captured(const Event& event) {
@@ -41,7 +42,7 @@ void api::eventDestroy(CUevent handle) { destroy<Event>(handle); }
 
 void api::eventRecord(CUevent handle, CUstream stream_handle) {
   Event& event = resource<Event>(handle);
-  const Stream& stream = stream_of(stream_handle);
+  Stream& stream = stream_of(stream_handle);
   if (event.context != stream.context) {
     refuse(CUDA_ERROR_INVALID_HANDLE, "the event and the stream belong to different contexts");
   }
@@ -50,6 +51,9 @@ void api::eventRecord(CUevent handle, CUstream stream_handle) {
   event.time = Clock::now();
   event.capture = stream.capture;
   event.progress = stream.awaited;
+  if (stream.capture) return;
+  stream.follow({});
+  event.frontier = stream.followed;
 }
 
 void api::ctxRecordEvent(CUcontext context, CUevent handle) {
@@ -60,11 +64,14 @@ void api::ctxRecordEvent(CUcontext context, CUevent handle) {
   check_may_synchronize(*event.context);
   event.time = Clock::now();
   event.capture = nullptr;
+  event.frontier = event.context->all_work;
 }
 
 void api::eventSynchronize(CUevent handle) {
-  check_not_captured(resource<Event>(handle));
+  const Event& event = resource<Event>(handle);
+  check_not_captured(event);
   check_unsafe_during_capture();
+  checks::note_wait(event.frontier);
 }
 
 void api::eventQuery(CUevent handle) { eventSynchronize(handle); }
@@ -80,6 +87,8 @@ void api::eventElapsedTime(float* milliseconds, CUevent start_handle, CUevent en
   if (start.context != end.context) {
     refuse(CUDA_ERROR_INVALID_HANDLE, "the events belong to different contexts");
   }
+  // A GPU gives the time only once both have passed.
+  for (const Event* event : {&start, &end}) checks::note_wait(event->frontier);
   pointee(milliseconds) = std::chrono::duration<float, std::milli>(*end.time - *start.time).count();
 }
 
@@ -94,6 +103,7 @@ void api::streamWaitEvent(CUstream stream_handle, CUevent handle, unsigned flags
       stream.capture->spoil(CUDA_ERROR_STREAM_CAPTURE_ISOLATION,
                             "a capturing stream waited for an event from outside the capture");
     }
+    if (!stream.capture) stream.follow(event.frontier);
     return;
   }
 

@@ -1,5 +1,6 @@
 // Fills, of one row or of many.
 #include <cstring>
+#include <optional>
 
 #include "simulator/api/memory.hpp"
 #include "simulator/api/streams.hpp"
@@ -9,8 +10,8 @@ namespace {
 
 template <class Value>
 void fill(CUdeviceptr start, std::size_t pitch, Value value, std::size_t width, std::size_t height,
-          CUstream handle = nullptr) {
-  Stream& stream = stream_of(handle);
+          std::optional<CUstream> queue = {}) {
+  Stream& stream = stream_of(queue.value_or(nullptr));
   if (width == 0 || height == 0) return;
   const std::uint64_t row_bytes = checked_size(width, sizeof value);
   require(start % sizeof value == 0, "the address is not a multiple of ", sizeof value);
@@ -20,6 +21,7 @@ void fill(CUdeviceptr start, std::size_t pitch, Value value, std::size_t width, 
   if (stream.capture) device_bytes(start, bytes, Access::write);
   submit(stream, [=] {
     std::byte* const first_row = device_bytes(start, bytes, Access::write);
+    checks::note_transfer("a fill", {start, row_bytes, height, pitch});
     const Value pattern = value;
     for (std::size_t x = 0; x < width; ++x) {
       std::memcpy(first_row + x * sizeof pattern, &pattern, sizeof pattern);
@@ -27,6 +29,7 @@ void fill(CUdeviceptr start, std::size_t pitch, Value value, std::size_t width, 
     for (std::size_t y = 1; y < height; ++y)
       std::memcpy(first_row + y * pitch, first_row, row_bytes);
   });
+  if (!queue && start < kDeviceStart) checks::note_wait(stream.frontier());
 }
 
 }  // namespace

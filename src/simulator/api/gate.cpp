@@ -57,8 +57,12 @@ void inject_faults(Entry entry) {
 
 }  // namespace
 
-std::unique_lock<std::mutex> admit(Entry entry) {
+std::unique_lock<std::mutex> lock_driver() {
   static auto* const driver_mutex = new std::mutex;
+  return std::unique_lock(*driver_mutex);
+}
+
+std::unique_lock<std::mutex> admit(Entry entry) {
   const EntryInfo& row = row_of(entry);
   inject_faults(entry);
   if (row.since > settings().version) {
@@ -73,7 +77,7 @@ std::unique_lock<std::mutex> admit(Entry entry) {
   }
   // A repeated cuInit has nothing to do, and need not wait for a kernel.
   if (row.policy == Policy::quick || (entry == Entry::init && initialised)) return {};
-  return std::unique_lock(*driver_mutex);
+  return lock_driver();
 }
 
 CUresult report_exception(Entry entry) {
@@ -103,6 +107,7 @@ void api::init(unsigned flags) {
            "CUDRIVE_SIM_DEVICES and CUDA_VISIBLE_DEVICES leave the simulator no device");
   }
   Allocations::all().set_device_capacity(settings().memory_bytes);
+  checks::chosen = settings().checks;
   watch_for_forks();
   initialised = true;
 }

@@ -19,6 +19,8 @@ namespace cudrive::sim::driver {
 
 using Entry = cudrive::driver::EntryIndex;
 
+std::unique_lock<std::mutex> lock_driver();
+
 // Applies injected faults and the rules that all calls share, then takes the lock if it is needed.
 std::unique_lock<std::mutex> admit(Entry entry);
 

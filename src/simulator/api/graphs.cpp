@@ -4,7 +4,7 @@
 namespace cudrive::sim::driver {
 namespace {
 
-using Recording = std::shared_ptr<const std::vector<Work>>;
+using Recording = std::shared_ptr<const std::vector<Node>>;
 
 struct Graph : Resource {
   static constexpr const char* kKind = "graph";
@@ -16,13 +16,28 @@ struct Graph : Resource {
 struct ExecutableGraph : Resource {
   static constexpr const char* kKind = "executable graph";
   Recording work;
+  std::map<const Stream*, std::shared_ptr<checks::Timeline>> branches;
+  checks::Frontier last_launch;  // Its launches never overlap, whichever streams they are on.
 };
 
 // Work that was valid when it was captured can only fail because something it uses has gone.
-void replay(const std::vector<Work>& recording, Context& context) {
+void replay(ExecutableGraph& graph, const Stream& stream) {
+  Context& context = *graph.context;
+  graph.last_launch.join(stream.frontier());
+  const checks::Frontier start = graph.last_launch;
+  std::map<const Stream*, std::vector<checks::Frontier>> finished;
   try {
-    for (const Work& work : recording) {
-      work();
+    for (const Node& node : *graph.work) {
+      checks::Frontier frontier = start;
+      for (const auto& [branch, count] : node.after) frontier.join(finished[branch][count - 1]);
+      auto& timeline = graph.branches[node.stream];
+      if (!timeline) {
+        timeline = std::make_shared<checks::Timeline>();
+        timeline->name = message("branch ", graph.branches.size(), " of a graph");
+      }
+      checks::Operation::run(frontier, timeline, node.caller, node.work);
+      graph.last_launch.join(frontier);
+      finished[node.stream].push_back(std::move(frontier));
       if (context.fault != CUDA_SUCCESS) return;
     }
   } catch (const Refusal& refusal) {
@@ -66,7 +81,7 @@ void api::streamEndCapture(CUstream handle, CUgraph* graph_handle) {
            "the capturing stream never waited for the work of a stream that joined the capture");
   }
   const auto graph = std::make_shared<Graph>(*stream.context);
-  graph->work = std::make_shared<std::vector<Work>>(std::move(capture->work));
+  graph->work = std::make_shared<std::vector<Node>>(std::move(capture->nodes));
   publish(graph_handle, graph);
 }
 
@@ -79,10 +94,12 @@ void api::graphInstantiateWithFlags(CUgraphExec* handle, CUgraph graph, unsigned
 }
 
 void api::graphLaunch(CUgraphExec handle, CUstream stream_handle) {
-  const ExecutableGraph& graph = resource<ExecutableGraph>(handle);
+  ExecutableGraph& graph = resource<ExecutableGraph>(handle);
   Stream& stream = stream_of(stream_handle);
   check_not_capturing(stream, "a graph was launched on a capturing stream");
-  submit(stream, [&] { replay(*graph.work, *graph.context); });
+  check_legacy_use(stream);
+  replay(graph, stream);
+  stream.follow(graph.last_launch);
 }
 
 void api::graphExecDestroy(CUgraphExec handle) { destroy<ExecutableGraph>(handle); }

@@ -39,11 +39,15 @@ Allocation& allocation_at(std::uint64_t address, CUresult status = CUDA_ERROR_IN
 }
 
 void release(const Allocation& allocation, std::uint64_t address, bool is_right_kind) {
-  require(is_right_kind, "this is not the call that frees ", allocation.describe());
+  checks::settle_pinned(allocation);  // Its owner may let go of it even if this call fails.
+  require(is_right_kind && !allocation.lender, "this is not the call that frees ",
+          allocation.describe());
   require(address == allocation.base, "address ", Hex{address}, " is not the start of ",
           allocation.describe());
-  context_of(handle_of_context(allocation.context_id))->check_health();
+  const auto owner = context_of(handle_of_context(allocation.context_id));
+  owner->check_health();
   check_unsafe_during_capture();
+  checks::note_wait(owner->all_work);
   Allocations::all().remove(address);
 }
 

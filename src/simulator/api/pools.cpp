@@ -40,9 +40,11 @@ void api::memPoolTrimTo(CUmemoryPool handle, std::size_t) { resource<MemoryPool>
 void api::memAllocFromPoolAsync(CUdeviceptr* address, std::size_t size, CUmemoryPool pool,
                                 CUstream handle) {
   resource<MemoryPool>(pool);
-  uncaptured_stream(handle);
+  Stream& stream = uncaptured_stream(handle);
   pointee(address) = 0;
-  if (size > 0) memAlloc(address, size);
+  if (size == 0) return;
+  memAlloc(address, size);
+  submit(stream, [&] { checks::note_whole_use("its allocation", *address); });
 }
 
 void api::memFreeAsync(CUdeviceptr address, CUstream handle) {
@@ -51,7 +53,8 @@ void api::memFreeAsync(CUdeviceptr address, CUstream handle) {
   const Allocation* allocation = Allocations::all().find(address);
   require(allocation && allocation->base == address && allocation->kind == MemoryKind::device,
           "address ", Hex{address}, " is not the start of an allocation of device memory");
-  submit(stream, [address] { Allocations::all().remove(address); });
+  submit(stream, [address] { checks::note_whole_use("its release", address); });
+  Allocations::all().remove(address);
 }
 
 }  // namespace cudrive::sim::driver

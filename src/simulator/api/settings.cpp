@@ -96,12 +96,50 @@ Fault parse_fault(const std::string_view text) {
   return fault;
 }
 
+checks::Choice chosen_checks() {
+  using checks::Choice;
+  constexpr std::pair<std::string_view, bool Choice::*> kChecks[] = {
+      {"races", &Choice::races},       {"unwritten", &Choice::unwritten},
+      {"barriers", &Choice::barriers}, {"streams", &Choice::streams},
+      {"pinned", &Choice::pinned},     {"dropped", &Choice::dropped}};
+  const std::string text = environment_variable("CUDRIVE_SIM_CHECK").value_or("off");
+  Choice choice, removed;
+  std::string_view mode;
+  bool names_some = false;
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::string_view word = take_until(rest, ',');
+    const bool removes = word.starts_with("no-");
+    const auto check = std::ranges::find_if(
+        kChecks, [&](const auto& row) { return row.first == word.substr(removes ? 3 : 0); });
+    if (check != std::end(kChecks)) {
+      (removes ? removed : choice).*check->second = true;
+      names_some |= !removes;
+    } else if (word == "same-value") {
+      choice.same_value = true;
+    } else {
+      require(
+          mode.empty() && (word == "warn" || word == "error" || word == "off"),
+          "CUDRIVE_SIM_CHECK=", text,
+          " is not valid: give one of warn, error and off, and after commas any of races, "
+          "unwritten, barriers, "
+          "streams, pinned and dropped to run only those, no-NAME to leave one out, or same-value");
+      mode = word;
+    }
+  }
+  if (mode == "off") return {};
+  for (const auto& [name, runs] : kChecks)
+    choice.*runs = (choice.*runs || !names_some) && !(removed.*runs);
+  choice.are_errors = mode == "error";
+  return choice;
+}
+
 Settings read_settings() {
   Settings read;
   try {
     read.version = number_switch("CUDRIVE_SIM_VERSION", read.version, 10000, 99990,
                                  "a driver version such as 12040 for 12.4");
     read.card = chosen_card();
+    read.checks = chosen_checks();
     read.devices =
         visible_devices(number_switch("CUDRIVE_SIM_DEVICES", 1, 0, 64, "a number of devices"));
     const int mebibytes =

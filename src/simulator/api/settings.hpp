@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "simulator/api/cards.hpp"
+#include "simulator/checks/findings.hpp"
 
 namespace cudrive::sim::driver {
 
@@ -26,6 +27,7 @@ struct Settings {
   std::vector<int> devices;  // For each visible ordinal, the card's position on the bus.
   std::uint64_t memory_bytes = 0;
   std::vector<Fault> faults;
+  checks::Choice checks;
   std::string error;  // What is wrong with a switch; cuInit fails with it.
 };
 

@@ -34,7 +34,11 @@ void api::streamGetFlags(CUstream handle, unsigned* flags) {
 
 void api::launchHostFunc(CUstream handle, CUhostFn function, void* data) {
   require(function != nullptr, "the host function is null");
-  submit(stream_of(handle), [function, data] { function(data); });
+  // The function may read the results of earlier work, and tell any thread that it has finished.
+  submit(stream_of(handle), [function, data] {
+    checks::note_wait(checks::Operation::running()->frontier);
+    function(data);
+  });
 }
 
 // Managed memory has one home here, so nothing moves.

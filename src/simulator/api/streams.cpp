@@ -17,6 +17,7 @@ Stream& default_stream(bool legacy) {
   if (!handle) {
     const auto stream = std::make_shared<Stream>();
     stream->is_legacy = legacy;
+    stream->timeline->name = legacy ? "the default stream" : "a thread's default stream";
     publish(&handle, stream);
   }
   return resource<Stream>(handle);
@@ -61,6 +62,19 @@ void Stream::join(std::shared_ptr<Capture> joined) {
   capturing_streams().push_back(this);
 }
 
+checks::Frontier Stream::frontier() const {
+  checks::Frontier all = followed;
+  if (blocks_on_legacy) all.join(is_legacy ? context->blocking_work : context->legacy_work);
+  return all;
+}
+
+void Stream::follow(const checks::Frontier& earlier) {
+  followed = frontier();
+  followed.join(earlier);
+  context->all_work.join(followed);
+  if (blocks_on_legacy) (is_legacy ? context->legacy_work : context->blocking_work).join(followed);
+}
+
 Stream& stream_of(CUstream handle) {
   if (!handle || handle == CU_STREAM_LEGACY) return default_stream(true);
   if (handle == CU_STREAM_PER_THREAD) return default_stream(false);
@@ -69,9 +83,13 @@ Stream& stream_of(CUstream handle) {
 
 void submit(Stream& stream, Work work) {
   check_legacy_use(stream);
-  if (!stream.capture) return work();
+  if (!stream.capture) {
+    checks::Frontier frontier = stream.frontier();
+    checks::Operation::run(frontier, stream.timeline, calling_line(), work);
+    return stream.follow(frontier);
+  }
   stream.capture->check_valid();
-  stream.capture->work.push_back(std::move(work));
+  stream.capture->nodes.push_back({std::move(work), &stream, stream.awaited, calling_line()});
   stream.awaited[&stream] = ++stream.capture->submitted[&stream];
 }
 
@@ -116,6 +134,7 @@ void api::streamCreate(CUstream* handle, unsigned flags) {
   require_flags(flags, CU_STREAM_NON_BLOCKING);
   stream->blocks_on_legacy = flags == CU_STREAM_DEFAULT;
   publish(handle, stream);
+  stream->timeline->name = message("stream ", Hex{number_of(*handle)});
 }
 
 void api::streamDestroy(CUstream handle) { destroy<Stream>(handle); }
@@ -125,6 +144,7 @@ void api::streamSynchronize(CUstream handle) {
   check_legacy_use(stream);
   check_not_capturing(stream, "a stream was synchronised or queried while it was capturing");
   check_unsafe_during_capture();
+  checks::note_wait(stream.frontier());
 }
 
 // All work is complete by now, so asking is the same as waiting.

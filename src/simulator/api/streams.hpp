@@ -1,4 +1,5 @@
-// Streams. Work runs as it is submitted, unless its stream is being captured into a graph.
+// Streams. Work runs as it is submitted, unless its stream is being captured into a graph. Each
+// stream also keeps the order that a GPU would have had to respect, for the checks.
 #pragma once
 
 #include <functional>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "simulator/api/contexts.hpp"
+#include "simulator/checks/operation.hpp"
 
 namespace cudrive::sim::driver {
 
@@ -19,11 +21,18 @@ struct Stream;
 // For each stream of a capture, how many pieces of its work have gone before.
 using Progress = std::map<const Stream*, std::size_t>;
 
+struct Node {
+  Work work;
+  const Stream* stream;  // Only to tell the graph's branches apart: it may be gone.
+  Progress after;
+  std::string caller;
+};
+
 struct Capture {
   const Stream* origin = nullptr;
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
   std::thread::id thread = std::this_thread::get_id();
-  std::vector<Work> work;  // In the order of submission, which respects every dependency.
+  std::vector<Node> nodes;  // In the order of submission, which respects every dependency.
   Progress submitted;
   std::vector<Stream*> streams;
   std::string spoilt_by;  // The mistake that invalidated it, if any.
@@ -40,6 +49,12 @@ struct Stream : Resource {
 
   void join(std::shared_ptr<Capture> joined);
 
+  // Everything that the stream's next piece of work follows, by the default stream's rules too.
+  checks::Frontier frontier() const;
+  void follow(const checks::Frontier& earlier);
+
+  std::shared_ptr<checks::Timeline> timeline = std::make_shared<checks::Timeline>();
+  checks::Frontier followed;
   bool is_legacy = false;
   bool blocks_on_legacy = true;
   int priority = 0;
@@ -52,6 +67,9 @@ Stream& stream_of(CUstream handle);
 
 // Runs `work` now, or adds it to the stream's capture.
 void submit(Stream& stream, Work work);
+
+// The line of Python that makes this call, or nothing.
+std::string calling_line();
 
 // These refuse, and spoil the capture, where the real driver does.
 void check_legacy_use(const Stream& stream);

@@ -3,8 +3,10 @@
 #include <cfenv>
 #include <cstring>
 
+#include "simulator/checks/observers.hpp"
 #include "simulator/exec/fault.hpp"
 #include "simulator/exec/grid.hpp"
+#include "simulator/memory/allocations.hpp"
 
 namespace cudrive::sim::engine {
 namespace {
@@ -74,6 +76,7 @@ Module::Module(std::shared_ptr<const Program> program, AddressSpace& memory)
                      compose({"the ", variable.size, " bytes of variable '", variable.name,
                               "' do not fit in device memory"}));
     }
+    region.allocation->starts_written = true;
     globals_.push_back({variable.name, region.base, variable.size});
     addresses_.emplace_back().fill(region.base);
   }
@@ -104,7 +107,10 @@ Outcome Module::launch(const Kernel& kernel, const Launch& launch) const {
   const DefaultFloatEnvironment environment;
   Outcome outcome;
   try {
-    Grid(*program_, addresses_, memory_, kernel, launch, outcome).run();
+    Grid grid(*program_, addresses_, memory_, kernel, launch, outcome);
+    const auto observer = checks::observe(grid);
+    grid.observer = observer.get();
+    grid.run();
   } catch (Fault& fault) {
     outcome.status = status_of(fault.kind);
     outcome.interrupted = fault.kind == FaultKind::interrupted;

@@ -14,7 +14,9 @@ bool AddressSpace::reaches(const Allocation& allocation) const {
 
 Region AddressSpace::find(std::uint64_t address) const {
   Allocation* allocation = Allocations::all().find(address);
-  return allocation && reaches(*allocation) ? allocation->region() : Region{};
+  if (!allocation || !reaches(*allocation)) return {};
+  if (allocation->before_use) allocation->before_use(*allocation);
+  return allocation->region();
 }
 
 std::string AddressSpace::explain(std::uint64_t address, std::uint64_t bytes) const {

@@ -11,6 +11,7 @@ namespace {
 constexpr std::align_val_t kAlignment{512};
 constexpr std::uint64_t kGranule = 512;
 constexpr std::size_t kFreedRemembered = 4096;
+constexpr std::size_t kLoansRemembered = 64;  // Of each block. Older ones count as freed.
 
 // Device addresses are never reused and lie this far apart, so a stray access hits no neighbour.
 constexpr std::uint64_t kSpacing = std::uint64_t{1} << 24;
@@ -38,15 +39,35 @@ void Allocation::Release::operator()(std::byte* bytes) const {
 }
 
 Region Allocation::region() {
-  if (!storage) return {base, size, reinterpret_cast<std::byte*>(base), read_only, this};
-  if (!poisoned) std::memset(storage.get(), kPoison, size);
+  std::byte* const bytes = (lender ? lender : this)->storage.get();
+  if (!bytes) return {base, size, reinterpret_cast<std::byte*>(base), read_only, this};
+  if (!poisoned) std::memset(bytes, kPoison, size);
   poisoned = true;
-  return {base, size, storage.get(), read_only, this};
+  return {base, size, bytes, read_only, this};
 }
 
 Allocations& Allocations::all() {
   static auto* const allocations = new Allocations;
   return *allocations;
+}
+
+std::uint64_t Allocations::fresh_address(std::uint64_t size) {
+  const std::uint64_t base = next_address_ + kSpacing;
+  next_address_ = base + round_up(size, kSpacing);
+  return base;
+}
+
+Allocation& Allocations::lend(Allocation& block, std::uint64_t size) {
+  if (block.loans.size() == kLoansRemembered) {
+    remove(block.loans.front());
+    block.loans.erase(block.loans.begin());
+  }
+  AllocationRecord record = block;
+  record.size = size;
+  record.base = block.loans.emplace_back(fresh_address(size));
+  Allocation& loan = live_.try_emplace(record.base, record).first->second;
+  loan.lender = &block;
+  return loan;
 }
 
 Allocation* Allocations::add(AllocationRecord record) {
@@ -59,8 +80,7 @@ Allocation* Allocations::add(AllocationRecord record) {
     if (made.host_visible()) {
       made.base = reinterpret_cast<std::uintptr_t>(made.region().host);
     } else {
-      made.base = next_address_ + kSpacing;
-      next_address_ = made.base + round_up(made.size, kSpacing);
+      made.base = fresh_address(made.size);
     }
   }
   if (!made.on_host()) used_[made.device] += round_up(made.size, kGranule);
@@ -71,18 +91,21 @@ Allocation* Allocations::add(AllocationRecord record) {
 void Allocations::remove(std::uint64_t base) {
   const auto found = live_.find(base);
   if (found == live_.end()) return;
-  const AllocationRecord& record = found->second;
-  if (!record.on_host()) used_[record.device] -= round_up(record.size, kGranule);
+  const Allocation& record = found->second;
+  if (record.before_use) record.before_use(record);
+  for (const std::uint64_t loan : record.loans) remove(loan);
+  if (!record.on_host() && !record.lender) used_[record.device] -= round_up(record.size, kGranule);
   freed_.push_front(record);
   if (freed_.size() > kFreedRemembered) freed_.pop_back();
   live_.erase(found);
 }
 
 void Allocations::remove_context(std::uint64_t context_id) {
-  for (auto next = live_.begin(); next != live_.end();) {
-    const Allocation& allocation = (next++)->second;
-    if (allocation.context_id == context_id) remove(allocation.base);
+  std::vector<std::uint64_t> doomed;
+  for (const auto& [base, allocation] : live_) {
+    if (allocation.context_id == context_id) doomed.push_back(base);
   }
+  for (const std::uint64_t base : doomed) remove(base);
 }
 
 Allocation* Allocations::find(std::uint64_t address) {

@@ -7,10 +7,16 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "simulator/memory/address_space.hpp"
 
 namespace cudrive::sim {
+
+namespace checks {
+class UnwrittenBits;
+struct StreamHistory;
+}  // namespace checks
 
 // `internal` is device memory that the user cannot free: variables, arrays and kernels' malloc.
 enum class MemoryKind { device, internal, managed, pinned, registered };
@@ -42,6 +48,18 @@ struct Allocation : AllocationRecord {
   };
   std::unique_ptr<std::byte, Release> storage;
   bool poisoned = false;
+
+  // Each loan of a block from the array cache is an allocation of its own, in the block's storage.
+  Allocation* lender = nullptr;
+  std::vector<std::uint64_t> loans;  // The latest of them, oldest first.
+  bool is_dropped = false;
+
+  // What the checks know of it.
+  bool starts_written = false;
+  bool was_argument = false;
+  std::shared_ptr<checks::UnwrittenBits> unwritten;
+  std::shared_ptr<checks::StreamHistory> stream_history;
+  void (*before_use)(const Allocation&) = nullptr;  // By a kernel, and before it is freed.
 };
 
 class Allocations {
@@ -53,6 +71,7 @@ class Allocations {
 
   // Chooses the base, except for registered memory. Null if the device or the host is full.
   Allocation* add(AllocationRecord record);
+  Allocation& lend(Allocation& block, std::uint64_t size);
   void remove(std::uint64_t base);
   void remove_context(std::uint64_t context_id);
 
@@ -63,6 +82,8 @@ class Allocations {
   std::string explain(std::uint64_t address, std::uint64_t bytes);
 
  private:
+  std::uint64_t fresh_address(std::uint64_t size);
+
   std::map<std::uint64_t, Allocation> live_;
   std::deque<AllocationRecord> freed_;  // Newest first.
   std::map<int, std::uint64_t> used_;

@@ -1,0 +1,46 @@
+// Passes what the simulator's checks find to cudrive._findings.
+#include <cstdio>
+#include <cstdlib>
+
+#include "bindings/interpreter.hpp"
+#include "driver/simulator.hpp"
+
+namespace cudrive::bindings {
+namespace {
+
+py::list texts_of(const driver::simulator::Findings& found) {
+  py::list texts;
+  for (const std::string& text : found.texts) {
+    texts.append(
+        own(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace")));
+  }
+  return texts;
+}
+
+void pass_on(const driver::simulator::Findings& found) {
+  const py::object receiver = py::module_::import("cudrive._findings").attr("give");
+  const py::tuple arguments = py::make_tuple(texts_of(found), found.are_errors);
+  own(or_sleep_at_exit([&] { return PyObject_CallObject(receiver.ptr(), arguments.ptr()); }));
+}
+
+void pass_on_at_exit() {
+  const driver::simulator::Findings found = driver::simulator::take_findings();
+  if (found.texts.empty()) return;
+  // An exception in an exit hook does not change the exit status.
+  if (found.are_errors) {
+    Py_AtExit([] {
+      std::fflush(nullptr);
+      std::_Exit(EXIT_FAILURE);
+    });
+  }
+  pass_on(found);
+}
+
+}  // namespace
+
+void register_findings() {
+  driver::simulator::warn_of_findings = pass_on;
+  py::module_::import("atexit").attr("register")(py::cpp_function(pass_on_at_exit));
+}
+
+}  // namespace cudrive::bindings

@@ -1,0 +1,32 @@
+#include "driver/simulator.hpp"
+
+#include "driver/process.hpp"
+
+namespace cudrive::driver::simulator {
+
+Caller::Caller(const char* call) {
+  if (!queues_work(call)) return;
+  line_ = process::interpreter.calling_line();
+  table().name_caller(line_.c_str());
+}
+
+Caller::~Caller() { table().name_caller(nullptr); }
+
+Findings take_findings() {
+  Findings found;
+  const Table* loaded = loaded_table.load();
+  if (!loaded || !loaded->take_findings || process::forked) return found;
+  found.are_errors = loaded->take_findings(
+      [](void* taker, const char* text) {
+        static_cast<Findings*>(taker)->texts.emplace_back(text);
+      },
+      &found);
+  return found;
+}
+
+void give_findings() {
+  if (!process::holds_interpreter()) return;
+  if (const Findings found = take_findings(); !found.texts.empty()) warn_of_findings(found);
+}
+
+}  // namespace cudrive::driver::simulator

@@ -1,0 +1,50 @@
+// What the extension does for the simulator's checks: it tells them which line of Python queues
+// each piece of work, and turns their findings into warnings when the program waits.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "driver/table.hpp"
+
+namespace cudrive::driver::simulator {
+
+constexpr bool queues_work(std::string_view call) {
+  return call.starts_with("cuLaunch") || call.starts_with("cuMemcpy") ||
+         call.starts_with("cuMemset") || call == "cuGraphLaunch" || call == "cuMemAllocAsync" ||
+         call == "cuMemFreeAsync";
+}
+
+constexpr bool waits(std::string_view call) {
+  return call.ends_with("Synchronize") ||
+         (call.starts_with("cuMemcpy") && !call.ends_with("Async"));
+}
+
+// Names the calling line for as long as it lives.
+class Caller {
+ public:
+  explicit Caller(const char* call);
+  ~Caller();
+  Caller(const Caller&) = delete;
+  Caller& operator=(const Caller&) = delete;
+
+ private:
+  std::string line_;
+};
+
+struct Findings {
+  std::vector<std::string> texts;
+  bool are_errors = false;
+};
+
+// Empty on a GPU.
+Findings take_findings();
+
+// Warns of them, if this thread may run Python. Throws whatever a warning becomes.
+void give_findings();
+
+// The bindings fill this in.
+inline constinit void (*warn_of_findings)(const Findings&) = nullptr;
+
+}  // namespace cudrive::driver::simulator
