@@ -45,6 +45,7 @@ Findings take_findings();
 void give_findings();
 
 // The bindings fill this in.
-inline constinit void (*warn_of_findings)(const Findings&) = nullptr;
+using Warner = void (*)(const Findings&);
+inline constinit Warner warn_of_findings = nullptr;
 
 }  // namespace cudrive::driver::simulator

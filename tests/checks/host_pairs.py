@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from kernel_pairs import marked_lines
+from checks.kernel_pairs import marked_lines
 
 import cudrive.driver as cuda
 from cudrive import gpuarray
@@ -123,14 +123,13 @@ def interleaved_elements(good):
 def branches_of_a_graph(good):
     (a, b, c), first, second = zeros(3), cuda.Stream(), cuda.Stream()
     add_one = kernel("add_one")
-    first.begin_capture()
-    second.wait_for_event(cuda.Event().record(first))
-    add_one(b, a, stream=first, **WARP)  # here
-    if good:
+    with first.capture() as graph:
         second.wait_for_event(cuda.Event().record(first))
-    add_one(c, b, stream=second, **WARP)  # here
-    first.wait_for_event(cuda.Event().record(second))
-    graph = first.end_capture()
+        add_one(b, a, stream=first, **WARP)  # here
+        if good:
+            second.wait_for_event(cuda.Event().record(first))
+        add_one(c, b, stream=second, **WARP)  # here
+        first.wait_for_event(cuda.Event().record(second))
     graph.launch(first)
     graph.launch(second)
     return finish(c)
@@ -140,9 +139,8 @@ def branches_of_a_graph(good):
 def graph_beside_a_stream(good):
     (a, b, c), first, second = zeros(3), cuda.Stream(), cuda.Stream()
     add_one = kernel("add_one")
-    first.begin_capture()
-    add_one(b, a, stream=first, **WARP)  # here
-    graph = first.end_capture()
+    with first.capture() as graph:
+        add_one(b, a, stream=first, **WARP)  # here
     graph.launch(second)
     add_one(c, b, stream=second if good else first, **WARP)  # here
     return finish(c)
@@ -161,9 +159,10 @@ def arrays_on_two_streams(good):
 
 @pair("streams")
 def texture_over_memory_being_written(good):
-    (a, b), first, second = zeros(2), cuda.Stream(), cuda.Stream()
-    texture = cuda.TextureObject.from_linear(a, np.int32, 32)
-    cuda.memset_d32_async(a, 7, 32, first)  # here
+    (b,), first, second = zeros(1), cuda.Stream(), cuda.Stream()
+    a = gpuarray.zeros(32, np.int32)
+    texture = cuda.TextureObject(a)
+    cuda.memset_d32_async(a.gpudata, 7, 32, first)  # here
     kernel("sample")(b, texture, stream=first if good else second, **WARP)  # here
     return finish(b)
 

@@ -1,9 +1,9 @@
 """Every bug is reported at its lines, and its corrected twin is silent."""
 
 import pytest
-from findings import findings_of, lines_in
-from host_pairs import HOST_PAIRS
-from kernel_pairs import KERNEL_PAIRS
+from checks.findings import findings_of, lines_in
+from checks.host_pairs import HOST_PAIRS
+from checks.kernel_pairs import KERNEL_PAIRS
 
 pytestmark = pytest.mark.usefixtures("context")
 each_pair = pytest.mark.parametrize("pair", KERNEL_PAIRS + HOST_PAIRS, ids=lambda pair: pair.name)

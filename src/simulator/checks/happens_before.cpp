@@ -7,7 +7,6 @@ namespace {
 
 using LaneTimes = std::array<u32, kWarpSize>;
 
-constexpr Dim3 kCluster{1, 1, 1};
 constexpr std::size_t kWidestScope = static_cast<std::size_t>(Scope::gpu);
 
 u64 id_of(const BlockOrder& block, u32 agent) { return u64{block.number} << kAgentBits | agent; }
@@ -79,14 +78,14 @@ void Flag::add(const BlockOrder& block, std::size_t scope, const Clock& clock) {
 }
 
 u32 HappensBefore::cluster_of(u32 block) const {
-  const Dim3 &shape = grid.launch.grid, &cluster = kCluster;
+  const Dim3 &shape = grid.launch.grid, &cluster = grid.launch.cluster;
   const u32 x = block % shape[0], y = block / shape[0] % shape[1], z = block / shape[0] / shape[1];
   return x / cluster[0] + shape[0] * (y / cluster[1] + shape[1] * (z / cluster[2]));
 }
 
 // A cluster of one block adds nothing to the block's scope.
 bool HappensBefore::has_scope(std::size_t scope) const {
-  return static_cast<Scope>(scope) != Scope::cluster || kCluster != Dim3{1, 1, 1};
+  return static_cast<Scope>(scope) != Scope::cluster || grid.launch.cluster != Dim3{1, 1, 1};
 }
 
 void HappensBefore::start_block(const Block& started) {

@@ -51,7 +51,7 @@ class RaceCheck final : public HappensBefore {
     Pages& pages = is_shared ? shared_[*made.area.block] : global_;
     const u64 origin = is_shared ? made.area.slot * kSharedSlotSize : made.area.base;
     BlockOrder& block = order_of(warp);
-    const u32 site = site_of(warp.running());
+    const u32 site = site_of(warp.running(), made);
     Visit visit{made, block, {block.number, block.now, 0, site % kMostSites}};
     const bool is_plain_read =
         made.access == Access::read && !made.ordering.is_strong() && !made.completion;
@@ -60,9 +60,11 @@ class RaceCheck final : public HappensBefore {
       visit.lane = lane;
       visit.thread = warp.index * kWarpSize + static_cast<u32>(lane);
       visit.stamp.agent = visit.thread % kThreadAgents;
-      if (made.completion) visit.stamp = start_copy(block, visit.thread, *made.completion);
-      if (!is_plain_read) visit.stamp.site = site % kMostSites;
-      if (made.ordering.is_strong()) visit.stamp.time = block.now;
+      visit.stamp.time = block.now;
+      if (made.completion) {
+        visit.stamp = start_copy(block, visit.thread, *made.completion);
+        visit.stamp.site = site % kMostSites;
+      }
       for (u64 address = origin + made.offsets[lane], end = address + made.bytes; address < end;) {
         if (address / History::kBytes != page_number) {
           visit.page = &pages[page_number = address / History::kBytes];
@@ -95,14 +97,11 @@ class RaceCheck final : public HappensBefore {
     std::optional<ValueUses> uses;
   };
 
-  u32 site_of(const Instruction* instruction) {
-    const auto [entry, is_new] =
-        site_numbers_.try_emplace(instruction, static_cast<u32>(sites_.size()));
-    if (is_new) {
-      const std::string_view opcode = program.statement_of(instruction).opcode();
-      sites_.push_back(
-          {instruction, instruction->address.ordering, opcode == "atom" || opcode == "red", {}});
-    }
+  // An asynchronous copy is two sites, since it both reads and writes.
+  u32 site_of(const Instruction* instruction, const MemoryAccess& made) {
+    const std::size_t key = 2 * program.index_of(instruction) + (made.access == Access::read);
+    const auto [entry, is_new] = site_numbers_.try_emplace(key, static_cast<u32>(sites_.size()));
+    if (is_new) sites_.push_back({instruction, made.ordering, made.access == Access::atomic, {}});
     return entry->second;
   }
 
@@ -357,7 +356,7 @@ class RaceCheck final : public HappensBefore {
   Pages global_;
   PerBlock<Pages> shared_;
   std::vector<Site> sites_;
-  std::unordered_map<const Instruction*, u32> site_numbers_;
+  std::unordered_map<std::size_t, u32> site_numbers_;
 };
 
 }  // namespace

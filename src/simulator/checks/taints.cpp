@@ -113,6 +113,13 @@ struct Flow {
     });
   }
 
+  // A matrix that is only partly tainted may just have rows of padding.
+  bool is_wholly_tainted(u8 position, const Taints& taints) const {
+    return std::ranges::all_of(statement.uses, [&](const Use& use) {
+      return use.position != position || taints.lanes(warp, use.operand) == kAllLanes;
+    });
+  }
+
   Warp& warp;
   const Statement& statement;
   Mask lanes = 0;
@@ -172,7 +179,7 @@ void Taints::propagate(Warp& warp, const Statement& statement) {
     } else if (rule.kind == Rule::exchange) {
       if (input.use->position == 1)
         for (const int lane : Lanes{active}) posted[lane] = input.taints[lane];
-    } else if (rule.kind != Rule::matrix || lanes(warp, input.use->operand) == kAllLanes) {
+    } else if (rule.kind != Rule::matrix || flow.is_wholly_tainted(input.use->position, *this)) {
       for (const int lane : Lanes{flow.lanes}) {
         const Taint& taint = input.taints[lane];
         if (!taint.bits ||

@@ -241,10 +241,7 @@ class UnwrittenCheck final : public KernelCheck {
     const bool is_sampled = opcode == "tex" || opcode == "tld4";
     // A matrix is spread over the lanes, and its unwritten rows may be padding.
     const bool is_spread = !is_sampled && opcode != "ld" && opcode != "ldu" && opcode != "suld";
-    if (is_spread && std::popcount(made.lanes) < 8) return;
-    for (const int other : Lanes{is_spread ? made.lanes : 0}) {
-      if (target.bits->count_written(made.offsets[other], made.bytes)) return;
-    }
+    if (is_spread && target.bits->count_written(0, made.area.size)) return;
     u32 skipped = 0;
     for (const Use& use : statement.uses) {
       if (use.role != Use::result) continue;
@@ -268,8 +265,12 @@ class UnwrittenCheck final : public KernelCheck {
   void store(Warp& warp, const MemoryAccess& made, const Statement& statement, Target target,
              int lane) {
     u64 offset = made.offsets[lane];
-    if (statement.opcode() != "st" && statement.opcode() != "sust")
+    if (statement.opcode() != "st" && statement.opcode() != "sust") {
+      const Taint taint = first_taint(warp, statement, lane);
+      if (taint.bits && taint.kind == Taint::computed && !target.scratch)
+        complain_of_store(warp, made, lane, taint);
       return write_taint(target, offset, made.bytes, {});
+    }
     for (const Use& use : statement.uses) {
       if (use.role != Use::input || use.position != 1) continue;
       const u32 bytes = use.bits / 8u;
@@ -311,7 +312,7 @@ class UnwrittenCheck final : public KernelCheck {
   }
 
   void copy_asynchronously(const Warp& warp, const MemoryAccess& made, Target target) {
-    if (made.access == Access::read || !target.bits) return;
+    if (made.access != Access::write || !target.bits) return;
     const int lane = *Lanes{made.lanes};
     const UnwrittenBits* source =
         made.source ? target_of(warp, made.source->area, lane).bits : nullptr;

@@ -4,6 +4,7 @@
 #include <list>
 
 #include "simulator/exec/windows.hpp"
+#include "simulator/memory/allocations.hpp"
 
 namespace cudrive::sim::engine {
 namespace {
@@ -53,6 +54,7 @@ Grid::Grid(const Program& code, std::span<const Row> addresses, AddressSpace& sp
     const Region region = memory.allocate(kWorkspaceBytes, "the grid's barrier");
     if (!region.host) throw std::bad_alloc();
     std::fill_n(region.host, kWorkspaceBytes, std::byte{0});
+    region.allocation->starts_written = true;
     workspace = region.base;
   }
 }

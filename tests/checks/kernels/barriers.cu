@@ -1,4 +1,4 @@
-// Threads that meet at different barriers. pairs.py says how these files are laid out.
+// Threads that meet at different barriers. kernel_pairs.py says how these files are laid out.
 
 // barriers: <<<1, 64>>>
 __global__ void barrier_in_each_branch(int* x, int* y, int*) {

@@ -1,12 +1,12 @@
-// Locks and flags, with a fence or an order too few. pairs.py says how these files are laid out.
+// Locks and flags, with a fence or an order too few. kernel_pairs.py says how these files are laid
+// out.
 
-template <bool FencesBefore, bool FencesAfter>
-__device__ bool is_last_block(int* count) {
+__device__ bool is_last_block(int* count, bool fences_before, bool fences_after) {
   __shared__ bool is_last;
   if (threadIdx.x == 0) {
-    if (FencesBefore) __threadfence();
+    if (fences_before) __threadfence();
     is_last = atomicAdd(count, 1) == gridDim.x - 1;
-    if (FencesAfter) __threadfence();
+    if (fences_after) __threadfence();
     if (is_last) *count = 0;
   }
   __syncthreads();
@@ -16,13 +16,13 @@ __device__ bool is_last_block(int* count) {
 // races: <<<8, 8>>>
 __global__ void last_block_without_release(int* x, int* y, int*) {
   if (threadIdx.x == 0) x[blockIdx.x] = 100;                              // here
-  if (is_last_block<GOOD, true>(y)) y[1 + threadIdx.x] = x[threadIdx.x];  // here
+  if (is_last_block(y, GOOD, true)) y[1 + threadIdx.x] = x[threadIdx.x];  // here
 }
 
 // races: <<<8, 8>>>
 __global__ void last_block_without_acquire(int* x, int* y, int*) {
   if (threadIdx.x == 0) x[blockIdx.x] = 100;                              // here
-  if (is_last_block<true, GOOD>(y)) y[1 + threadIdx.x] = x[threadIdx.x];  // here
+  if (is_last_block(y, true, GOOD)) y[1 + threadIdx.x] = x[threadIdx.x];  // here
 }
 
 // The twin is the programming guide's form: volatile parts, and a fence on one side.
@@ -30,7 +30,7 @@ __global__ void last_block_without_acquire(int* x, int* y, int*) {
 __global__ void last_block_with_volatile_parts(int* x, int* y, int*) {
   volatile int* parts = x;
   if (threadIdx.x == 0) parts[blockIdx.x] = 100;                               // here
-  if (is_last_block<GOOD, false>(y)) y[1 + threadIdx.x] = parts[threadIdx.x];  // here
+  if (is_last_block(y, GOOD, false)) y[1 + threadIdx.x] = parts[threadIdx.x];  // here
 }
 
 // races: <<<4, 64>>>
@@ -38,7 +38,7 @@ __global__ void last_block_before_its_threads_are_done(int* x, int* y, int*) {
   x[blockIdx.x * 64 + threadIdx.x] = -1;  // here
   __threadfence();
   if (GOOD) __syncthreads();
-  if (is_last_block<false, true>(y)) y[1 + threadIdx.x] = x[threadIdx.x];  // here
+  if (is_last_block(y, false, true)) y[1 + threadIdx.x] = x[threadIdx.x];  // here
 }
 
 // races: <<<4, 64>>>
@@ -101,13 +101,13 @@ __global__ void flag_raised_before_the_data(int*, int* y, int*) {
 }
 
 // races: <<<1, 32>>>
-__global__ void flag_within_a_warp(int*, int* y, int*) {
+__global__ void flag_within_a_warp(int* x, int* y, int*) {
   __shared__ volatile int flag;
   __shared__ int message;
   if (threadIdx.x == 0) flag = 0;
   __syncwarp();
   if (threadIdx.x == 5) {
-    message = 42;  // here
+    message = x[42];  // here
     if (GOOD) __threadfence_block();
     flag = 1;
   }

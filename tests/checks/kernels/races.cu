@@ -1,4 +1,4 @@
-// Races that barriers or atomics mend. pairs.py says how these files are laid out.
+// Races that barriers or atomics mend. kernel_pairs.py says how these files are laid out.
 
 // races: <<<1, 64>>>
 __global__ void neighbour_without_barrier(int* x, int* y, int*) {

@@ -1,4 +1,4 @@
-// Uses of unwritten memory and of absent lanes. pairs.py says how these files are laid out.
+// Uses of unwritten memory and of absent lanes. kernel_pairs.py says how these files are laid out.
 
 // unwritten: <<<1, 64>>>
 __global__ void shared_sum_never_cleared(int* x, int* y, int*) {
