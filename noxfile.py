@@ -142,6 +142,13 @@ def sanitize(session: nox.Session) -> None:
 
 
 @nox.session(requires=["build"])
+def waits(session: nox.Session) -> None:
+    """Remove each fence, warp barrier and stream wait in turn; a test must fail: -- [FILE...]"""
+    session.install(requirement(shared_wheel(), "cu12", "curand-cu12"), *groups("test"))
+    session.run("python", "-m", "tools.remove_waits", *session.posargs)
+
+
+@nox.session(requires=["build"])
 def minimums(session: nox.Session) -> None:
     """Run the suite with the oldest dependencies that pyproject.toml allows."""
     session.install("uv", requirement(shared_wheel(), "cu12", "curand-cu12"), *groups("test"))

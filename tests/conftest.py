@@ -15,6 +15,8 @@ def pytest_configure(config):
     config.addinivalue_line(
         "markers", "simulator_only(reason): needs the simulator in this process"
     )
+    # So that a finding also fails a test whose work is done in a child process.
+    os.environ.setdefault("CUDRIVE_SIM_CHECK", "error")
     if "CUDRIVE_DRIVER" not in os.environ and not hasattr(config, "workerinput"):
         probe = run_python("import cudrive.driver as cuda; cuda.init(); cuda.Device(0)")
         if probe.returncode != 0:

@@ -33,7 +33,7 @@ void pass_on_at_exit() {
       std::_Exit(EXIT_FAILURE);
     });
   }
-  pass_on(found);
+  pass_on({found.texts, false});
 }
 
 }  // namespace

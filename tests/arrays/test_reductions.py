@@ -216,7 +216,7 @@ def test_contiguous_arrays_are_read_16_bytes_at_a_time(tmp_path):
         from cudrive import gpuarray
         from cudrive.reduction import ReductionKernel
 
-        gpuarray.sum(gpuarray.empty(8, "f2"))
+        gpuarray.sum(gpuarray.zeros(8, "f2"))
         ReductionKernel("f4", "0", "a + b", "x[i] * y[i]", "const float *x, const float *y")
     """
     output_of(script, env={"CUDRIVE_DRIVER": "sim", "CUDRIVE_CACHE_DIR": tmp_path})

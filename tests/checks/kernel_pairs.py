@@ -24,7 +24,9 @@ def marked_lines(text, first_line, mark):
 
 @cache
 def module_of(path, good):
-    return SourceModule(path.read_text(), options=[f"-DGOOD={int(good)}", "-lineinfo", "-w"])
+    return SourceModule(
+        path.read_text(encoding="utf-8"), options=[f"-DGOOD={int(good)}", "-lineinfo", "-w"]
+    )
 
 
 @dataclass
@@ -47,7 +49,7 @@ class KernelPair:
 
 
 def read_pairs(path):
-    text = path.read_text()
+    text = path.read_text(encoding="utf-8")
     for match in KERNEL.finditer(text):
         check, grid, block, name = match.groups()
         lines = marked_lines(match[0], text.count("\n", 0, match.start()) + 1, "// here")

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import pytest
 from checks.host_pairs import HOST_PAIRS
 from checks.kernel_pairs import KERNEL_PAIRS
+from support import run_command, run_program
 
 TOOLS = ["memcheck", "racecheck", "initcheck", "synccheck"]
 NAMES = [pair.name for pair in KERNEL_PAIRS + HOST_PAIRS]
@@ -34,16 +34,11 @@ def outputs_under(tool):
     """What the tool printed for each bug. One that ends the context costs a new process."""
     path = os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])
     options = ["--tool", tool, "--print-limit", "0", "--show-backtrace", "no"]
+    options += ["--report-api-errors", "no"] * (tool == "memcheck")
     outputs = {}
     while len(outputs) < len(NAMES):
         command = ["compute-sanitizer", *options, sys.executable, "-c", PROGRAM, str(len(outputs))]
-        run = subprocess.run(
-            command,
-            env={**os.environ, "PYTHONPATH": path},
-            capture_output=True,
-            text=True,
-            check=False,
-        )
+        run = run_program(*command, env={"PYTHONPATH": path})
         parts = re.split(r"PAIR (\w+)\n", run.stdout)[1:]
         assert parts, run.stdout + run.stderr
         outputs.update(zip(parts[::2], parts[1::2], strict=True))
@@ -61,16 +56,11 @@ def test_the_simulator_finds_whatever_compute_sanitizer_does():
         }
     theirs = set().union(*found.values())
     tests = str(Path(__file__).with_name("test_pairs.py"))
-    simulated = subprocess.run(
-        [sys.executable, "-m", "pytest", tests, "-k", "is_reported", "-rp"],
-        env={**os.environ, "CUDRIVE_DRIVER": "sim", "CUDRIVE_SIM_CHECK": "warn"},
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+    on_simulator = {"CUDRIVE_DRIVER": "sim", "CUDRIVE_SIM_CHECK": "warn"}
+    simulated = run_command("-m", "pytest", tests, "-k", "is_reported", "-rp", env=on_simulator)
     ours = set(re.findall(r"^PASSED .*\[(\w+)\]", simulated.stdout, re.MULTILINE))
     print(
-        f"Of {len(NAMES)} bugs, the simulator finds {len(ours)} and compute-sanitizer {len(theirs)}:",
+        f"Of {len(NAMES)} bugs: simulator {len(ours)}, compute-sanitizer {len(theirs)}:",
         found,
     )
     assert found["racecheck"]

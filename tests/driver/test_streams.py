@@ -11,6 +11,7 @@ NON_BLOCKING = 1
 
 SOURCE = """
 __global__ void slowly_set(unsigned *x, unsigned value, int rounds) {
+    *x = 0;
     for (int i = 0; i < rounds; ++i) atomicAdd(x, 1u);
     *x = value;
 }

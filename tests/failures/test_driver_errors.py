@@ -105,7 +105,7 @@ def test_a_fault_that_a_large_copy_meets_is_explained_in_full():
     output = printed("""
         import cudrive.autoinit
         host, memory, store = np.empty(32 << 20, "B"), cuda.mem_alloc(32 << 20), load_store()
-        cuda.memcpy_dtoh(host, memory)
+        cuda.memcpy_htod(memory, host)
         store(0x1000, 1, block=ONE, stream=(stream := cuda.Stream()))
         try:
             cuda.memcpy_dtoh(host, memory)

@@ -85,5 +85,6 @@ def test_a_failed_assertion_is_printed_as_on_a_gpu(own_context, capfd):
     assert expected in capfd.readouterr().err
 
 
+@pytest.mark.filterwarnings("ignore::cudrive.warnings.SimulatorWarning")
 def test_what_was_never_written_is_poison(context):
     assert list(output(load("faults"), "poison", size=4, block=(1,))) == [0, -1, -1, -1]

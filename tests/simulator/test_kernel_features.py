@@ -152,5 +152,7 @@ def test_the_simulators_memory_does_not_grow_with_the_grid():
             output(module, "local_arrays", size=32, block=(1,), grid=(blocks,), shared=40_000)
             print(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
     """
-    one, many = map(int, output_of(code, FOLDER.parents[1], env={"CUDRIVE_DRIVER": "sim"}).split())
+    # The blocks race for their output. That is found and ignored, with every check's memory in use.
+    env = {"CUDRIVE_DRIVER": "sim", "CUDRIVE_SIM_CHECK": "warn"}
+    one, many = map(int, output_of(code, FOLDER.parents[1], env=env).split())
     assert many - one < 10_000  # Kibibytes; the blocks' shared memory adds up to 400,000.

@@ -41,6 +41,7 @@ def fault_report():
     return str(caught.value)
 
 
+@pytest.mark.filterwarnings("ignore::cudrive.warnings.SimulatorWarning")
 def test_new_memory_is_poisoned(context):
     assert np.isnan(cuda.from_device(cuda.mem_alloc(400), 100, np.float32)).all()
     assert (cuda.pagelocked_empty(100, np.int32) == -1).all()

@@ -102,7 +102,7 @@ checks::Choice chosen_checks() {
       {"races", &Choice::races},       {"unwritten", &Choice::unwritten},
       {"barriers", &Choice::barriers}, {"streams", &Choice::streams},
       {"pinned", &Choice::pinned},     {"dropped", &Choice::dropped}};
-  const std::string text = environment_variable("CUDRIVE_SIM_CHECK").value_or("off");
+  const std::string text = environment_variable("CUDRIVE_SIM_CHECK").value_or("");
   Choice choice, removed;
   std::string_view mode;
   bool names_some = false;
@@ -112,7 +112,8 @@ checks::Choice chosen_checks() {
     const auto check = std::ranges::find_if(
         kChecks, [&](const auto& row) { return row.first == word.substr(removes ? 3 : 0); });
     if (check != std::end(kChecks)) {
-      (removes ? removed : choice).*check->second = true;
+      Choice& named = removes ? removed : choice;
+      named.*check->second = true;
       names_some |= !removes;
     } else if (word == "same-value") {
       choice.same_value = true;

@@ -46,6 +46,13 @@ class AccessHistory {
     return planes_[plane].get();
   }
 
+  // Whether only threads have used it, and only with plain loads and stores of their own values.
+  bool is_plain() const {
+    return !has_copies && !planes_[strong_write] && !planes_[strong_read] && agreements.empty();
+  }
+
+  bool has_copies = false;
+  std::set<u32> polled;                       // The offsets that a volatile load has waited on.
   std::map<u32, Agreement> agreements;        // By cell.
   std::map<u32, std::pair<u32, Flag>> flags;  // By offset, with their size.
 

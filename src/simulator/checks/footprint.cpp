@@ -33,7 +33,7 @@ class Footprint final : public Observer {
                 made.ordering.is_strong(),
                 {},
                 source_line(program_, instruction),
-                key_of(program_, instruction)};
+                key_of(program_, instruction) + operation_.caller};
     const auto [entry, is_new] = by_line_.try_emplace(
         {touch.line, touch.allocation, writes, touch.is_strong}, operation_.touches.size());
     if (is_new) operation_.touches.push_back(std::move(touch));

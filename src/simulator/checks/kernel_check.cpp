@@ -67,9 +67,11 @@ bool KernelCheck::is_first_time(const Instruction* one, const Instruction* other
   return pairs_.insert({one, other}).second;
 }
 
-void KernelCheck::report(const Instruction* one, const Instruction* other, Message text) const {
+void KernelCheck::report(const Instruction* one, const Instruction* other, Message text,
+                         bool blames_caller) const {
   const std::string& caller = Operation::running()->caller;
-  checks::report(name_, key_of(program, one), key_of(program, other),
+  checks::report(name_, key_of(program, one) + (blames_caller ? caller : ""),
+                 key_of(program, other),
                  compose({"kernel '", grid.kernel.name, "'", caller.empty() ? "" : ", launched at ",
                           caller, caller.empty() ? " " : ", ", compose(text)}));
 }

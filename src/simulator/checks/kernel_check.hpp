@@ -48,7 +48,9 @@ class KernelCheck : public Observer {
 
   // True once a launch for each pair, so that a report is only composed when it may be new.
   bool is_first_time(const Instruction* one, const Instruction* other);
-  void report(const Instruction* one, const Instruction* other, Message text) const;
+  // A finding that is the caller's doing is reported once for each line that launches the kernel.
+  void report(const Instruction* one, const Instruction* other, Message text,
+              bool blames_caller = false) const;
 
   const Grid& grid;
   const Program& program;

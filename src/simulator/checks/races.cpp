@@ -36,6 +36,53 @@ struct Visit {
   }
 };
 
+// Nearly every access is plain, fills one cell, and is ordered by barriers alone. This records such
+// lanes, as the general code would, and returns those from the first that needs a closer look.
+template <bool kReads>
+Mask record_harmless(const Visit& visit, Pages& pages, u64 origin, u32 first_thread, Mask lanes) {
+  const u32 bytes = visit.made.bytes, barrier_time = visit.block.barrier_time;
+  const u64* const offsets = visit.made.offsets.data();
+  const u32 block = visit.stamp.block, now = visit.stamp.time, site = visit.stamp.site;
+  while (lanes) {
+    const u64 start = (origin + offsets[*Lanes{lanes}]) / History::kBytes * History::kBytes;
+    History& page = pages[start / History::kBytes];
+    page.fit(bytes | static_cast<u32>(origin + offsets[*Lanes{lanes}]));
+    const u32 shift = page.shift();
+    if (bytes != 1u << shift || !page.is_plain()) return lanes;
+    Stamp* const writes = kReads ? page.find(History::plain_write) : page.get(History::plain_write);
+    Stamp* const reads = kReads ? page.get(History::plain_read) : page.find(History::plain_read);
+    Stamp* others = page.find(History::other_plain_read);
+    for (const u64 unaligned = ~u64{History::kBytes - 1} | (bytes - 1); lanes; lanes &= lanes - 1) {
+      const int lane = *Lanes{lanes};
+      const u64 offset = origin + offsets[lane] - start, cell = offset >> shift;
+      if (offset & unaligned) break;
+      const u32 thread = first_thread + static_cast<u32>(lane);
+      const auto distance_to = [=](const Stamp& earlier) {
+        if (earlier.block != block) return earlier.time ? 3 : 0;
+        if (earlier.time < barrier_time) return 0;
+        const u32 difference = earlier.agent ^ thread;
+        return (difference != 0) + (difference >= kWarpSize);
+      };
+      if (writes && distance_to(writes[cell])) return lanes;
+      const Stamp stamp{block, now, thread % kThreadAgents, site % kMostSites};
+      if constexpr (kReads) {
+        if (const int distance = distance_to(reads[cell])) {
+          if (!others) others = page.get(History::other_plain_read);
+          if (distance >= distance_to(others[cell])) others[cell] = reads[cell];
+        }
+        reads[cell] = stamp;
+      } else {
+        if ((reads && distance_to(reads[cell])) || (others && distance_to(others[cell])))
+          return lanes;
+        if (reads) reads[cell].time = 0;
+        if (others) others[cell].time = 0;
+        writes[cell] = stamp;
+      }
+    }
+  }
+  return 0;
+}
+
 class RaceCheck final : public HappensBefore {
  public:
   explicit RaceCheck(const Grid& launch) : HappensBefore(launch, "races") {}
@@ -53,38 +100,23 @@ class RaceCheck final : public HappensBefore {
     BlockOrder& block = order_of(warp);
     const u32 site = site_of(warp.running(), made);
     Visit visit{made, block, {block.number, block.now, 0, site % kMostSites}};
-    const bool is_plain_read =
-        made.access == Access::read && !made.ordering.is_strong() && !made.completion;
-    u64 page_number = ~u64{0};
-    for (const int lane : Lanes{made.lanes}) {
-      visit.lane = lane;
-      visit.thread = warp.index * kWarpSize + static_cast<u32>(lane);
-      visit.stamp.agent = visit.thread % kThreadAgents;
-      visit.stamp.time = block.now;
-      if (made.completion) {
-        visit.stamp = start_copy(block, visit.thread, *made.completion);
-        visit.stamp.site = site % kMostSites;
+    Mask lanes = made.lanes;
+    const bool is_plain = !made.ordering.is_strong() && !made.completion && block.threads.empty();
+    for (; lanes; lanes &= lanes - 1) {
+      if (is_plain) {
+        const u32 first = warp.index * kWarpSize;
+        lanes = made.access == Access::read
+                    ? record_harmless<true>(visit, pages, origin, first, lanes)
+                    : record_harmless<false>(visit, pages, origin, first, lanes);
+        if (!lanes) return;
       }
-      for (u64 address = origin + made.offsets[lane], end = address + made.bytes; address < end;) {
-        if (address / History::kBytes != page_number) {
-          visit.page = &pages[page_number = address / History::kBytes];
-        }
-        const auto offset = static_cast<u32>(address % History::kBytes);
-        const auto bytes = static_cast<u32>(std::min<u64>(end - address, History::kBytes - offset));
-        visit.page->fit(offset | bytes);
-        const u32 shift = visit.page->shift();
-        if (made.ordering.is_strong() && made.access != Access::write)
-          acquire(visit, offset, bytes);
-        for (visit.cell = offset >> shift; visit.cell < (offset + bytes) >> shift; ++visit.cell) {
-          if (is_plain_read) {
-            read<History::plain_read>(visit);
-          } else {
-            other_access(visit);
-          }
-        }
-        if (made.access != Access::read) publish(visit, offset, bytes);
-        address += bytes;
-      }
+      visit.lane = *Lanes{lanes};
+      visit.thread = thread_of(warp, visit.lane).thread;
+      visit.stamp = made.completion
+                        ? start_copy(block, visit.thread, *made.completion)
+                        : Stamp{block.number, block.now, visit.thread % kThreadAgents, 0};
+      visit.stamp.site = site % kMostSites;
+      visit_cells(visit, pages, origin + made.offsets[visit.lane]);
     }
   }
 
@@ -108,6 +140,24 @@ class RaceCheck final : public HappensBefore {
   const ValueUses& uses_of(Site& site) const {
     if (!site.uses) site.uses = find_uses(program, site.instruction);
     return *site.uses;
+  }
+
+  void visit_cells(Visit& visit, Pages& pages, u64 address) {
+    const MemoryAccess& made = visit.made;
+    for (const u64 end = address + made.bytes; address < end;) {
+      const auto offset = static_cast<u32>(address % History::kBytes);
+      const auto bytes = static_cast<u32>(std::min<u64>(end - address, History::kBytes - offset));
+      visit.page = &pages[address / History::kBytes];
+      visit.page->fit(offset | bytes);
+      visit.page->has_copies |= made.completion != nullptr;
+      const u32 shift = visit.page->shift();
+      if (made.ordering.is_strong() && made.access != Access::write) acquire(visit, offset, bytes);
+      for (visit.cell = offset >> shift; visit.cell < (offset + bytes) >> shift; ++visit.cell) {
+        made.access == Access::read ? read(visit) : write(visit);
+      }
+      if (made.access != Access::read) publish(visit, offset, bytes);
+      address += bytes;
+    }
   }
 
   void acquire(Visit& visit, u32 offset, u32 bytes) {
@@ -136,28 +186,19 @@ class RaceCheck final : public HappensBefore {
     }
   }
 
-  void other_access(Visit& visit) {
-    if (visit.made.access != Access::read) return write(visit);
-    if (!visit.made.ordering.is_strong()) return read<History::plain_read>(visit);
-    read<History::strong_read>(visit);
+  void read(Visit& visit) {
+    const Ordering ordering = visit.made.ordering;
+    if (ordering.order == Ordering::uncached && uses_of(sites_[visit.stamp.site]).is_polled) {
+      visit.page->polled.insert(visit.cell << visit.page->shift());
+    }
+    compare(visit, History::plain_write, History::plain_read);
+    remember(visit, ordering.is_strong() ? History::strong_read : History::plain_read);
     // Whoever sees a flag set comes after the write that set it, and may then reset it.
-    const Stamp* set = visit.in(History::strong_write);
+    const Stamp* set = ordering.is_strong() ? visit.in(History::strong_write) : nullptr;
     if (set && !visit.follows(*set, false) && are_atomic(visit, *set, false) &&
         uses_of(sites_[visit.stamp.site]).is_tested) {
       add_witness(visit, false);
     }
-  }
-
-  template <int Plane>
-  void read(Visit& visit) {
-    if (const Stamp* written = visit.in(History::plain_write);
-        written && !visit.follows(*written, false)) {
-      judge(visit, *written, false);
-    }
-    if (visit.page->find(History::strong_write)) [[unlikely]] {
-      compare(visit, History::strong_write, History::plain_read);
-    }
-    remember(visit, Plane);
   }
 
   void write(Visit& visit) {
@@ -297,9 +338,10 @@ class RaceCheck final : public HappensBefore {
     if (!has_read || reader.ordering.order != Ordering::uncached ||
         writer.ordering.order != Ordering::uncached)
       return true;
+    if (visit.page->polled.contains(visit.cell << visit.page->shift())) return true;
     const bool relies_on_lockstep =
         visit.made.area.kind == Area::shared && distance_to(visit, earlier, was_read) == 1;
-    return relies_on_lockstep ? uses_of(reader).is_polled : uses_of(reader).is_tested;
+    return !relies_on_lockstep && uses_of(reader).is_tested;
   }
 
   // Reports an earlier access that is not ordered before the visit, unless it is harmless.
@@ -341,8 +383,8 @@ class RaceCheck final : public HappensBefore {
       return "Nothing has waited for the copy, on the second one's behalf.";
     if (earlier.block == visit.block.number) {
       return earlier.agent / kWarpSize == visit.thread / kWarpSize
-                 ? "A warp's lanes need not run in step: put __syncwarp() between the two, or use "
-                   "atomics."
+                 ? "Even a warp's lanes need not run in step. Put __syncthreads() between the two, "
+                   "or __syncwarp() if only one warp shares the memory."
                  : "Put __syncthreads() between the two, or use atomics.";
     }
     if (sites_[earlier.site].ordering.is_strong() && visit.made.ordering.is_strong() &&

@@ -339,7 +339,8 @@ class UnwrittenCheck final : public KernelCheck {
             line_of(taint.origin), "\n  ", describe_thread(thread_of(warp, lane)), " ",
             describe_use(), " at ", line_of(warp.running()), "\n  ",
             is_absent ? "That lane has exited or is outside the mask, so its value is undefined."
-                      : "On a GPU it holds whatever was there before, which is often zero."});
+                      : "On a GPU it holds whatever was there before, which is often zero."},
+           !is_absent && taint.place.kind == Area::global);
   }
 
   PerBlock<BlockShadow> blocks_;

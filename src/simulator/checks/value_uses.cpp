@@ -36,8 +36,8 @@ bool is_scalar(const Address& address, Statements routine) {
 
 // The compiler may peel a loop's first read off it, so any read of the same address counts.
 bool is_read_in_a_loop(const Program& program, const Address& address, Statements routine) {
-  const auto reads_it = [&](const Statement& statement) {
-    if (statement.opcode() != "ld") return false;
+  const auto uses_it = [&](const Statement& statement, std::string_view opcode) {
+    if (statement.opcode() != opcode) return false;
     const Address& other = address_in(program, statement);
     return is_same_operand(other.base, address.base) && other.offset == address.offset;
   };
@@ -46,8 +46,10 @@ bool is_read_in_a_loop(const Program& program, const Address& address, Statement
     if (jump >= 0) continue;
     const u32 target = last->end - 1 - static_cast<u32>(-jump);
     const Statements loop(std::ranges::lower_bound(routine, target, {}, &Statement::start), last);
-    if (std::ranges::any_of(loop, reads_it) &&
-        std::ranges::none_of(loop, [&](const Statement& s) { return writes(s, address.base); })) {
+    if (std::ranges::any_of(loop, [&](const Statement& s) { return uses_it(s, "ld"); }) &&
+        std::ranges::none_of(loop, [&](const Statement& s) {
+          return writes(s, address.base) || uses_it(s, "st");
+        })) {
       return true;
     }
   }

@@ -8,7 +8,7 @@ namespace cudrive::sim::checks {
 
 struct ValueUses {
   bool is_tested = false;     // It decides a branch, or goes where it cannot be followed.
-  bool is_polled = false;     // It is tested, and a loop reads its address again and again.
+  bool is_polled = false;     // It is tested, and a loop reads its address without storing to it.
   bool is_confirmed = false;  // A compare-and-swap checks it, so it may be stale.
 };
 

@@ -126,10 +126,16 @@ void announce(Warp& warp, Mask lanes, const Row& addresses, u32 bytes, Access ac
   while (lanes) {
     const int first = *Lanes{lanes};
     const Area area = find_area({warp, access, bytes, addresses[first], first});
-    Mask inside = 0;
-    for (const int lane : Lanes{lanes}) {
-      offsets[lane] = addresses[lane] - area.base;
-      if (offsets[lane] <= area.size - bytes) inside |= lane_bit(lane);
+    Mask inside = lanes;
+    // An offset is outside if it, or the room after it, is negative. This form is vectorised.
+    const u64 base = area.base, last = area.size - bytes;
+    u64 signs = 0;
+    for (int lane = 0; lane < kWarpSize; ++lane) {
+      offsets[lane] = addresses[lane] - base;
+      signs |= offsets[lane] | (last - offsets[lane]);
+    }
+    for (const int lane : Lanes{signs >> 63 ? lanes : 0}) {
+      if (offsets[lane] > last) inside &= ~lane_bit(lane);
     }
     lanes &= ~inside;
     if (area.kind == Area::parameters) continue;
