@@ -5,7 +5,7 @@
 namespace cudrive::driver::simulator {
 
 Caller::Caller(const char* call) {
-  if (!queues_work(call)) return;
+  if (!may_be_blamed(call)) return;
   line_ = process::interpreter.calling_line();
   table().name_caller(line_.c_str());
 }

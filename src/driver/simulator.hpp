@@ -10,10 +10,10 @@
 
 namespace cudrive::driver::simulator {
 
-constexpr bool queues_work(std::string_view call) {
+constexpr bool may_be_blamed(std::string_view call) {
   return call.starts_with("cuLaunch") || call.starts_with("cuMemcpy") ||
-         call.starts_with("cuMemset") || call == "cuGraphLaunch" || call == "cuMemAllocAsync" ||
-         call == "cuMemFreeAsync";
+         call.starts_with("cuMemset") || call == "cuGraphLaunch" || call == "cuEventElapsedTime" ||
+         call == "cuMemAllocFromPoolAsync" || call == "cuMemFreeAsync";
 }
 
 constexpr bool waits(std::string_view call) {

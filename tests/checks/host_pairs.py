@@ -3,6 +3,7 @@
 The lines that the report must name end in "# here". Each returns its result.
 """
 
+import contextlib
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -165,6 +166,17 @@ def texture_over_memory_being_written(good):
     cuda.memset_d32_async(a.gpudata, 7, 32, first)  # here
     kernel("sample")(b, texture, stream=first if good else second, **WARP)  # here
     return finish(b)
+
+
+@pair("streams")
+def timing_without_waiting(good):
+    (a, b), start = zeros(2), cuda.Event().record()
+    kernel("add_one")(b, a, **WARP)
+    end = cuda.Event().record()
+    if good:
+        end.synchronize()
+    with contextlib.suppress(cuda.Error):  # As a GPU may raise.
+        return start.time_till(end)  # here
 
 
 @pair("races")

@@ -89,8 +89,8 @@ def test_a_meaningless_setting_lists_the_valid_ones(setting):
 def test_a_report_names_the_kernel_the_threads_the_memory_and_both_lines(context):
     kernel = SourceModule("""__global__ void swap(int *y) {
         __shared__ int cells[2];
-        if (threadIdx.y == 0 && threadIdx.x == 3 && blockIdx.y == 1) cells[1] = *y;
-        if (threadIdx.y == 1 && threadIdx.x == 5 && blockIdx.y == 1) y[1] = ((volatile int *)cells)[*y];
+        if (threadIdx.y == 0 && threadIdx.x == 3 && blockIdx.y) cells[1] = *y;
+        if (threadIdx.y == 1 && threadIdx.x == 5 && blockIdx.y) y[1] = ((volatile int *)cells)[*y];
     }""").get_function("swap")
     y = cuda.to_device(np.ones(2, np.int32))
     (finding,) = findings_of(lambda: kernel(y, block=(32, 2, 1), grid=(1, 2)))

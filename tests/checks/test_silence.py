@@ -41,10 +41,18 @@ IDIOMS = {
     "a flag that is polled through shared memory": (
         """__shared__ int seen;
            if (blockIdx.x == 3 && t == 0) { y[1] = 7; __threadfence(); *(volatile int*)y = 1; }
-           do { __syncthreads(); if (t == 0) seen = *(volatile int*)y; __syncthreads(); } while (!seen);
+           do { __syncthreads(); if (t == 0) seen = *(volatile int*)y; __syncthreads(); }
+           while (!seen);
            __threadfence();
            atomicAdd(y + 2, y[1]);""",
         [1, 7, 7 * 512],
+    ),
+    "threads that take turns by a volatile counter": (
+        """volatile int* turn = y;
+           if (blockIdx.x || t >= 40) return;
+           while (*turn != t) continue;
+           *turn = *turn + 1;""",
+        [40],
     ),
     "a flag that its reader resets": (
         """if (t == 0 && blockIdx.x == 0) atomicExch(y, 1);

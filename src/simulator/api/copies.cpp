@@ -6,6 +6,7 @@
 #include "simulator/api/devices.hpp"
 #include "simulator/api/memory.hpp"
 #include "simulator/api/streams.hpp"
+#include "simulator/checks/findings.hpp"
 
 namespace cudrive::sim::driver {
 namespace {
@@ -86,11 +87,15 @@ bool is_on_host(const Side& side) {
   return side.type != CU_MEMORYTYPE_ARRAY && side.address < kDeviceStart;
 }
 
+bool is_pageable(const Side& side) {
+  return is_on_host(side) && !Allocations::all().find(side.address);
+}
+
 // A copy within the device returns at once, even without a stream. One to pageable memory never
 // does.
 bool makes_host_wait(const Side& destination, const Side& source, bool has_stream) {
   if (!has_stream) return is_on_host(destination) || is_on_host(source);
-  return is_on_host(destination) && !Allocations::all().find(destination.address);
+  return is_pageable(destination);
 }
 
 void copy(const Side& destination, const Side& source, const Box& box,
@@ -100,6 +105,13 @@ void copy(const Side& destination, const Side& source, const Box& box,
   if (stream.capture) {
     locate(destination, box, Access::write);
     locate(source, box, Access::read);
+  }
+  bool host_waits = !stream.capture && makes_host_wait(destination, source, queue.has_value());
+  // The driver may return from an upload once it has staged the bytes, before they have arrived.
+  if (host_waits && checks::chosen.late_uploads && is_pageable(source) &&
+      !is_on_host(destination)) {
+    checks::note_wait(stream.frontier());
+    host_waits = false;
   }
   submit(stream, [=] {
     const Volume to = locate(destination, box, Access::write);
@@ -112,8 +124,7 @@ void copy(const Side& destination, const Side& source, const Box& box,
       }
     }
   });
-  if (!stream.capture && makes_host_wait(destination, source, queue.has_value()))
-    checks::note_wait(stream.frontier());
+  if (host_waits) checks::note_wait(stream.frontier());
 }
 
 // The 2D, 3D and peer descriptors give their common fields the same names.

@@ -87,8 +87,7 @@ void api::eventElapsedTime(float* milliseconds, CUevent start_handle, CUevent en
   if (start.context != end.context) {
     refuse(CUDA_ERROR_INVALID_HANDLE, "the events belong to different contexts");
   }
-  // A GPU gives the time only once both have passed.
-  for (const Event* event : {&start, &end}) checks::note_wait(event->frontier);
+  for (const Event* event : {&start, &end}) checks::note_timing(event->frontier, calling_line());
   pointee(milliseconds) = std::chrono::duration<float, std::milli>(*end.time - *start.time).count();
 }
 

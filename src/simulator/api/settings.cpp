@@ -117,13 +117,14 @@ checks::Choice chosen_checks() {
       names_some |= !removes;
     } else if (word == "same-value") {
       choice.same_value = true;
+    } else if (word == "late-uploads") {
+      choice.late_uploads = true;
     } else {
-      require(
-          mode.empty() && (word == "warn" || word == "error" || word == "off"),
-          "CUDRIVE_SIM_CHECK=", text,
-          " is not valid: give one of warn, error and off, and after commas any of races, "
-          "unwritten, barriers, "
-          "streams, pinned and dropped to run only those, no-NAME to leave one out, or same-value");
+      require(mode.empty() && (word == "warn" || word == "error" || word == "off"),
+              "CUDRIVE_SIM_CHECK=", text,
+              " is not valid: give one of warn, error and off. After commas, any of races, "
+              "unwritten, barriers, streams, pinned and dropped runs only those, no-NAME leaves "
+              "one out, and same-value and late-uploads are stricter");
       mode = word;
     }
   }

@@ -11,12 +11,15 @@ namespace cudrive::sim::checks {
 struct Choice {
   bool are_errors = false;
   bool races = false;
-  bool same_value = false;
   bool unwritten = false;
   bool barriers = false;
   bool streams = false;
   bool pinned = false;
   bool dropped = false;
+
+  // Stricter forms of two of them.
+  bool same_value = false;
+  bool late_uploads = false;
 
   bool follows_work() const { return unwritten || streams || pinned || dropped; }
 };

@@ -45,6 +45,11 @@ class Frontier {
     return {timeline, latest_[timeline] = ++timeline->submitted};
   }
 
+  bool is_awaited() const {
+    return std::ranges::all_of(
+        latest_, [](const auto& entry) { return entry.second <= entry.first->awaited; });
+  }
+
   void mark_awaited() const {
     for (const auto& [timeline, number] : latest_)
       timeline->awaited = std::max(timeline->awaited, number);

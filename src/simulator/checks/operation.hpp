@@ -67,7 +67,8 @@ UnwrittenBits* unwritten_bits_of(Allocation& allocation);
 void note_arguments(std::span<const std::byte> parameters);
 void transfer_unwritten(const Rows& to, const Rows* from);
 
-// streams.cpp and dropped.cpp.
+// streams.cpp and dropped.cpp. The first is for an event whose time the host asks for.
+void note_timing(const Frontier& event, const std::string& caller);
 void check_stream_order(const Operation& operation);
 void check_dropped(const Operation& operation);
 

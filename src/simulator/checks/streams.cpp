@@ -52,6 +52,17 @@ bool supersedes(const Operation& operation, const Touch& touch, const StreamHist
 
 }  // namespace
 
+void note_timing(const Frontier& event, const std::string& caller) {
+  if (chosen.streams && !event.is_awaited()) {
+    report("streams", "timing", caller,
+           message("an event's time is asked for", caller.empty() ? "" : " at ", caller,
+                   " before the host has waited for it\n"
+                   "  On a GPU that fails unless the work happens to have finished. Synchronise "
+                   "the later event first."));
+  }
+  note_wait(event);
+}
+
 void check_stream_order(const Operation& operation) {
   for (const Touch& touch : operation.touches) {
     auto* uses = uses_of(touch);
