@@ -191,6 +191,7 @@ def test_another_devices_array_is_refused_without_peer_access_and_exported_from_
         first, second = (cuda.Device(number).retain_primary_context() for number in range(2))
         with second:
             array = gpuarray.ones(3, "f4")
+            second.synchronize()
         print(in_thread(lambda: type(array.__dlpack__(stream=2, copy=True)).__name__))
         first.push()
         for take in (gpuarray.from_cuda_array_interface, gpuarray.from_dlpack):

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "simulator/api/settings.hpp"
+
 namespace cudrive::sim::driver {
 namespace {
 
@@ -18,6 +20,8 @@ Stream& default_stream(bool legacy) {
     const auto stream = std::make_shared<Stream>();
     stream->is_legacy = legacy;
     stream->timeline->name = legacy ? "the default stream" : "a thread's default stream";
+    if (settings().devices.size() > 1)
+      stream->timeline->name += message(" of device ", stream->context->device);
     publish(&handle, stream);
   }
   return resource<Stream>(handle);
