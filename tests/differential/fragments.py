@@ -221,6 +221,11 @@ DEVICE = [
         "pow(make_float3(1, 2, 3), M@{}).y + sizeof(pow(2.f, 2))",
         is_global=True,
     ),
+    of(
+        "\n#ifndef MIN\n#define MIN(a, b) 0\n#endif\nstruct T@ { char c; time_t t; FILE *f; };",
+        "MIN(3, 4) + sizeof(T@)",
+        includes="sys/param.h time.h stdio.h",
+    ),
     # Host code beside device code that depends on its declarations.
     of(
         "double pick@(int) { std::cout << 1; return 0; } __device__ char pick@(long) { return 1; }",
@@ -325,7 +330,7 @@ DOUBTFUL = [
     of("struct __attribute__((ms_struct)) V@ { char c : 2; int a : 3; };", "sizeof(V@)"),
     of("struct E@ {}; struct T@ { [[no_unique_address]] E@ e; int a; };", "sizeof(T@)"),
     of("\n#ifdef __GLIBC__\n#define V@ 1\n#else\n#define V@ 2\n#endif\n", "V@"),
-    of("\n#ifndef SIGINT\n#define V@ 1\n#else\n#define V@ 2\n#endif\n", "V@", includes="signal.h"),
+    of("\n#ifndef F_OK\n#define V@ 1\n#else\n#define V@ 2\n#endif\n", "V@", includes="unistd.h"),
     of("\n#if __has_include(<tuple>)\n#define V@ 1\n#else\n#define V@ 2\n#endif\n", "V@"),
     of("template <class T> struct __align__(4) V@ { T a; int b; };", "sizeof(V@<double>)"),
     of(

@@ -22,7 +22,7 @@ _MISSING_HEADER = re.compile(
     r"""(?:could not|cannot) open source file "([^"]+)"|fatal error: (\S+): No such file"""
     r"|Cannot open include file: '([^']+)'"
 )
-_HOST_NAME = re.compile(r'namespace "std" has no member "(\w+)"|identifier "(FILE)" is undefined')
+_HOST_NAME = re.compile(r'namespace "std" has no member "(\w+)"')
 _LINE_DIRECTIVE = re.compile(r"\s*#\s*(?:line\b|\d)")
 _NOISE = re.compile(r"^Remark: The warnings can be suppressed.*\n*", re.MULTILINE)
 
@@ -206,9 +206,9 @@ def _hints(log: str, offending: str, unit: Unit, outcome: Outcome) -> Iterator[s
         )
     if outcome.compiler.name == "nvrtc" and (name := _HOST_NAME.search(log)):
         yield (
-            f"NVRTC has only a part of the standard library, without {name[1] or name[2]}. "
-            "Device code can use cuda::std; host code can be removed, or given to nvcc with "
-            "CUDRIVE_COMPILER=nvcc."
+            f"NVRTC has only a part of the standard library, without {name[1]}. "
+            "Device code can use cuda::std. Anything else needs nvcc, which is used if it is "
+            "installed and not ruled out."
         )
     if missing := _MISSING_HEADER.search(log):
         yield _missing_header_hint(next(filter(None, missing.groups())), unit, outcome)

@@ -20,6 +20,7 @@ STAND_IN_FILES = {
     "math_library.h": "",
     "assert.h": "assert.h cassert",
     "stdint.h": "stdint.h cstdint inttypes.h cinttypes",
+    "param.h": "sys/param.h",
     "float.h": "float.h cfloat",
     "limits.h": "limits",
     "algorithm.h": "algorithm",

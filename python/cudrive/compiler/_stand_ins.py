@@ -29,6 +29,7 @@ def prelude_for(unit: Unit) -> str:
     lines = ["#define CUDRIVE_WITH_CUDA_HEADERS"] if uses_libraries else []
     if not _HALF_TYPES.isdisjoint(unit.words):
         lines.append("#define CUDRIVE_NAMES_HALF")
+    lines += [f"#define CUDRIVE_NAMES_{name}" for name in ("time_t", "FILE") if name in unit.words]
     lines.append("#include <cudrive/prelude.h>")
     if not unit.words.isdisjoint(_WITH_OTHER_RESULTS):
         lines.append("#include <cudrive/result_types.h>")
@@ -62,8 +63,8 @@ def macros_for(unit: Unit) -> dict[str, str]:
 
 def types_redefined_in(log: str) -> set[str]:
     """List the prelude's types that, by a failed compilation's log, the user defines otherwise."""
-    optional = text_of("prelude.h") + text_of("stdint.h")
-    return {name for name in _OWN_TYPE.findall(log) if f"CUDRIVE_OWN_{name}\n" in optional}
+    optional = re.findall(r"CUDRIVE_OWN_(\w+)", text_of("prelude.h") + text_of("stdint.h"))
+    return set(_OWN_TYPE.findall(log)).intersection(optional)
 
 
 @functools.cache

@@ -12,6 +12,7 @@ from cudrive.compiler._header_names import STAND_IN_FOR, is_host_header
 from cudrive.compiler._host_macros import HOST_MACROS
 from cudrive.compiler._reader.declarations import Program
 from cudrive.compiler._reader.edits import Edits
+from cudrive.compiler._reader.lexer import Text
 from cudrive.compiler._unit import Unit
 
 _IGNORED_ATTRIBUTES = frozenset(
@@ -33,6 +34,7 @@ _HOST_MACRO = r"""(?x)
     | O_(?:RDONLY|WRONLY|RDWR|CREAT) | CLOCK_(?:MONOTONIC|REALTIME)
     | (?:CUBLAS|CUFFT|CUSPARSE|CUSOLVER|CUDNN|NCCL|MPI|NPP)_(?:VER\w*|MAJOR|MINOR)
 """
+_SYSTEM_HEADERS = Path("/usr/include")
 _WIDE_INTEGERS = frozenset(["int64_t", "uint64_t", "intptr_t", "uintptr_t"])
 
 
@@ -44,6 +46,9 @@ def for_unit(unit: Unit) -> Iterator[Callable[[Program, Edits], None]]:
         yield _underlying_types
     if unit.has_conditions and any(map(_is_unknown_macro, words)):
         yield _host_conditions
+    replaced = [name for name in unit.wrappers.values() if _is_emptied(name)]
+    if unit.has_conditions and replaced and _SYSTEM_HEADERS.is_dir():
+        yield functools.partial(_conditions_after, replaced, unit)
     if unit.has_conditions and "CUDA_VERSION" in words and "cuda.h" not in unit.system_headers:
         yield _version_without_header
     if "__has_include" in words and (headers := set(filter(_only_nvcc_has, unit.system_headers))):
@@ -57,8 +62,13 @@ def _is_unknown_macro(name: str) -> bool:
     return name not in HOST_MACROS and re.fullmatch(_HOST_MACRO, name) is not None
 
 
+def _is_emptied(header: str) -> bool:
+    is_empty = STAND_IN_FOR.get(header) in ("host_only.h", "param.h") or is_host_header(header)
+    return is_empty and header.endswith(".h")
+
+
 def _only_nvcc_has(header: str) -> bool:
-    is_host = is_host_header(header) or Path("/usr/include", header).is_file()
+    is_host = is_host_header(header) or (_SYSTEM_HEADERS / header).is_file()
     return is_host and header not in STAND_IN_FOR
 
 
@@ -83,6 +93,34 @@ def _host_conditions(program: Program, edits: Edits) -> None:
     for name, place in program.reading.tested.items():
         if _is_unknown_macro(name):
             edits.doubts.append(f"{place}: {name} comes from the host's compiler or its headers")
+
+
+def _conditions_after(headers: list[str], unit: Unit, program: Program, edits: Edits) -> None:
+    """Where this machine has the headers that NVRTC does without, see what they would define."""
+    tested = {name for name in program.reading.tested if not name.startswith("_")}
+    tested -= {*_stand_ins.macros_for(unit), *HOST_MACROS, "NULL", "assert"}
+    pending, seen = list(headers) if tested else [], set(headers)
+    while pending:
+        macros, included = _system_header(header := pending.pop())
+        for name in sorted(tested & macros):
+            place = program.reading.tested[name]
+            edits.doubts.append(f"{place}: only the host's <{header}> defines {name}")
+        pending += sorted(included - seen)
+        tested, seen = tested - macros, seen | included
+
+
+@functools.cache
+def _system_header(header: str) -> tuple[frozenset[str], frozenset[str]]:
+    """Return the macros that a header of the host's defines, and the headers that it includes."""
+    folders = [_SYSTEM_HEADERS, *_SYSTEM_HEADERS.glob("*-linux-gnu")]
+    paths = (folder / header for folder in folders if (folder / header).is_file())
+    text = Text("".join(path.read_text(encoding="latin-1") for path in paths))
+    found: dict[str, set[str]] = {"define": set(), "include": set()}
+    for start, end in text.directives.items():
+        if (kind := text.tokens[start + 1]) in found:
+            subject = text.tokens[start + 2 : start + 3 if kind == "define" else end]
+            found[kind].add("".join(subject).strip('<">'))
+    return frozenset(found["define"]), frozenset(found["include"])
 
 
 def _version_without_header(program: Program, edits: Edits) -> None:

@@ -94,6 +94,12 @@ typedef unsigned int u_int;
 #ifndef CUDRIVE_OWN_ssize_t
 typedef ptrdiff_t ssize_t;
 #endif
+#if defined(CUDRIVE_NAMES_time_t) && !defined(CUDRIVE_OWN_time_t)
+typedef ptrdiff_t time_t;
+#endif
+#if defined(CUDRIVE_NAMES_FILE) && !defined(CUDRIVE_OWN_FILE)
+typedef struct _IO_FILE FILE;
+#endif
 #ifndef CUDRIVE_OWN_int8_t
 typedef signed char int8_t;
 #endif
