@@ -1,5 +1,6 @@
 #include "core/context.hpp"
 
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -217,10 +218,12 @@ Ownership::Ownership(std::shared_ptr<Context> context, Resource resource)
 
 Ownership::~Ownership() {
   // In a forked child, the lock may belong to a thread that does not exist.
-  if (!context_ || process::forked || release_after_callback(*this) ||
-      Graph::release_after_capture(*this)) {
-    return;
-  }
+  if (!context_ || process::forked || release_after_callback(*this)) return;
+  // Releasing a resource may synchronise, or queue work on a stream that is being captured.
+  std::optional<Graph::Pause> no_capture(std::in_place, this);
+  if (!*no_capture) return;
+  // Freeing memory can take as long as the device's work, and a capture need not wait for that.
+  if (spares_captures_) no_capture.reset();
   release_now();
 }
 

@@ -1,5 +1,6 @@
 #include "core/graph.hpp"
 
+#include <condition_variable>
 #include <list>
 
 #include "core/array_cache.hpp"
@@ -9,15 +10,32 @@ namespace cudrive::core {
 namespace {
 
 struct Captures {
-  std::shared_mutex beginning;
   std::mutex mutex;
+  int pauses = 0;
+  std::condition_variable unpaused;
   std::vector<Graph*> graphs;
   std::list<Ownership> postponed;
 };
 
 }  // namespace
 
-Graph::Pause::Pause() : lock_(process::leaked<Captures>().beginning) {}
+Graph::Pause::Pause(Ownership* to_release) {
+  Captures& captures = process::leaked<Captures>();
+  const std::lock_guard lock(captures.mutex);
+  is_held_ = captures_ == 0;
+  if (is_held_) {
+    ++captures.pauses;
+  } else if (to_release) {
+    captures.postponed.push_back(std::move(*to_release));
+  }
+}
+
+Graph::Pause::~Pause() {
+  if (!is_held_) return;
+  Captures& captures = process::leaked<Captures>();
+  const std::lock_guard lock(captures.mutex);
+  if (--captures.pauses == 0) captures.unpaused.notify_all();
+}
 
 Graph::~Graph() { abandon_capture(); }
 
@@ -28,15 +46,35 @@ void Graph::begin_capture() {
     throw Error(ErrorKind::logic, "A graph is captured once. Call stream.capture() again.");
   }
   ArrayCache::expect_capture(stream_->context());
+  const CUstream handle = stream_->handle();
+  enlist();
+  // Relaxed, so that the block can allocate memory and load kernels, as arrays do on first use.
+  const CUresult status =
+      driver::attempt(cu::streamBeginCapture, handle, CU_STREAM_CAPTURE_MODE_RELAXED);
+  if (status != CUDA_SUCCESS) {
+    delist();
+    driver::throw_failure(cu::streamBeginCapture.index, status);
+  }
+  state_ = State::capturing;
+}
+
+void Graph::enlist() {
   Captures& captures = process::leaked<Captures>();
   const process::Unlocked unlocked;
-  const std::lock_guard unpaused(captures.beginning);
-  // Relaxed, so that the block can allocate memory and load kernels, as arrays do on first use.
-  driver::call(cu::streamBeginCapture, stream_->handle(), CU_STREAM_CAPTURE_MODE_RELAXED);
-  const std::lock_guard lock(captures.mutex);
+  std::unique_lock lock(captures.mutex);
   captures.graphs.push_back(this);
   ++captures_;
-  state_ = State::capturing;
+  captures.unpaused.wait(lock, [&captures] { return captures.pauses == 0; });
+}
+
+void Graph::delist() {
+  Captures& captures = process::leaked<Captures>();
+  std::unique_lock lock(captures.mutex);
+  std::erase(captures.graphs, this);
+  if (--captures_ > 0) return;
+  std::list<Ownership> doomed = std::exchange(captures.postponed, {});
+  lock.unlock();
+  while (!doomed.empty()) doomed.pop_front();
 }
 
 CUresult Graph::stop_capturing(CUgraph& captured) {
@@ -48,23 +86,8 @@ CUresult Graph::stop_capturing(CUgraph& captured) {
   } catch (const Error&) {
     // After a detach or a fork there is no capture in the driver, but the list still has this one.
   }
-  Captures& captures = process::leaked<Captures>();
-  std::unique_lock lock(captures.mutex);
-  std::erase(captures.graphs, this);
-  if (--captures_ > 0) return status;
-  std::list<Ownership> doomed = std::exchange(captures.postponed, {});
-  lock.unlock();
-  while (!doomed.empty()) doomed.pop_front();
+  delist();
   return status;
-}
-
-bool Graph::release_after_capture(Ownership& ownership) {
-  if (!any_capturing()) return false;
-  Captures& captures = process::leaked<Captures>();
-  const std::lock_guard lock(captures.mutex);
-  if (captures.graphs.empty()) return false;
-  captures.postponed.push_back(std::move(ownership));
-  return true;
 }
 
 void Graph::free_postponed_memory() {

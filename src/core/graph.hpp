@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <set>
-#include <shared_mutex>
 
 #include "core/stream.hpp"
 
@@ -12,14 +11,17 @@ namespace cudrive::core {
 class Graph {
  public:
   // For a call that would spoil a capture, in any thread. While this lives, none begins. It is
-  // false if one is under way. Make it outside the interpreter's lock.
+  // false if one is under way; `to_release` is then taken, and dropped when no capture is left.
   class Pause {
    public:
-    Pause();
-    explicit operator bool() const { return !any_capturing(); }
+    explicit Pause(Ownership* to_release = nullptr);
+    ~Pause();
+    Pause(const Pause&) = delete;
+    Pause& operator=(const Pause&) = delete;
+    explicit operator bool() const { return is_held_; }
 
    private:
-    std::shared_lock<std::shared_mutex> lock_;
+    bool is_held_;
   };
 
   explicit Graph(std::shared_ptr<Stream> stream) : stream_(std::move(stream)) {}
@@ -36,15 +38,14 @@ class Graph {
   // and to keep too much is harmless.
   static void keep(std::shared_ptr<const void> used);
   static void keep_memory_at(CUdeviceptr address);
-  // Releasing a resource may synchronise, which would spoil a capture. This takes `ownership` and
-  // drops it when no capture is left. It returns false, and takes nothing, if there is none now.
-  static bool release_after_capture(Ownership& ownership);
   // For a shortage, which cannot wait for the captures to end.
   static void free_postponed_memory();
 
  private:
   enum class State { fresh, capturing, ready, failed };
 
+  void enlist();
+  void delist();
   CUresult stop_capturing(CUgraph& captured);
 
   static inline constinit std::atomic<int> captures_{0};
