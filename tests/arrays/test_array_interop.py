@@ -191,7 +191,6 @@ def test_another_devices_array_is_refused_without_peer_access_and_exported_from_
         first, second = (cuda.Device(number).retain_primary_context() for number in range(2))
         with second:
             array = gpuarray.ones(3, "f4")
-            second.synchronize()
         print(in_thread(lambda: type(array.__dlpack__(stream=2, copy=True)).__name__))
         first.push()
         for take in (gpuarray.from_cuda_array_interface, gpuarray.from_dlpack):
@@ -200,10 +199,13 @@ def test_another_devices_array_is_refused_without_peer_access_and_exported_from_
             except BufferError as error:
                 print("on device 1, but the current context is on 0" in str(error))
         first.enable_peer_access(second)
-        print(gpuarray.from_dlpack(array).get())
+        for take in (gpuarray.from_cuda_array_interface, gpuarray.from_dlpack):
+            with second:
+                array += 1
+            print(take(array).get())
     """
     environment = {**SIMULATED, "CUDRIVE_SIM_DEVICES": 2, "CUDA_VISIBLE_DEVICES": None}
-    assert child_output(code, env=environment) == "PyCapsule\nTrue\nTrue\n[1. 1. 1.]"
+    assert child_output(code, env=environment) == "PyCapsule\nTrue\nTrue\n[2. 2. 2.]\n[3. 3. 3.]"
 
 
 def test_copies_and_fills_do_not_write_to_a_read_only_interface():

@@ -8,7 +8,7 @@ import numpy as np
 
 from cudrive import _core, driver
 
-from .home import device_of, stream_number
+from .home import DEFAULT_STREAM, at_home, device_of, stream_number
 from .storage import Array
 from .streams import chosen_stream
 from .types import DType, bfloat16
@@ -62,8 +62,20 @@ def from_cuda_array_interface(source: Any, stream: Any = None) -> Array:
         _require_device(device_of(address))
     array = _view(source, address, interface["shape"], interface.get("strides"), dtype, read_only)
     if interface.get("stream") is not None:
-        driver.wait_for_stream(interface["stream"], stream)
+        _wait_for_producer(array, interface["stream"], stream)
     return array
+
+
+def _wait_for_producer(array: Array, producer: int, stream: Any) -> None:
+    driver.wait_for_stream(producer, stream)
+    if producer != DEFAULT_STREAM:
+        return
+    # That number may mean the default stream of another context, in which the array lives.
+    with at_home(array) as home_stream:
+        if home_stream is None:
+            return
+        ready = driver.Event(driver.event_flags.DISABLE_TIMING).record(home_stream)
+    (chosen_stream(stream) or driver.Stream.from_handle(0)).wait_for_event(ready)
 
 
 def from_dlpack(source: Any, stream: Any = None) -> Array:

@@ -59,17 +59,13 @@ def make_wait_for(array: Array, stream: Any) -> None:
 
 
 def _make_wait(array: Array, consumer: int) -> None:
-    is_near = (
-        _core.current_context() is not None and _core.current_device() == dlpack_device(array)[1]
-    )
     with at_home(array) as stream:
         if stream is None and consumer == stream_number(driver.current_stream()):
             return
         ready = driver.Event(driver.event_flags.DISABLE_TIMING).record(stream)
-        # The number of a default stream means that of whichever context is current.
-        if not is_near:
-            driver.Stream.from_handle(consumer).wait_for_event(ready)
-    if is_near:
+        driver.Stream.from_handle(consumer).wait_for_event(ready)
+    # The number of a default stream may mean the array's context's or the caller's, so both wait.
+    if stream is not None and _core.current_context() is not None:
         driver.Stream.from_handle(consumer).wait_for_event(ready)
 
 
