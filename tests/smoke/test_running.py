@@ -54,7 +54,8 @@ def foreign_home(tmp_path_factory):
     """A copy of this environment under an awkward name, which sees nothing of the original."""
     home = tmp_path_factory.mktemp("homes") / "Zoë's 程序 folder"
     assert run_command("-m", "venv", "--without-pip", home).returncode == 0
-    unused = ("pip", "pyopencl*", "google", "_pytest", "pygments", "*.alt.*", "*JitLink*", "tests")
+    unused = ("pip", "pyopencl*", "google", "_pytest", "pygments", "tests")
+    unused += ("*.alt.*", "*JitLink*", "cub", "thrust")
     shutil.copytree(
         PACKAGE.parent,
         home / PACKAGE.parent.relative_to(sys.prefix),
@@ -72,7 +73,7 @@ def in_foreign_home(foreign_home, clean_environment, tmp_path):
     own.mkdir()
     env = clean_environment | dict.fromkeys(("CUDRIVE_CACHE_DIR", "TEMP", "TMP"), own)
     python = foreign_home / Path(sys.executable).relative_to(sys.prefix)
-    return lambda code, **variables: run_program(python, "-c", code, env=env | variables)
+    return lambda code, **more: run_program(python, "-c", code, env=env | more, timeout=400)
 
 
 def test_a_folder_with_spaces_and_other_letters(in_foreign_home):
