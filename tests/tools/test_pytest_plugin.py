@@ -1,0 +1,160 @@
+"""The pytest plugin, in small projects of a user's that run in a pytest of their own."""
+
+import re
+import textwrap
+
+import pytest
+from support import run_command
+
+KERNELS = '''
+import numpy as np
+import pytest
+import pycuda.driver as cuda
+from pycuda.compiler import SourceModule
+from pycuda.tools import mark_cuda_test
+
+SOURCE = """
+__global__ void fill(int *x, long long at) { x[at] = 7; }
+__global__ void race(int *x) { x[0] = threadIdx.x; }
+"""
+kept = []
+
+def fill(module, at):
+    kept.append(cuda.mem_alloc(4))
+    module.get_function("fill")(kept[-1], np.int64(at), block=(1, 1, 1))
+
+def overrun(module):
+    fill(module, 2**40)
+
+def race(module):
+    kept.append(cuda.mem_alloc(4))
+    module.get_function("race")(kept[-1], block=(64, 1, 1))
+
+def work(module):
+    fill(module, 0)
+    assert cuda.from_device(kept[-1], 1, np.int32) == 7
+'''
+# Each way of getting a context: what the file does first, a test's heading, and its module.
+STYLES = {
+    "fixture": ("", "def test_{}(cuda_context)", "SourceModule(SOURCE)"),
+    "mark_cuda_test": ("", "@mark_cuda_test\ndef test_{}()", "SourceModule(SOURCE)"),
+    "autoinit": (
+        "import pycuda.autoinit\nmodule = SourceModule(SOURCE)",
+        "def test_{}()",
+        "module",
+    ),
+}
+
+
+def suite(style, **bodies):
+    start, heading, module = STYLES[style]
+    tests = (
+        f"{heading.format(name)}:\n    m = {module}\n    {body}" for name, body in bodies.items()
+    )
+    return "\n".join([KERNELS, start, *tests])
+
+
+@pytest.fixture
+def run_pytest(tmp_path):
+    """Give each test's outcome by its name, and the whole output."""
+
+    def run(source, *options, **env):
+        (tmp_path / "test_user.py").write_text(textwrap.dedent(source))
+        (tmp_path / "pytest.ini").touch()
+        unset = dict.fromkeys(("CUDRIVE_SIM_CHECK", "PYTEST_ADDOPTS", "PYTEST_XDIST_WORKER"))
+        options = ("-v", "-rs", "--strict-markers", "-p", "cudrive", *options)
+        env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # Other plugins may import NumPy.
+        child = run_command("-m", "pytest", *options, env=unset | env, cwd=tmp_path)
+        output = child.stdout + child.stderr
+        return dict(re.findall(r"^test_user.py::test_(\w+) ([A-Z]+)", output, re.MULTILINE)), output
+
+    return run
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_a_fault_or_a_finding_fails_that_test_alone(run_pytest, style):
+    source = suite(
+        style,
+        overrun="overrun(m)",
+        second="work(m)",
+        overrun_and_assertion="overrun(m); assert False",
+        fourth="work(m)",
+        expected_fault="overrun(m); pytest.raises(cuda.Error, cuda.Context.synchronize)",
+        sixth="work(m)",
+        race="race(m)",
+        last="work(m)",
+    )
+    outcomes, output = run_pytest(source, "--cudrive-sim", CUDRIVE_DRIVER=None)
+    failed = {name for name, outcome in outcomes.items() if outcome != "PASSED"}
+    assert failed == {"overrun", "overrun_and_assertion", "race"}, output
+    assert "3 failed, 5 passed" in output
+    assert "illegal memory access" in output
+    assert "SimulatorWarning" in output
+
+
+@pytest.mark.gpu_only("the simulator goes on after a fault")
+@pytest.mark.parametrize("style", STYLES)
+def test_after_a_fault_on_a_gpu_no_other_test_fails(run_pytest, style):
+    source = suite(style, first="work(m)", overrun="overrun(m)", later="work(m)")
+    source += "\ndef test_right_on_the_host(): pass\ndef test_wrong_on_the_host(): assert False"
+    outcomes, output = run_pytest(source)
+    assert list(outcomes.values()) == ["PASSED", "FAILED", "SKIPPED", "PASSED", "FAILED"], output
+    assert "since test_user.py::test_overrun faulted" in output
+
+
+@pytest.mark.parametrize(
+    ("line", "outcome"),
+    [("ignore::UserWarning", "FAILED"), ("default::cudrive.warnings.SimulatorWarning", "PASSED")],
+)
+def test_only_a_filter_that_names_cudrive_lets_a_finding_pass(run_pytest, line, outcome):
+    source = suite("fixture", race="race(m)")
+    outcomes, output = run_pytest(source, "--cudrive-sim", "-o", f"filterwarnings={line}")
+    assert outcomes == {"race": outcome}, output
+
+
+def test_the_card_is_chosen_before_conftest_runs_and_marks_are_known(run_pytest, tmp_path):
+    (tmp_path / "conftest.py").write_text("import pycuda.autoinit")
+    source = """
+        import pytest, pycuda.autoinit
+
+        @pytest.mark.cuda
+        def test_card(cuda_context):
+            assert cuda_context != pycuda.autoinit.context
+            assert cuda_context.get_device().compute_capability() == (8, 6)
+
+        @pytest.mark.gpu_only("it times a kernel")
+        def test_speed():
+            assert False
+    """
+    outcomes, output = run_pytest(source, "--cudrive-sim-gpu=sm_86", CUDRIVE_DRIVER=None)
+    assert outcomes == {"card": "PASSED", "speed": "SKIPPED"}, output
+    assert "needs a real GPU: it times a kernel" in output
+
+
+def test_an_unknown_card_lists_the_known_ones(run_pytest):
+    outcomes, output = run_pytest("def test_it(cuda_context): pass", "--cudrive-sim-gpu=sm_1")
+    assert outcomes == {"it": "ERROR"}
+    assert "sm_75" in output
+
+
+def test_it_is_inert_where_cudrive_is_not_used(run_pytest):
+    source = """
+        import sys, pytest
+
+        @pytest.mark.gpu_only
+        def test_first():
+            assert False
+
+        def test_second():
+            loaded = {name for name in sys.modules if name.startswith(("cudrive", "numpy"))}
+            assert loaded == {"cudrive", "cudrive._pytest_plugin", "cudrive.warnings"}
+
+        def test_importing_loads_no_driver():
+            import cudrive.driver
+
+        def test_last():
+            assert not sys.modules["cudrive._core"].driver_is_loaded()
+    """
+    outcomes, output = run_pytest(source, CUDRIVE_DRIVER=None)
+    assert list(outcomes.values()) == ["FAILED", "PASSED", "PASSED", "PASSED"], output
+    assert "cudrive:" not in output
