@@ -79,7 +79,8 @@ std::shared_ptr<Memory> ArrayCache::allocate(std::size_t size) {
 
 std::shared_ptr<Memory> ArrayCache::allocate_for(std::size_t size, const Stream* stream) {
   // Captured work runs later, on whichever stream the graph is launched.
-  return obtain(size, Graph::any_capturing() ? unknown_stream_id : id_of(stream), stream);
+  const bool is_captured = Graph::any_capturing() && stream && stream->is_capturing();
+  return obtain(size, is_captured ? unknown_stream_id : id_of(stream), stream);
 }
 
 std::shared_ptr<Memory> ArrayCache::obtain(std::size_t size, StreamId stream,
@@ -123,7 +124,9 @@ std::optional<Block> ArrayCache::reuse(Context& context, std::size_t size, Strea
     lock.lock();
   };
   // A fence goes in ahead of need, so that it has passed by the time its blocks are wanted.
-  if (unfenced_.reaches({blocks_per_fence, bytes_per_fence})) unlocked([&] { fence_off(context); });
+  if (unfenced_.reaches({blocks_per_fence, bytes_per_fence}) && !Graph::any_capturing()) {
+    unlocked([&] { fence_off(context); });
+  }
   if (is_held_back(bin) && bin.front().dropped <= fenced_drops_) unlocked([&] { fences_.poll(); });
   if (is_overdue(bin)) {
     unlocked([&, oldest = bin.front().dropped, now = drops_] {

@@ -25,7 +25,7 @@ __global__ void check(const int *data, long long size, long long value, long lon
 """
 FULL = os.environ.get("CUDRIVE_SOAK") == "1"
 THREADS = 4
-PHASES = 4
+STEPS = 15
 
 
 class Worker:
@@ -39,6 +39,7 @@ class Worker:
         self.counts = cuda.to_device(np.zeros(2, np.int32))
         self.sizes = [1, 100, 300] if cuda.is_simulator() else [1, 100, 5000, 1 << 18]
         self.checks = 0
+        self.allocated = 0
         self.kept = []
 
     def late(self):
@@ -58,6 +59,7 @@ class Worker:
         else:
             array = gpuarray.empty(size, np.int32)
         array.fill(value, stream)
+        self.allocated += max(512, array.nbytes)
         return (array.copy(stream=stream) if allocator or value % 2 else array), value
 
     def on_one_stream(self):
@@ -91,16 +93,16 @@ class Worker:
         address = array.__cuda_array_interface__["data"][0]
         self.unknown.launch(self.kernel, address, array.size, value, self.late(), self.counts)
 
-    def run(self, steps):
+    def run_round(self):
         actions = [self.on_one_stream] * 4 + [self.across_streams, self.keep_for_a_while] * 2
         actions += [self.reduce, self.capture, self.export]
-        for _ in range(steps):
+        for _ in range(STEPS):
             self.random.choice(actions)()
 
 
 @pytest.mark.parametrize("seed", range(10 if FULL else 1))
 def test_no_value_is_wrong_and_memory_does_not_grow(context, seed):
-    steps = (60 if cuda.is_simulator() else 1000) * (5 if FULL else 1)
+    rounds = (20 if cuda.is_simulator() else 200) * (5 if FULL else 1)
     check = SourceModule(SOURCE).get_function("check")
     workers = [Worker(THREADS * seed + number, check) for number in range(THREADS)]
     context.synchronize()
@@ -108,18 +110,18 @@ def test_no_value_is_wrong_and_memory_does_not_grow(context, seed):
 
     def run(worker):
         with context:
-            worker.run(steps)
+            worker.run_round()
 
-    idle = []
     with ThreadPoolExecutor(THREADS) as pool:
-        for _ in range(PHASES):
+        for number in range(rounds):
             list(pool.map(run, workers))
-            context.synchronize()
-            idle.append(cuda.cached_bytes())
+            if number % 2:
+                context.synchronize()
 
     for worker in workers:
         assert cuda.from_device(worker.counts, 2, np.int32).tolist() == [0, worker.checks]
-    # The cache settles at what is in flight, which is far less than one phase allocates.
-    allocated_in_a_phase = THREADS * steps * max(512, 4 * np.mean(workers[0].sizes))
-    print(f"idle bytes after each phase: {idle}; a phase allocates {allocated_in_a_phase}")
-    assert idle[-1] - idle[1] < allocated_in_a_phase / 4
+    # At most two rounds are in flight, in which results and copies double the workers' own count.
+    # The cache must stay near that, however many rounds there are.
+    rounds_cached = cuda.cached_bytes() / (sum(worker.allocated for worker in workers) / rounds)
+    print(f"after {rounds} rounds, the cache holds what {rounds_cached:.1f} rounds allocate")
+    assert rounds_cached < 10
