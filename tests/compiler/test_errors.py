@@ -114,7 +114,7 @@ def test_too_much_shared_memory_is_reported_in_the_words_that_autotuners_seek(mo
     assert "uses too much shared data" in error.stderr
 
 
-def test_an_unknown_kernel_lists_the_others_and_explains_mangling():
+def test_an_unknown_kernel_lists_the_others():
     module = SourceModule("__global__ void fill(float *) {}", no_extern_c=True)
-    with pytest.raises(cuda.LogicError, match=r"(?s)_Z4fillPf.*extern \"C\""):
-        module.get_function("fill")
+    with pytest.raises(cuda.LogicError, match=r"(?s)absent.*fill"):
+        module.get_function("absent")

@@ -52,7 +52,8 @@ _HOST_HEADER = r"""(?x)
       | setjmp | signal | spawn | strings | sysexits | syslog | tchar | termios | utime | wchar
       | wctype | [wW]indows | winsock2? | \w*intrin | mpi | nccl | nvml | nvrtc | nvToolsExt\w*
       | cudnn\w* | npp\w* | nvjpeg | cudaProfiler | cudaGL | cuda_gl_interop | cuda_occupancy
-      | (?: sys | arpa | netinet | linux | GL | GLUT | GLFW | OpenGL | nvtx3 )/\w+
+      | (?: sys | arpa | netinet | linux | nvtx3 | X11 | vulkan )/\w+
+      | (?: GL | GLUT | GLFW | OpenGL | EGL | GLES\d? )/\w+
     )\.h
     | any | atomic | barrier | bit | bitset | charconv | clocale | codecvt | compare | concepts
     | condition_variable | csetjmp | csignal | ctgmath | cuchar | cwchar | cwctype | execution
