@@ -13,12 +13,12 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-TESTS = ("tests/arrays", "tests/checks/test_own_waits.py")
+# The first is quick. The second is tried only for the removals that the first does not notice.
+SUITES = ("tests/checks/test_own_waits.py", "tests/arrays")
 ARRAY_CODE = re.compile(r"_arrays|gpuarray|curandom|cumath|elementwise|reduction|scan")
 DEVICE_WAIT = re.compile(r"\b(__threadfence\w*|__syncwarp)\([^;]*\);")
 HOST_WAIT = re.compile(r"\b(synchronize|finish|\w*wait_for\w*)$")
@@ -89,7 +89,7 @@ def run_tests(
         )
 
 
-def tests_that_reach(package: Path, waits: list[Wait]) -> dict[str, set[str]]:
+def tests_that_reach(package: Path, waits: list[Wait], suite: str) -> dict[str, set[str]]:
     """Run the tests with every wait in place, as the control, noting which come by each."""
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "reached")
@@ -105,11 +105,10 @@ def tests_that_reach(package: Path, waits: list[Wait]) -> dict[str, set[str]]:
             )
             for wait in reversed(waits):
                 if not DEVICE_WAIT.match(wait.text):
-                    wait.replace(
-                        copy, f"__import__('cudrive._note')._note.note('{wait}'); {wait.text}"
-                    )
+                    note = f"__import__('cudrive._note')._note.note('{wait}')"
+                    wait.replace(copy, f"{note}; {wait.text}")
 
-        control = run_tests(package, add_notes, ["--numprocesses=auto", *TESTS])
+        control = run_tests(package, add_notes, [suite])
         if control.returncode != 0:
             sys.exit(f"{control.stdout}{control.stderr}\nThe tests fail with nothing removed.")
         reached: dict[str, set[str]] = {}
@@ -118,21 +117,31 @@ def tests_that_reach(package: Path, waits: list[Wait]) -> dict[str, set[str]]:
         return reached
 
 
-def first_failure(package: Path, wait: Wait, reached: dict[str, set[str]]) -> str | None:
+def first_failure(
+    package: Path, wait: Wait, suite: str, reached: dict[str, set[str]]
+) -> str | None:
     if DEVICE_WAIT.match(wait.text):
         # The tests of reduce.cuh are in files whose names have "reduc", and so on.
-        replacement, arguments = ";", [*TESTS, "-k", wait.file.stem[:5]]
+        replacement, arguments = ";", [suite, "-k", wait.file.stem[:5]]
     elif str(wait) in reached:
-        # Tests of streams are the likeliest to notice.
-        replacement, arguments = (
-            "pass",
-            sorted(reached[str(wait)], key=lambda t: ("stream" not in t and "wait" not in t, t)),
-        )
+        replacement, arguments = "pass", sorted(reached[str(wait)])
     else:
         return None
     run = run_tests(package, lambda copy: wait.replace(copy, replacement), arguments)
     failure = re.search(r"^(?:FAILED|ERROR) (\S+::\S+)", run.stdout, re.MULTILINE)
     return failure[1] if failure and run.returncode == TESTS_FAILED else None
+
+
+def remove_each(package: Path, waits: list[Wait], suite: str) -> list[Wait]:
+    """Return the waits whose removal `suite` does not notice."""
+    reached = tests_that_reach(package, waits, suite)
+    unnoticed = []
+    for wait in waits:
+        failure = first_failure(package, wait, suite, reached)
+        print(f"{wait}  {wait.text}\n    {failure or f'unnoticed by {suite}'}", flush=True)
+        if not failure:
+            unnoticed.append(wait)
+    return unnoticed
 
 
 def main() -> None:
@@ -144,16 +153,14 @@ def main() -> None:
     waits = [wait for wait in find_waits(package) if any(part in str(wait) for part in chosen)]
     if not waits:
         sys.exit("No fence, warp barrier or stream wait was found.")
-    reached = tests_that_reach(package, waits)
-    unnoticed = 0
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        failures = pool.map(lambda wait: first_failure(package, wait, reached), waits)
-        for wait, failure in zip(waits, failures, strict=True):
-            print(f"{wait}  {wait.text}\n    {failure or 'NO TEST NOTICES'}", flush=True)
-            unnoticed += failure is None
-    print(f"{len(waits) - unnoticed} of {len(waits)} removals make a test fail.")
+    unnoticed = waits
+    for suite in SUITES:
+        if unnoticed:
+            unnoticed = remove_each(package, unnoticed, suite)
+    print(f"{len(waits) - len(unnoticed)} of {len(waits)} removals make a test fail.")
     if unnoticed:
-        sys.exit("Write a test that needs each of the others, or take the line out.")
+        places = ", ".join(map(str, unnoticed))
+        sys.exit(f"No test needs {places}. Write one, or take the line out.")
 
 
 if __name__ == "__main__":

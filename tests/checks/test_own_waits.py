@@ -35,6 +35,15 @@ def in_a_thread_with_no_context(function):
         return pool.submit(function).result()
 
 
+def test_a_reduction_that_several_blocks_share():
+    assert gpuarray.sum(gpuarray.ones(1 << 17, np.int32)).get() == 1 << 17
+
+
+def test_a_sort_that_counts_digits_in_each_warp():
+    keys = np.random.default_rng(0).integers(0, 200, 10_000, np.uint8)
+    np.testing.assert_array_equal(gpuarray.sort(gpuarray.to_gpu(keys)).get(), np.sort(keys))
+
+
 def test_a_borrowed_array_waits_for_its_producer(stream, array):
     array.fill(3, stream=stream)
     interface = {**array.__cuda_array_interface__, "stream": stream.handle}

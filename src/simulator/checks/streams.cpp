@@ -46,7 +46,7 @@ void compare(const Operation& operation, const Touch& touch, const StreamHistory
 
 // Whatever races with the earlier use also races with the later.
 bool supersedes(const Operation& operation, const Touch& touch, const StreamHistory::Use& earlier) {
-  return touch.writes >= earlier.touch.writes && touch.is_strong <= earlier.touch.is_strong &&
+  return (touch.writes || !earlier.touch.writes) && (!touch.is_strong || earlier.touch.is_strong) &&
          operation.frontier.includes(earlier.moment) && touch.bytes.includes(earlier.touch.bytes);
 }
 

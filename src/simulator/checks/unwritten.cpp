@@ -142,11 +142,12 @@ class UnwrittenCheck final : public KernelCheck {
 
   Target target_of(const Warp& warp, const Area& area, int lane) {
     if (area.kind == Area::global) return {unwritten_bits_of(*area.allocation), nullptr};
-    Scratch& scratch =
-        area.kind == Area::local
-            ? stack_of(warp, lane)
-            : blocks_[*area.block].shared.try_emplace(area.slot, area.size).first->second;
-    return {&scratch.bits, &scratch};
+    if (area.kind == Area::local) return {&stack_of(warp, lane).bits, &stack_of(warp, lane)};
+    const auto [entry, is_new] = blocks_[*area.block].shared.try_emplace(area.slot, area.size);
+    Scratch& variable = entry->second;
+    // Cooperative groups clear only their own bits of the memory that the driver reserves.
+    if (is_new && area.slot == kReservedSharedSlot) variable.bits.set(0, area.size, 0);
+    return {&variable.bits, &variable};
   }
 
   static Taint combine_posted(const Taints& registers, Mask present, Meeting meeting) {
@@ -287,6 +288,8 @@ class UnwrittenCheck final : public KernelCheck {
       write_taint(target, offset, bytes, taint);
       offset += bytes;
     }
+    // Only the low half of a 128-bit register is followed.
+    write_taint(target, offset, static_cast<u32>(made.offsets[lane] + made.bytes - offset), {});
   }
 
   void update(Warp& warp, const MemoryAccess& made, const Statement& statement, Target target,

@@ -15,7 +15,7 @@ namespace {
 template <class T, T (*Update)(T old, T b, T c, bool in_shared)>
 void atomic(Warp& warp, const Instruction& instruction) {
   Accessor memory(warp, Access::atomic, sizeof(T));
-  Row addresses;
+  Row addresses{};
   Mask changed = 0;
   for (const int lane : Lanes{warp.active()}) {
     const u64 address = addresses[lane] =

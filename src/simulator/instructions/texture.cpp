@@ -31,8 +31,8 @@ struct SurfaceMode {
 u64 join(u32 x, u32 y) { return u64{y} << 32 | x; }
 
 void announce_texels(Warp& warp, int lane, const TexelsUsed& used, Access access, bool changed) {
-  Row addresses;
   for (const u64 address : used.addresses) {
+    Row addresses{};
     addresses[lane] = address;
     announce(warp, lane_bit(lane), addresses, static_cast<u32>(used.bytes), access, {},
              changed ? kAllLanes : 0);
