@@ -160,7 +160,7 @@ def minimums(session: nox.Session) -> None:
 @nox.session(requires=["build"])
 @nox.parametrize("package", [nox.param(each, id=each.name) for each in real_packages.PACKAGES])
 def downstream(session: nox.Session, package: real_packages.Package) -> None:
-    """Install a PyCUDA package with pip, and check its results: -- [--own-tests]"""
+    """Install a PyCUDA package with pip, and check its results: -- [--own-tests [ARGUMENTS]]"""
     session.install(requirement(shared_wheel(), "cu12", "curand-cu12"), "pip", *groups("pytest"))
     real_packages.check(session, package)
 

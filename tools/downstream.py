@@ -75,7 +75,7 @@ PACKAGES = [
 def check(session: nox.Session, package: Package) -> None:
     parser = option_parser(session)
     parser.add_argument("--own-tests", action="store_true", help="also run the tests in its sdist")
-    options = parser.parse_args(session.posargs)
+    options, selection = parser.parse_known_args(session.posargs)
     if _OLD_NUMPY in package.needs and sys.version_info >= (3, 13):
         session.skip(f"{package.name} needs NumPy 1, which needs Python 3.12 or older")
 
@@ -85,14 +85,20 @@ def check(session: nox.Session, package: Package) -> None:
     env = {"CUDRIVE_ARRAY_RULES": "pycuda", **back_end.choose(session)}
     checks = TESTS / f"test_{package.name.replace('-', '_')}.py"
     session.run("pytest", checks, env={"CUDRIVE_SIM_CHECK": "error", **env})
-    if options.own_tests and (regressions := _run_own_tests(session, package, env)):
+    if options.own_tests and (regressions := _run_own_tests(session, package, selection, env)):
         session.error("These pass under PyCUDA only:\n" + "\n".join(regressions))
 
 
-def _run_own_tests(session: nox.Session, package: Package, env: dict[str, str]) -> list[str]:
+def _run_own_tests(
+    session: nox.Session, package: Package, selection: list[str], env: dict[str, str]
+) -> list[str]:
     """Run them under cudrive, then the failures under PyCUDA. Returns those that pass there."""
     on_simulator = {**os.environ, **env}.get("CUDRIVE_DRIVER") == "sim"
-    arguments = [*package.own_tests, *(package.not_on_simulator if on_simulator else ())]
+    arguments = [
+        *package.own_tests,
+        *(package.not_on_simulator if on_simulator else ()),
+        *selection,
+    ]
     with session.chdir(_unpacked_sdist(session, package)):
         passed = _count_passes(session, arguments, {**env, "PYTHONPATH": str(TESTS)})
         if not passed:
