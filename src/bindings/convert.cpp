@@ -43,7 +43,16 @@ std::uint64_t as_unsigned(py::handle value, const char* name, std::uint64_t most
       concat(name, " must be from 0 to ", most, ", not ", std::string(py::str(integer)), "."));
 }
 
-CUdeviceptr address_in_gpudata(py::handle value) { return address_in(value, "gpudata"); }
+CUdeviceptr address_in_gpudata(py::handle value) {
+  // An array has an allocation there, and a view has an integer.
+  if (Py_TYPE(value.ptr()) == device_allocation_type) {
+    const auto* allocation = instance_of<DeviceAllocation>(value.ptr(), device_allocation_type);
+    if (allocation) return allocation->address();
+  } else if (const long long address = small_integer(value.ptr()).value_or(-1); address >= 0) {
+    return static_cast<CUdeviceptr>(address);
+  }
+  return address_in(value, "gpudata");
+}
 
 std::optional<DevicePointer> find_device_pointer(py::handle object) {
   if (const auto* allocation =

@@ -27,25 +27,30 @@ inline unsigned launch_size(PyObject* value, const core::Kernel& kernel, const c
   return unusual_launch_size(value, kernel, name, axis);
 }
 
-void read_dimensions(core::Dimensions& size, PyObject* value, const core::Kernel& kernel,
-                     const char* name) {
+py::object as_dimensions(PyObject* value, const core::Kernel& kernel, const char* name) {
+  if (PySequence_Check(value)) {
+    py::object sizes = own(PySequence_Tuple(value));
+    if (PyTuple_GET_SIZE(sizes.ptr()) >= 1 && PyTuple_GET_SIZE(sizes.ptr()) <= 3) return sizes;
+  }
+  throw py::type_error(concat(name, " of kernel '", kernel.name(),
+                              "' must be an integer or a tuple of one to three, not ",
+                              std::string(py::repr(value)), "."));
+}
+
+inline void read_dimensions(core::Dimensions& size, PyObject* value, const core::Kernel& kernel,
+                            const char* name) {
   py::object converted;
-  if (!PyTuple_Check(value)) {
+  if (!PyTuple_Check(value) || PyTuple_GET_SIZE(value) < 1 || PyTuple_GET_SIZE(value) > 3)
+      [[unlikely]] {
     if (PyIndex_Check(value) && (!numpy::is_array(value) || numpy::dimensions(value) == 0)) {
       size[0] = launch_size(value, kernel, name);
       return;
     }
-    if (PySequence_Check(value)) {
-      converted = own(PySequence_Tuple(value));
-      value = converted.ptr();
-    }
+    converted = as_dimensions(value, kernel, name);
+    value = converted.ptr();
   }
-  if (!PyTuple_Check(value) || PyTuple_GET_SIZE(value) < 1 || PyTuple_GET_SIZE(value) > 3) {
-    throw py::type_error(concat(name, " of kernel '", kernel.name(),
-                                "' must be an integer or a tuple of one to three, not ",
-                                std::string(py::repr(value)), "."));
-  }
-  for (Py_ssize_t axis = 0; axis < PyTuple_GET_SIZE(value); ++axis) {
+  const Py_ssize_t count = PyTuple_GET_SIZE(value);
+  for (Py_ssize_t axis = 0; axis < count; ++axis) {
     size[static_cast<std::size_t>(axis)] =
         launch_size(PyTuple_GET_ITEM(value, axis), kernel, name, axis);
   }

@@ -8,8 +8,28 @@ namespace {
 
 using core::ParameterType;
 
-// The class of the last GPUArray seen. It is only compared, so it need not be kept alive.
-constinit std::atomic<PyTypeObject*> gpu_array_type{nullptr};
+// The last class of GPUArray seen whose instances keep their address and layout in their __dict__.
+constinit std::atomic<PyTypeObject*> plain_array_type{nullptr};
+
+void note_array_type(PyTypeObject* type) {
+  const py::handle object = reinterpret_cast<PyObject*>(type);
+  if (type->tp_getattro != PyObject_GenericGetAttr || optional_attribute(object, names.gpudata) ||
+      optional_attribute(object, names.layout))
+    return;
+  object.inc_ref();  // For good, so that no other class can take its address.
+  plain_array_type.store(type, std::memory_order_relaxed);
+}
+
+// Null if there is none. `name` is a string, so no error is possible.
+inline py::object item_of(py::handle dict, PyObject* name) {
+#if PY_VERSION_HEX >= 0x030D0000
+  PyObject* value = nullptr;
+  PyDict_GetItemRef(dict.ptr(), name, &value);
+  return py::reinterpret_steal<py::object>(value);
+#else
+  return py::reinterpret_borrow<py::object>(PyDict_GetItemWithError(dict.ptr(), name));
+#endif
+}
 
 std::optional<CUdeviceptr> managed_address(PyObject* array) {
   const auto address = reinterpret_cast<CUdeviceptr>(numpy::data(array));
@@ -118,8 +138,11 @@ inline bool Packer::put_common(const Slot& slot, PyObject* argument) {
     store(slot, allocation->address());
     return true;
   }
-  if (Py_TYPE(argument) == gpu_array_type.load(std::memory_order_relaxed)) {
-    return put_gpu_array(slot, argument);
+  if (Py_TYPE(argument) == plain_array_type.load(std::memory_order_relaxed)) {
+    // This is twice as quick as reading two attributes.
+    const auto dict = py::reinterpret_steal<py::object>(PyObject_GenericGetDict(argument, nullptr));
+    if (!dict) throw py::error_already_set();
+    return put_gpu_array(slot, argument, item_of(dict, names.gpudata), item_of(dict, names.layout));
   }
   std::optional<long long> value = small_integer(argument);
   if (!value) value = numpy::common_integer(argument);
@@ -127,10 +150,9 @@ inline bool Packer::put_common(const Slot& slot, PyObject* argument) {
   return value.has_value();
 }
 
-bool Packer::put_gpu_array(const Slot& slot, PyObject* argument) {
-  const py::object layout = optional_attribute(argument, names.layout);
-  const py::object data = layout ? optional_attribute(argument, names.gpudata) : py::object();
-  if (!data) return false;
+inline bool Packer::put_gpu_array(const Slot& slot, PyObject* argument, py::handle data,
+                                  py::handle layout) {
+  if (!data || !layout) return false;
   put_pointer(slot, address_in_gpudata(data), argument);
   if (checks_ && !checks_->has_approved(slot.parameter, layout.ptr())) [[unlikely]] {
     checks_->check_layout(slot.index, slot.parameter, argument, layout);
@@ -195,8 +217,10 @@ bool Packer::put_device_memory(const Slot& slot, PyObject* object) {
     if (!address) return false;
     put_pointer(slot, *address, object);
     check(object, numpy::dtype_if_contiguous(object));
-  } else if (put_gpu_array(slot, object)) {
-    gpu_array_type.store(Py_TYPE(object), std::memory_order_relaxed);
+  } else if (const py::object layout = optional_attribute(object, names.layout);
+             layout &&
+             put_gpu_array(slot, object, optional_attribute(object, names.gpudata), layout)) {
+    note_array_type(Py_TYPE(object));
   } else if (const auto pointer = find_device_pointer(object)) {
     if (pointer->producer) producers.push_back(*pointer->producer);
     put_pointer(slot, pointer->address, object);
@@ -220,9 +244,10 @@ bool Packer::put_device_memory(const Slot& slot, PyObject* object) {
   return true;
 }
 
-void Packer::put_pointer(const Slot& slot, CUdeviceptr address, PyObject* argument) {
-  if (!holds_pointers(slot.parameter))
-    refuse(slot, argument, "That is device memory, passed by its address.");
+inline void Packer::put_pointer(const Slot& slot, CUdeviceptr address, PyObject* argument) {
+  if (!holds_pointers(slot.parameter)) [[unlikely]] {
+    refuse_pointer(slot, argument);
+  }
   store(slot, address);
 }
 
@@ -241,6 +266,10 @@ std::string Packer::about(const Slot& slot) const {
 void Packer::refuse(const Slot& slot, PyObject* argument, const std::string& advice) const {
   throw py::type_error(concat(about(slot), ", but got ", type_name(argument), ".",
                               advice.empty() ? "" : " ", advice));
+}
+
+void Packer::refuse_pointer(const Slot& slot, PyObject* argument) const {
+  refuse(slot, argument, "That is device memory, passed by its address.");
 }
 
 void Packer::refuse_count(const core::Signature& signature, std::size_t given) const {

@@ -48,7 +48,7 @@ class Packer {
   void pack_loosely(const core::Signature& signature, Arguments arguments);
   void put_all(const core::Signature& signature, Arguments arguments);
   bool put_common(const Slot& slot, PyObject* argument);
-  bool put_gpu_array(const Slot& slot, PyObject* argument);
+  bool put_gpu_array(const Slot& slot, PyObject* argument, py::handle data, py::handle layout);
   void put(const Slot& slot, PyObject* argument);
   void put_array(const Slot& slot, PyObject* array);
   void put_object(const Slot& slot, PyObject* object);
@@ -74,6 +74,7 @@ class Packer {
   std::string about(const Slot& slot) const;
   [[noreturn]] void refuse(const Slot& slot, PyObject* argument,
                            const std::string& advice = {}) const;
+  [[noreturn]] void refuse_pointer(const Slot& slot, PyObject* argument) const;
   [[noreturn]] void refuse_value(const Slot& slot, PyObject* argument) const;
   [[noreturn]] void refuse_count(const core::Signature& signature, std::size_t given) const;
 

@@ -131,7 +131,6 @@ void Kernel::launch(const LaunchShape& shape, const Stream* stream, void* argume
   }
   void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, arguments, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
                    CU_LAUNCH_PARAM_END};
-  // The driver checks the limits. Finding which one was exceeded costs nothing until it says so.
   std::vector<void*> pointers;
   // A graph takes a cooperative launch in no other form.
   if ((passes_pointers_ || shape.cooperative) && signature_ && size == signature_->size())
@@ -142,6 +141,7 @@ void Kernel::launch(const LaunchShape& shape, const Stream* stream, void* argume
   }
   void** const each = pointers.empty() ? nullptr : pointers.data();
   void** const buffer = size > 0 && !each ? extra : nullptr;
+  // The driver checks the limits. Finding which one was exceeded costs nothing until it says so.
   const bool extended = shape.cooperative || shape.cluster;
   const CUresult status =
       extended ? driver::attempt(cu::launchKernelEx, LaunchConfig(shape, queue).get(), handle_,
