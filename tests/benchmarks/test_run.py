@@ -21,7 +21,7 @@ def test_every_row_runs_and_is_reported(tmp_path):
     assert child.returncode == 0, child.stdout + child.stderr
 
     results = json.loads((tmp_path / "results.json").read_text(encoding="utf-8"))
-    assert len(results["seconds"]) == 18
+    assert len(results["seconds"]) == 40
     assert all(min(row["cudrive"]) > 0 for row in results["seconds"].values())
     assert list(results["seconds"]["launch"]) == libraries
     tables = (tmp_path / "results.md").read_text(encoding="utf-8")
