@@ -40,13 +40,42 @@ class _ScanKernel:
         c_type = dtype_to_ctype(dtype)
         self.dtype: np.dtype[Any] = np.dtype(dtype)
         name = f"{name_prefix}_{'inclusive' if first_item is None else 'exclusive'}"
-        preamble = f"{preamble}\nusing scan_type = {c_type};"
-        user = UserCode(headers_for([], scan_expr, preamble), preamble, tuple(options or ()))
-        self._scan = Scan(
-            name, c_type, c_type, c_type, self.dtype.itemsize, scan_expr, first_item, user
-        )
+        self._scan = self._described(name, c_type, scan_expr, first_item, preamble, options)
         line = dense_layout((1,), self.dtype)
         scan_plan(self._scan, line, line, 0)  # Compile errors belong to this call.
+
+    def _described(
+        self,
+        name: str,
+        c_type: str,
+        combine: str,
+        first_item: str | None,
+        preamble: str,
+        options: Sequence[str] | None,
+    ) -> Scan:
+        preamble = f"{preamble}\nusing scan_type = {c_type};"
+        user = UserCode(headers_for([], combine, preamble), preamble, tuple(options or ()))
+        return Scan(name, c_type, c_type, c_type, self.dtype.itemsize, combine, first_item, user)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_scan" in state:
+            return
+        # Version 0.1.0 stored only the finished source.
+        name, source = state["_name"], state["_source"]
+
+        def between(start: str, end: str) -> str:
+            return str(source.rpartition(start)[2].rpartition(end)[0])
+
+        first_item = between("const scan_type neutral = ", ";\n  cudrive::scan<")
+        self._scan = self._described(
+            name,
+            between("\nusing scan_type = ", ";\nstatic_assert(sizeof(scan_type)"),
+            between("-> scan_type { return ", "\n; });"),
+            first_item if name.endswith("exclusive") else None,
+            between('#line 1 "preamble"\n', f'\n#line 1 "{name}"'),
+            state["_options"],
+        )
 
     def __call__(
         self,

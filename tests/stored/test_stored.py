@@ -1,0 +1,55 @@
+"""Pickles that released versions wrote, each in the folder of its version, still open whole."""
+
+import lzma
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from arrays.cases import assert_same
+
+import cudrive.driver as cuda
+from cudrive import gpuarray
+
+FIRST = Path(__file__).parent / "0.1.0"
+
+pytestmark = pytest.mark.usefixtures("context")
+
+
+def stored(name):
+    data = (FIRST / name).read_bytes()
+    return pickle.loads(lzma.decompress(data) if name.endswith(".xz") else data)
+
+
+def test_arrays():
+    arrays = stored("arrays.pickle")
+    assert_same(arrays["array"], np.arange(6, dtype="f4").reshape(2, 3))
+    assert_same(arrays["fortran"], np.arange(6, dtype="i8").reshape(2, 3))
+    assert_same(arrays["records"], np.array([(1, 2.5)], "i4,f4"))
+    assert (arrays["scalar"].shape, arrays["scalar"].item()) == ((), 15)
+    assert (arrays["array"].label, arrays["fortran"].flags.f_contiguous) == ("kept", True)
+
+
+def test_a_compile_error():
+    error = stored("error.pickle")
+    assert isinstance(error, cuda.CompileError)
+    assert (error.source, error.compiler.name) == ("__global__ void k() { None; }", "nvrtc")
+    assert 'identifier "None" is undefined' in error.log
+    assert "Hint: None is Python" in str(error)
+
+
+def test_compiled_code():
+    result = np.zeros(1, np.int32)
+    kernel = cuda.module_from_buffer(stored("image.pickle")).get_function("k")
+    kernel(cuda.Out(result), block=(1, 1, 1))
+    assert result[0] == 7
+
+
+def test_generated_kernels():
+    kernels, host = stored("kernels.pickle.xz"), np.int32([2, 1, 4, 3])
+    array = gpuarray.to_gpu(host)
+    assert kernels["inclusive"](array, "new").get().tolist() == [2, 2, 4, 4]
+    assert kernels["exclusive"](array, "new").get().tolist() == [1, 2, 2, 8]
+    assert kernels["reduction"](array).item() == 20
+    kernels["elementwise"](array)
+    assert_same(array, host + 1)
