@@ -1,5 +1,6 @@
 # The PTX engine: see engine.hpp.
 add_library(cudrive_engine STATIC
+  checks/access_history.cpp
   checks/barriers.cpp
   checks/clock.cpp
   checks/dropped.cpp

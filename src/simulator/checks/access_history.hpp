@@ -74,4 +74,12 @@ class AccessHistory {
   std::array<std::unique_ptr<Stamp[]>, kPlaneCount> planes_;
 };
 
+using Pages = std::unordered_map<u64, AccessHistory>;
+
+// Nearly every access is plain, fills one cell, and is ordered by the block's barriers alone. This
+// records such lanes quickly, and returns those from the first that needs a closer look. `origin`
+// is where the area starts among the pages, and `first` is the stamp of the warp's lane 0.
+Mask record_harmless(const MemoryAccess& made, Mask lanes, Pages& pages, u64 origin, Stamp first,
+                     u32 barrier_time);
+
 }  // namespace cudrive::sim::checks

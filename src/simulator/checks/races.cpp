@@ -12,7 +12,6 @@ namespace cudrive::sim::checks {
 namespace {
 
 using History = AccessHistory;
-using Pages = std::unordered_map<u64, History>;
 
 constexpr u32 kMostSites = 1u << (32 - kAgentBits);
 constexpr std::size_t kMostWitnesses = 64;  // Twice the warps of the largest block.
@@ -36,53 +35,6 @@ struct Visit {
   }
 };
 
-// Nearly every access is plain, fills one cell, and is ordered by barriers alone. This records such
-// lanes, as the general code would, and returns those from the first that needs a closer look.
-template <bool kReads>
-Mask record_harmless(const Visit& visit, Pages& pages, u64 origin, u32 first_thread, Mask lanes) {
-  const u32 bytes = visit.made.bytes, barrier_time = visit.block.barrier_time;
-  const u64* const offsets = visit.made.offsets.data();
-  const u32 block = visit.stamp.block, now = visit.stamp.time, site = visit.stamp.site;
-  while (lanes) {
-    const u64 start = (origin + offsets[*Lanes{lanes}]) / History::kBytes * History::kBytes;
-    History& page = pages[start / History::kBytes];
-    page.fit(bytes | static_cast<u32>(origin + offsets[*Lanes{lanes}]));
-    const u32 shift = page.shift();
-    if (bytes != 1u << shift || !page.is_plain()) return lanes;
-    Stamp* const writes = kReads ? page.find(History::plain_write) : page.get(History::plain_write);
-    Stamp* const reads = kReads ? page.get(History::plain_read) : page.find(History::plain_read);
-    Stamp* others = page.find(History::other_plain_read);
-    for (const u64 unaligned = ~u64{History::kBytes - 1} | (bytes - 1); lanes; lanes &= lanes - 1) {
-      const int lane = *Lanes{lanes};
-      const u64 offset = origin + offsets[lane] - start, cell = offset >> shift;
-      if (offset & unaligned) break;
-      const u32 thread = first_thread + static_cast<u32>(lane);
-      const auto distance_to = [=](const Stamp& earlier) {
-        if (earlier.block != block) return earlier.time ? 3 : 0;
-        if (earlier.time < barrier_time) return 0;
-        const u32 difference = earlier.agent ^ thread;
-        return (difference != 0) + (difference >= kWarpSize);
-      };
-      if (writes && distance_to(writes[cell])) return lanes;
-      const Stamp stamp{block, now, thread % kThreadAgents, site % kMostSites};
-      if constexpr (kReads) {
-        if (const int distance = distance_to(reads[cell])) {
-          if (!others) others = page.get(History::other_plain_read);
-          if (distance >= distance_to(others[cell])) others[cell] = reads[cell];
-        }
-        reads[cell] = stamp;
-      } else {
-        if ((reads && distance_to(reads[cell])) || (others && distance_to(others[cell])))
-          return lanes;
-        if (reads) reads[cell].time = 0;
-        if (others) others[cell].time = 0;
-        writes[cell] = stamp;
-      }
-    }
-  }
-  return 0;
-}
-
 class RaceCheck final : public HappensBefore {
  public:
   explicit RaceCheck(const Grid& launch) : HappensBefore(launch, "races") {}
@@ -99,17 +51,14 @@ class RaceCheck final : public HappensBefore {
     const u64 origin = is_shared ? made.area.slot * kSharedSlotSize : made.area.base;
     BlockOrder& block = order_of(warp);
     const u32 site = site_of(warp.running(), made);
-    Visit visit{made, block, {block.number, block.now, 0, site % kMostSites}};
+    const Stamp first{block.number, block.now, warp.index * kWarpSize % kThreadAgents,
+                      site % kMostSites};
+    Visit visit{made, block, first};
     Mask lanes = made.lanes;
     const bool is_plain = !made.ordering.is_strong() && !made.completion && block.threads.empty();
     for (; lanes; lanes &= lanes - 1) {
-      if (is_plain) {
-        const u32 first = warp.index * kWarpSize;
-        lanes = made.access == Access::read
-                    ? record_harmless<true>(visit, pages, origin, first, lanes)
-                    : record_harmless<false>(visit, pages, origin, first, lanes);
-        if (!lanes) return;
-      }
+      if (is_plain) lanes = record_harmless(made, lanes, pages, origin, first, block.barrier_time);
+      if (!lanes) return;
       visit.lane = *Lanes{lanes};
       visit.thread = thread_of(warp, visit.lane).thread;
       visit.stamp = made.completion
