@@ -23,7 +23,7 @@ def test_the_readme_has_an_example():
 def test_the_examples_run(page, tmp_path):
     script = tmp_path / "examples.py"
     script.write_text("\n".join(EXAMPLES[page]), encoding="utf-8")
-    # This page's example faults on purpose.
-    env = {"CUDRIVE_DRIVER": "sim"} if page == "simulator.md" else None
+    # This page's examples fault and race on purpose.
+    env = {"CUDRIVE_DRIVER": "sim", "CUDRIVE_SIM_CHECK": "warn"} if page == "simulator.md" else None
     child = run_command(script, env=env, cwd=tmp_path)
     assert child.returncode == 0, child.stderr

@@ -1,12 +1,16 @@
 """Every bug is reported at its lines, and its corrected twin is silent."""
 
+from pathlib import Path
+
 import pytest
 from checks.findings import findings_of, lines_in
 from checks.host_pairs import HOST_PAIRS
 from checks.kernel_pairs import KERNEL_PAIRS
+from support import output_of
 
 pytestmark = pytest.mark.usefixtures("context")
-each_pair = pytest.mark.parametrize("pair", KERNEL_PAIRS + HOST_PAIRS, ids=lambda pair: pair.name)
+PAIRS = KERNEL_PAIRS + HOST_PAIRS
+each_pair = pytest.mark.parametrize("pair", PAIRS, ids=lambda pair: pair.name)
 
 
 @each_pair
@@ -23,3 +27,22 @@ def test_the_bug_is_reported_at_its_lines(pair):
 @each_pair
 def test_the_twin_is_silent(pair):
     assert findings_of(lambda: pair.run(good=True)) == []
+
+
+@pytest.mark.parametrize(
+    "check", ["races", "unwritten", "barriers", "streams", "pinned", "dropped"]
+)
+def test_each_check_works_alone(check):
+    code = """
+        import sys, cudrive.autoinit
+        from checks.findings import findings_of
+        from checks.test_pairs import PAIRS
+
+        own = [pair for pair in PAIRS if pair.check == sys.argv[1]]
+        for pair in own[0], own[-1]:
+            print(*{found.split()[-1] for found in findings_of(lambda: pair.run(good=False))})
+    """
+    env = {"CUDRIVE_DRIVER": "sim", "CUDRIVE_SIM_CHECK": f"error,{check}"}
+    assert (
+        output_of(code, check, env=env, cwd=Path(__file__).parents[1]).split() == [f"[{check}]"] * 2
+    )
