@@ -143,7 +143,7 @@ def _run(action: str, plain: Array, selection: Selection, stream: Any) -> None:
 
 
 def _new_flag() -> tuple[Any, int]:
-    flag = driver.pagelocked_zeros(1, np.uint32, mem_flags=driver.host_alloc_flags.DEVICEMAP)
+    flag: Any = driver.pagelocked_zeros(1, np.uint32, mem_flags=driver.host_alloc_flags.DEVICEMAP)
     return flag, flag.base.get_device_pointer()
 
 

@@ -41,8 +41,10 @@ def _copies(copies: list[Work]) -> Iterator[str]:
         by_name[work.name].append(work)
     groups: _Groups = {}
     for name, works in by_name.items():
-        size, times = sum(work.count("bytes") for work in works), [work.seconds for work in works]
-        rate = f"{size / sum(times) / 1e9:.1f}" if size and sum(times) else ""
+        size = sum(work.count("bytes") for work in works)
+        times = [work.seconds for work in works]
+        seconds = sum(times)
+        rate = f"{size / seconds / 1e9:.1f}" if size and seconds else ""
         groups[name, str(size or ""), rate] = times
     return _table(("Other work", "Bytes", "GB/s"), groups)
 
