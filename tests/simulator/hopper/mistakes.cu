@@ -127,15 +127,11 @@ __global__ void wait_for_the_wrong_phase(int* x, int* y, int*) {
   __shared__ Barrier barrier;
   if (threadIdx.x == 0) init(&barrier, 64);
   __syncthreads();
-#pragma unroll 1
-  for (int round = 0; round < 2; ++round) {
-    cuda::memcpy_async(cg::this_thread_block(), s, x, cuda::aligned_size_t<16>(256),
-                       barrier);  // here
-    (void)barrier.arrive();
-    barrier.wait_parity(GOOD ? round % 2 : 1 - round);
-    y[threadIdx.x] += s[63 - threadIdx.x];  // here
-    __syncthreads();
-  }
+  const cuda::aligned_size_t<16> size(256);
+  cuda::memcpy_async(cg::this_thread_block(), s, x, size, barrier);  // here
+  if (GOOD) (void)barrier.arrive();
+  barrier.wait_parity(GOOD ? 0 : 1);     // On a new barrier, the phase of parity 1 counts as over.
+  y[threadIdx.x] = s[63 - threadIdx.x];  // here
 }
 
 // races: <<<1, 1>>>
