@@ -22,6 +22,6 @@ def compare(session: nox.Session) -> None:
         program = (TESTS / "programs.py", results / f"{name}.json")
         session.run("python", *program, env={**env, "TMPDIR": temporary}, silent=True)
     session.run(
-        *("pytest", "--quiet", "--capture=no", TESTS, *session.posargs),
+        *("pytest", "--quiet", "--capture=no", str(TESTS), *session.posargs),
         env={"CUDRIVE_ORACLE_RESULTS": str(results), "CUDRIVE_DRIVER": "sim"},
     )
