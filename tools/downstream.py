@@ -129,7 +129,7 @@ def _count_passes(session: nox.Session, arguments: list[str], env: dict[str, str
             "--disable-warnings",
             "--continue-on-collection-errors",
         ),
-        # A finding is no failure: grunnur reads an empty array on purpose.
+        # A finding is no failure: grunnur and reikna read unwritten arrays on purpose.
         "-Wdefault::cudrive.warnings.SimulatorWarning",
         *(f"--junitxml={report}", f"--override-ini=cache_dir={_CACHE.absolute()}", *arguments),
         env=env,
