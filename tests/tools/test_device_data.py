@@ -22,7 +22,6 @@ __global__ void hungry(float *data, int n) {
 """
 
 
-@pytest.mark.gpu_only("the reference is NVIDIA's own calculation")
 @pytest.mark.parametrize("count", [2, 45, 100])
 def test_occupancy_is_the_drivers(context, count):
     kernel = SourceModule(HUNGRY, options=[f"-DCOUNT={count}"]).get_function("hungry")
@@ -34,7 +33,6 @@ def test_occupancy_is_the_drivers(context, count):
         assert record.tb_per_mp == kernel.max_active_blocks_per_multiprocessor(threads, shared)
 
 
-@pytest.mark.simulator_only("the figures are those of compute capability 7.5")
 @pytest.mark.parametrize(
     ("request_", "blocks", "limit", "occupancy"),
     [
@@ -45,6 +43,8 @@ def test_occupancy_is_the_drivers(context, count):
     ],
 )
 def test_each_limit_on_occupancy(context, request_, blocks, limit, occupancy):
+    if context.get_device().compute_capability() != (7, 5):
+        pytest.skip("the figures are those of compute capability 7.5")
     record = tools.OccupancyRecord(tools.DeviceData(), *request_)
     assert (record.tb_per_mp, record.limited_by, record.occupancy) == (blocks, limit, occupancy)
     assert (blocks, limit) in record.tb_per_mp_limits
