@@ -1,6 +1,7 @@
 """Windows CPython under Wine, and the cross-compiler that builds wheels for it."""
 
 import contextlib
+import ctypes
 import getpass
 import os
 import shutil
@@ -47,6 +48,7 @@ OVERRIDES: dict[str, str | None] = {
     # must lose it: Debian's Wine looks there for its server, and would start a second one.
     "TMPDIR": None,
 }
+ADDR_NO_RANDOMIZE = 0x40000
 NO_NETWORK = ("unshare", "--net", *(() if getpass.getuser() == "root" else ("--map-root-user",)))
 
 
@@ -73,6 +75,9 @@ def running(session: nox.Session, *, offline: bool = False) -> Iterator[None]:
     require(session)
     import fcntl  # The noxfile imports this module on Windows too.
 
+    # Debian's Wine 8 has no preloader, so about one process in 5,000 gets its heap at an address
+    # that Windows reserves, and dies as it starts. Children inherit this setting.
+    ctypes.CDLL(None).personality(ADDR_NO_RANDOMIZE)
     env, null = _variables(offline=offline), subprocess.DEVNULL
 
     def run_detached(*command: str, check: bool = True) -> None:
