@@ -66,5 +66,8 @@ program = opengl.program(vertex_shader=CORNERS, fragment_shader=PIXELS)
 opengl.vertex_array(program, corners, "corner").render(moderngl.TRIANGLE_STRIP)
 
 path = sys.argv[1] if len(sys.argv) > 1 else "mandelbrot.png"
-Image.frombytes("RGB", frame.size, frame.read(), "raw", "RGB", 0, -1).save(path)
+pixels = frame.read()
+if (error := opengl.error) != "GL_NO_ERROR":
+    sys.exit(f"OpenGL failed: {error}")
+Image.frombytes("RGB", frame.size, pixels, "raw", "RGB", 0, -1).save(path)
 print(f"Wrote {path} on {pycuda.gl.autoinit.device.name()}")

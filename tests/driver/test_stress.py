@@ -122,6 +122,10 @@ def test_no_value_is_wrong_and_memory_does_not_grow(context, seed):
         assert cuda.from_device(worker.counts, 2, np.int32).tolist() == [0, worker.checks]
     # At most two rounds are in flight, in which results and copies double the workers' own count.
     # The cache must stay near that, however many rounds there are.
-    rounds_cached = cuda.cached_bytes() / (sum(worker.allocated for worker in workers) / rounds)
+    # Drivers before 12.5 hold back up to 256 MiB more, between two waits for the context.
+    held_back = 256 << 20 if cuda.get_driver_version() < 12050 else 0
+    rounds_cached = (cuda.cached_bytes() - held_back) / (
+        sum(worker.allocated for worker in workers) / rounds
+    )
     print(f"after {rounds} rounds, the cache holds what {rounds_cached:.1f} rounds allocate")
     assert rounds_cached < 10

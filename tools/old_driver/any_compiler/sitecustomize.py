@@ -1,18 +1,18 @@
 """Lets CUDA 13's compiler work under the shim: the choice of a compiler sees the true version.
 
-Every child process runs this, so it waits for the import of `cudrive.driver` instead of making it.
+Every child process runs this, so it waits for the import of the extension instead of making it.
 """
 
 import os
 import sys
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.machinery import ExtensionFileLoader, ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
 _CHOOSERS = ("cudrive.compiler", "cudrive._doctor")
 
 
-class Loader(SourceFileLoader):
+class Loader(ExtensionFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
         reported = module.get_driver_version
@@ -27,7 +27,7 @@ class Loader(SourceFileLoader):
 class Finder:
     @staticmethod
     def find_spec(name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name == "cudrive.driver" else None
+        spec = PathFinder.find_spec(name, path) if name == "cudrive._core" else None
         if spec and spec.origin:
             spec.loader = Loader(name, spec.origin)
         return spec
