@@ -1,6 +1,7 @@
 """A plain `pyinstaller app.py` gives a program that needs no toolkit and no Python."""
 
 import shutil
+import sys
 from pathlib import Path
 
 from smoke.conftest import clean_environment  # noqa: F401
@@ -13,6 +14,9 @@ def test_a_frozen_program_compiles_and_runs_kernels(clean_environment, tmp_path)
     frozen = run_command("-m", "PyInstaller", app, cwd=tmp_path, timeout=590)
     assert frozen.returncode == 0, frozen.stderr
     home = Path(shutil.move(tmp_path / "dist" / "app", tmp_path / "another place")).resolve()
+    # Windows has this runtime. Wine's own is too small for NumPy, so it needs Python's copy.
+    for runtime in Path(sys.base_prefix).glob("ucrtbase.dll"):
+        shutil.copy(runtime, home)
 
     result = run_program(home / "app", *PUBLIC_MODULES, *ALIASES, env=clean_environment)
     assert result.returncode == 0, result.stdout + result.stderr
