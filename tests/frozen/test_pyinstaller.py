@@ -1,5 +1,6 @@
 """A plain `pyinstaller app.py` gives a program that needs no toolkit and no Python."""
 
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -11,7 +12,9 @@ from support import run_command, run_program
 
 def test_a_frozen_program_compiles_and_runs_kernels(clean_environment, tmp_path):  # noqa: F811
     app = Path(__file__).with_name("app.py")
-    frozen = run_command("-m", "PyInstaller", app, cwd=tmp_path, timeout=590)
+    # A conda Python keeps its own DLLs there, and PyInstaller looks for them on the PATH.
+    path = os.pathsep.join([str(Path(sys.base_prefix, "Library", "bin")), os.environ["PATH"]])
+    frozen = run_command("-m", "PyInstaller", app, env={"PATH": path}, cwd=tmp_path, timeout=590)
     assert frozen.returncode == 0, frozen.stderr
     home = Path(shutil.move(tmp_path / "dist" / "app", tmp_path / "another place")).resolve()
     # Windows has this runtime. Wine's own is too small for NumPy, so it needs Python's copy.
