@@ -127,10 +127,12 @@ def run_row(
     """A host's speed drifts by tens of percent, so the libraries take many short turns."""
     seconds: Samples = {library: [] for library in workers}
     for verb in ["start", *["time"] * (1 if quick else ROWS[row].turns), "check"]:
-        with ThreadPoolExecutor(1 if verb == "time" else None) as threads:
-            asked = {name: threads.submit(ask, workers[name], f"{verb} {row}") for name in seconds}
-        for library, future in asked.items():
-            reply = future.result()
+        asked = [workers[library] for library in seconds]
+        # Compiling and checking are slow, and are not timed, so those go side by side.
+        with ThreadPoolExecutor() as threads:
+            each = map if verb == "time" else threads.map
+            replies = list(each(ask, asked, [f"{verb} {row}"] * len(asked)))
+        for library, reply in zip(list(seconds), replies, strict=True):
             seconds[library] += reply.get("seconds", [])
             if "error" in reply:
                 results.fail(library, row, reply["error"])

@@ -27,8 +27,9 @@ pytestmark = pytest.mark.usefixtures("context")
 on_hardware = pytest.mark.gpu_only("the simulator has no OpenGL")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def opengl():
+    """Each test has its own, because a kernel's fault in any process ends every OpenGL context."""
     context = pytest.importorskip("moderngl").create_context(standalone=True, backend="egl")
     yield context
     context.release()
@@ -179,7 +180,11 @@ def test_no_opengl_context_is_explained():
 @on_hardware
 def test_the_example_draws_the_kernels_picture(opengl, tmp_path):
     image = pytest.importorskip("PIL.Image")
-    child = run_command("-m", "cudrive", "run", EXAMPLE, tmp_path / "out.png")
+    # Other workers of this suite fault on purpose.
+    for _ in range(20):
+        child = run_command("-m", "cudrive", "run", EXAMPLE, tmp_path / "out.png")
+        if "lost its context" not in child.stderr:
+            break
     assert (child.returncode, child.stderr) == (0, "")
     with image.open(tmp_path / "out.png") as picture:
         # The background, the inside of the set, and the plane around it.

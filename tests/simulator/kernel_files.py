@@ -1,5 +1,6 @@
 """The CUDA sources in kernels/, which the sanitizer also takes as its inputs."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,10 @@ def source_of(name):
 
 
 def load(name, options=()):
-    return SourceModule(source_of(name), no_extern_c=True, options=list(options))
+    with warnings.catch_warnings():
+        # Newer assemblers warn of the kernel that recurses on purpose.
+        warnings.filterwarnings("ignore", r"(?s).*Stack size for entry function 'stack_overflow'")
+        return SourceModule(source_of(name), no_extern_c=True, options=list(options))
 
 
 def output(module, kernel, *arguments, size, block, grid=(1,), shared=0, dtype=np.int32):
