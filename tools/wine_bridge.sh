@@ -3,6 +3,8 @@
 set -- "${@//\\//}"
 set -- "${@//[Zz]:\///}"
 set -- "${@//[Cc]:\//$WINEPREFIX/drive_c/}"
+# Python 3.10 spells this folder in lower case, which only Windows takes for the same one.
+set -- "${@//\/lib\/site-packages\//\/Lib\/site-packages\/}"
 log=$1 tool=$2
 shift 2
 exec &>"$log"
