@@ -45,6 +45,8 @@ def usage():
     cuda.Context.synchronize()
     gc.collect()
     heap = heap_bytes()
+    # Python's cache of attributes keeps up to 4,096 names alive, and which ones is chance.
+    (sys._clear_internal_caches if sys.version_info >= (3, 13) else sys._clear_type_cache)()
     gc.collect()
     return np.array([sys.getallocatedblocks(), heap])
 
