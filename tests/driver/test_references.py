@@ -1,6 +1,7 @@
 """Texture and surface references, against NumPy's indexing and padding."""
 
 import gc
+import re
 import shutil
 
 import numpy as np
@@ -137,6 +138,28 @@ def test_a_curve_is_interpolated(module):
     at = np.arange(0, 4, 0.25)
     expected = np.interp(at - 0.5, range(4), MATRIX[1])
     assert read(module, "curve", at).tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize(
+    ("kind", "form", "at"),
+    [
+        ("1D", "Lod", "p.x, p.w"),
+        ("2DLayered", "Lod", "p.x, p.y, 1, p.w"),
+        ("2D", "Grad", "p.x, p.y, float2{p.z, 0}, float2{0, p.w}"),
+        ("3D", "Grad", "p.x, p.y, p.z, p, p"),
+        ("Cubemap", "", "p.x, p.y, p.z"),
+        ("CubemapLayered", "Lod", "p.x, p.y, p.z, 1, p.w"),
+    ],
+)
+def test_a_rarer_read_compiles_to_the_instruction_of_a_texture_object(kind, form, at):
+    def instruction(declaration, call):
+        source = f"{declaration} __global__ void k(float *out, float4 p) {{ *out = {call}; }}"
+        (found,) = re.findall(rb"\btex\.\S+", compile(source, target="ptx"))
+        return found
+
+    assert instruction(
+        f"texture<float, cudaTextureType{kind}> t;", f"tex{kind}{form}(t, {at})"
+    ) == instruction("__device__ cudaTextureObject_t t;", f"tex{kind}{form}<float>(t, {at})")
 
 
 def test_bytes_stay_integers_or_become_fractions_as_declared(module):
