@@ -153,7 +153,8 @@ def minimums(session: nox.Session) -> None:
     """Run the suite with the oldest dependencies that pyproject.toml allows."""
     session.install("uv", requirement(shared_wheel(), "cu12", "curand-cu12"), *groups("test"))
     oldest = ("--upgrade", "--resolution=lowest-direct", "--only-binary=:all:", *RUN_REQUIREMENTS)
-    session.run("python", "-m", "uv", "pip", "install", *oldest)
+    # The newest ml_dtypes needs NumPy 2.
+    session.run("python", "-m", "uv", "pip", "install", *oldest, "ml_dtypes>=0.5")
     session.run("pytest", "--numprocesses=auto", *session.posargs)
 
 

@@ -62,7 +62,7 @@ PACKAGES = [
         # test_argsort expects NumPy's order among random ties, which is not a stable one.
         ["--pyargs", "compyle", "-k", "cuda and not test_argsort"],
     ),
-    Package("cutde", "26.3.6", ["scipy"], ["tests"]),
+    Package("cutde", "26.3.6", ["scipy", "pyproj"], ["tests"]),
     Package(
         "kernel_tuner",
         "1.5.0",

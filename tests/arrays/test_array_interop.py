@@ -119,16 +119,15 @@ def test_dlpack_copy_and_device_requests():
 
 
 def test_dlpack_copies_to_the_host_when_asked():
+    # NumPy before 2.1 cannot ask for a device itself.
+    class OnHost:
+        def __dlpack__(self, **options):
+            return array.__dlpack__(**{**options, "dl_device": (1, 0)})
+
     rng = seeded()
     for _ in range(10):
         host, array, *_ = scattered(rng, sample(rng, random_shape(rng), "f4"))
-        # NumPy before 2.1 cannot ask for a device itself.
-        on_host = types.SimpleNamespace(
-            __dlpack__=lambda array=array, **options: array.__dlpack__(
-                **{**options, "dl_device": (1, 0)}
-            )
-        )
-        np.testing.assert_array_equal(np.from_dlpack(on_host), host, strict=True)
+        np.testing.assert_array_equal(np.from_dlpack(OnHost()), host, strict=True)
 
 
 def test_bfloat16_crosses_dlpack():

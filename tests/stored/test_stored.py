@@ -21,6 +21,7 @@ def stored(name):
     return pickle.loads(lzma.decompress(data) if name.endswith(".xz") else data)
 
 
+@pytest.mark.skipif(np.__version__ == "1.26.0", reason="NumPy 2's pickles need NumPy 1.26.1")
 def test_arrays():
     arrays = stored("arrays.pickle")
     assert_same(arrays["array"], np.arange(6, dtype="f4").reshape(2, 3))
