@@ -8,9 +8,12 @@ from cudrive.warnings import SimulatorWarning, warn
 
 
 def _is_ignored_by_name() -> bool:
+    # From Python 3.14, catch_warnings may keep its filters in a context variable, and it does so in
+    # free-threaded builds. Only this private function reads them there.
+    filters = getattr(warnings, "_get_filters", lambda: warnings.filters)()
     return any(
         action == "ignore" and category is SimulatorWarning and not message and not module
-        for action, message, category, module, _ in warnings.filters
+        for action, message, category, module, _ in filters
     )
 
 
