@@ -57,6 +57,8 @@ def _check_uv(session: nox.Session, folder: Path) -> None:
     options = ("--extra=cu13", f"--config-settings-package=cudrive:{local_build.UNOPTIMISED}")
     # nox points uv at the session's own environment.
     unset = dict.fromkeys(("UV_PROJECT_ENVIRONMENT", "UV_PYTHON", "VIRTUAL_ENV"))
+    # uv runs a script in the project that holds it, so this must be the clone's own.
+    script = HELLO.relative_to(ROOT)
     with session.chdir(folder):
-        for command in (("lock",), ("sync", *options), ("run", *options, HELLO)):
+        for command in (("lock",), ("sync", *options), ("run", *options, script)):
             session.run("uv", *command, env={**unset, "CUDRIVE_DRIVER": "sim"})

@@ -18,6 +18,10 @@ FLAGS = (
     "-fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS"
 )
 TESTS = (
+    "checks/test_pairs.py",
+    "checks/test_reports.py",
+    "checks/test_silence.py",
+    "simulator/hopper",
     "simulator/instructions",
     "simulator/test_kernel_faults.py",
     "simulator/test_kernel_features.py",
@@ -74,6 +78,7 @@ def main() -> None:
         **os.environ,
         "PYTHONPATH": str(folder / "site"),
         "CUDRIVE_DRIVER": "sim",
+        "CUDRIVE_SIM_GPU": "sm_90",
         "CUDRIVE_CACHE_DIR": str(folder / "kernels"),
         # Python is not instrumented, and ASan must find the C++ runtime when it starts.
         "LD_PRELOAD": " ".join(map(runtime_library, ("libasan.so", "libstdc++.so"))),

@@ -56,7 +56,7 @@ def from_cuda_array_interface(source: Any, stream: Any = None) -> Array:
         raise TypeError("masked arrays are not supported")
     dtype = np.dtype(interface["typestr"])
     if dtype.kind == "V" and interface.get("descr", dtype.descr) != dtype.descr:
-        dtype = np.lib.format.descr_to_dtype(interface["descr"])
+        dtype = np.lib.format.descr_to_dtype(interface["descr"])  # type: ignore[no-untyped-call, unused-ignore]
     address, read_only = interface["data"]
     if address and _core.current_context() is not None:
         _require_device(device_of(address))

@@ -30,8 +30,8 @@ def _table(headings: Sequence[str], groups: _Groups) -> Iterator[str]:
 def _kernels(launches: list[Work]) -> Iterator[str]:
     groups: _Groups = collections.defaultdict(list)
     for work in launches:
-        cells = str(work.count("registers")), str(work.count("shared")), f"{work.occupancy:.0%}"
-        groups[(work.name, *cells)].append(work.seconds)
+        registers, shared = str(work.count("registers")), str(work.count("shared"))
+        groups[work.name, registers, shared, f"{work.occupancy:.0%}"].append(work.seconds)
     return _table(("Kernel", "Registers", "Shared bytes", "Occupancy"), groups)
 
 
