@@ -36,6 +36,20 @@ def test_cub_and_cooperative_groups():
     assert stored_by(SourceModule(source), threads=64) == [sum(range(64))]
 
 
+def test_a_part_of_cub_that_takes_type_traits_for_granted(monkeypatch):
+    monkeypatch.setenv("CUDRIVE_COMPILER", "nvrtc")
+    source = """
+        #include <cub/warp/warp_reduce.cuh>
+        __global__ void store(double *out) {
+          typedef cub::WarpReduce<int, 7> Reduce;
+          __shared__ Reduce::TempStorage storage;
+          int sum = Reduce(storage).Sum((int)threadIdx.x);
+          if (threadIdx.x == 0) *out = sum;
+        }
+    """
+    assert stored_by(SourceModule(source), threads=7) == [sum(range(7))]
+
+
 def test_thrust_complex_and_the_standard_library():
     headers = ("thrust/complex.h", "type_traits", "utility", "array")
     found = values_of(

@@ -39,6 +39,7 @@ class NvrtcRun:
         self._host_macros: Mapping[str, str] = _host_macros.named_in(unit.words)
         self._own_types: set[str] = set()
         self._without_libraries: dict[str, str] = {}
+        self._with_type_traits = False
 
     def outcome(self) -> Outcome:
         rules = list(_rules.for_nvrtc(self._unit))
@@ -71,7 +72,11 @@ class NvrtcRun:
         headers[HIDE_HOST_MACROS] = _host_macros.hiding(self._host_macros)
         main = self._prelude() + headers[SHOW_HOST_MACROS] + text
         log, ptx, cubin, lowered = self._library.compile(main, headers, flags, expressions)
-        if ptx is None and (self._drops_libraries(log, folders) or self._yields_types(log)):
+        if ptx is None and (
+            self._drops_libraries(log, folders)
+            or self._yields_types(log)
+            or self._adds_type_traits(log, folders)
+        ):
             return self._attempt(text, expressions)
         code = ptx if ptx is None or compiler.target.startswith("compute") else cubin
         log = _without_system_warnings(log, folders)
@@ -82,13 +87,26 @@ class NvrtcRun:
         lines = [f"#define CUDRIVE_OWN_{name}\n" for name in sorted(self._own_types)]
         if self._job.target.virtual:
             lines.append(f"#undef __CUDA_ARCH__\n#define __CUDA_ARCH__ {self._architecture}0\n")
-        return "".join([*lines, _stand_ins.prelude_for(self._unit)])
+        lines.append(_stand_ins.prelude_for(self._unit))
+        if self._with_type_traits:
+            lines.append("#include <cudrive/type_traits.h>\n")
+        return "".join(lines)
 
     def _yields_types(self, log: str) -> bool:
         """Leave to the user those of the prelude's types that the user defines otherwise."""
         more = _stand_ins.types_redefined_in(log) - self._own_types
         self._own_types |= more
         return bool(more)
+
+    def _adds_type_traits(self, log: str, folders: list[str]) -> bool:
+        """CUDA 12's CUB uses std::is_pointer and the like, which only nvcc has included by then."""
+        if self._with_type_traits:
+            return False
+        self._with_type_traits = any(
+            _is_in(place, folders) and 'namespace "std" has no member' in message
+            for place, message in re.findall(_ERROR, log)
+        )
+        return self._with_type_traits
 
     def _drops_libraries(self, log: str, folders: list[str]) -> bool:
         """Do without the libraries that have host code, if CUDA's own headers have failed."""
