@@ -58,6 +58,7 @@ def test_the_simulator_finds_whatever_compute_sanitizer_does():
     tests = str(Path(__file__).with_name("test_pairs.py"))
     on_simulator = {"CUDRIVE_DRIVER": "sim", "CUDRIVE_SIM_CHECK": "warn"}
     simulated = run_command("-m", "pytest", tests, "-k", "is_reported", "-rp", env=on_simulator)
+    assert simulated.returncode == 0, simulated.stdout + simulated.stderr
     ours = set(re.findall(r"^PASSED .*\[(\w+)\]", simulated.stdout, re.MULTILINE))
     print(
         f"Of {len(NAMES)} bugs: simulator {len(ours)}, compute-sanitizer {len(theirs)}:",
