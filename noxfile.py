@@ -24,6 +24,7 @@ from tools.installed import installed
 from tools.local_build import requirement, shared_wheel
 from tools.project import (
     BUILD,
+    EXTRAS,
     ROOT,
     RUN_REQUIREMENTS,
     groups,
@@ -152,7 +153,8 @@ def waits(session: nox.Session) -> None:
 def minimums(session: nox.Session) -> None:
     """Run the suite with the oldest dependencies that pyproject.toml allows."""
     session.install("uv", requirement(shared_wheel(), "cu12", "curand-cu12"), *groups("test"))
-    oldest = ("--upgrade", "--resolution=lowest-direct", "--only-binary=:all:", *RUN_REQUIREMENTS)
+    lowered = (*RUN_REQUIREMENTS, *EXTRAS["cu12"], *EXTRAS["curand-cu12"])
+    oldest = ("--upgrade", "--resolution=lowest-direct", "--only-binary=:all:", *lowered)
     # The newest ml_dtypes needs NumPy 2.
     session.run("python", "-m", "uv", "pip", "install", *oldest, "ml_dtypes>=0.5")
     session.run("pytest", "--numprocesses=auto", *session.posargs)

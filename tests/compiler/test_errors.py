@@ -6,7 +6,7 @@ import pytest
 from compiler.kernels import storing
 
 import cudrive.driver as cuda
-from cudrive.compiler import DynamicSourceModule, SourceModule
+from cudrive.compiler import DynamicSourceModule, SourceModule, compile
 
 pytestmark = pytest.mark.usefixtures("context")
 
@@ -109,7 +109,9 @@ def test_a_missing_header_is_quoted_where_it_was_included():
 
 @pytest.mark.parametrize("module_class", [SourceModule, DynamicSourceModule])
 def test_too_much_shared_memory_is_reported_in_the_words_that_autotuners_seek(module_class):
-    inside = "__shared__ volatile char big[60000]; big[threadIdx.x] = 1;"
+    # CUDA 12.6 allows a kernel as much as the architecture has, and later versions 48 KiB.
+    size = 60_000 if compile("").compiler.release >= (12, 8) else 300_000
+    inside = f"__shared__ volatile char big[{size}]; big[threadIdx.x] = 1;"
     error = error_from(storing("big[0]", inside=inside), module_class)
     assert "uses too much shared data" in error.stderr
 

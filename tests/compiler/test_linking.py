@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from compiler.device_runtime import has_device_runtime, require_device_runtime
 from compiler.kernels import stored_by, storing
 
 import cudrive.driver as cuda
@@ -27,6 +28,7 @@ def cube_by(module, x):
 
 
 def test_sources_are_linked_and_their_kernels_take_python_numbers():
+    require_device_runtime()
     module = DynamicModule().add_source(CALLER).add_source(CALLEE, ["-rdc=true"], "cube.ptx")
     assert cube_by(module.add_stdlib("cudadevrt").link(), 3) == 27
 
@@ -56,8 +58,9 @@ def test_a_missing_library_is_named(tmp_path):
         DynamicModule(cuda_libdir=tmp_path).add_stdlib("absent")
 
 
-@pytest.mark.simulator_only("presents an older driver, and catches the cubin on its way to it")
-def test_code_newer_than_the_driver_is_linked_without_it(monkeypatch):
+@pytest.fixture
+def loaded(monkeypatch):
+    """The cubins on their way to a driver that is older than the compiler."""
     major, minor = compile("").compiler.release
     if minor == 0:
         pytest.skip("no driver of this major version is older than the compiler")
@@ -66,7 +69,23 @@ def test_code_newer_than_the_driver_is_linked_without_it(monkeypatch):
     monkeypatch.setattr(cuda, "get_driver_version", lambda: 1000 * major)
     monkeypatch.setattr(cuda, "module_from_buffer", lambda image, **_: loaded.append(image))
     monkeypatch.setenv("CUDRIVE_NVRTC", str(major))
+    return loaded
 
+
+@pytest.mark.simulator_only("presents an older driver")
+def test_only_a_source_that_calls_the_device_runtime_needs_it(loaded):
+    if has_device_runtime():
+        pytest.skip("needs an installation without cudadevrt, as in `nox -s minimums`")
+    DynamicSourceModule(storing("1") + "\nvoid launch(double *out) { store<<<1, 1>>>(out); }")
+    with pytest.raises(CompilerNotFoundError, match=r"cudadevrt.*CUDA_HOME.*==12\.9\.\*"):
+        DynamicSourceModule(NESTED)
+    (cubin,) = loaded
+    assert b".text.store" in cubin
+
+
+@pytest.mark.simulator_only("presents an older driver")
+def test_code_newer_than_the_driver_is_linked_without_it(loaded):
+    require_device_runtime()
     DynamicSourceModule(NESTED)
     (cubin,) = loaded
     executable = 2
@@ -92,6 +111,7 @@ def test_kernel_tuners_way_of_calling():
 
 @pytest.mark.gpu_only("the device runtime is machine code")
 def test_a_kernel_launches_kernels():
+    require_device_runtime()
     out = np.zeros((3, 4), np.int32)
     DynamicSourceModule(NESTED).get_function("parent")(cuda.Out(out), block=(3, 1, 1))
     np.testing.assert_array_equal(out, np.add.outer(range(3), range(4)))

@@ -69,6 +69,8 @@ def test_an_architecture_that_the_card_could_not_run_is_a_warning():
     with pytest.warns(CompilerWarning, match="could not run code for sm_100.*CUDRIVE_SIM_GPU"):
         assert stored_by(SourceModule(ARCHITECTURE, arch="sm_100")) == capability() * 10
     image = compiler.compile(ARCHITECTURE, arch="sm_100")
+    if image.compiler.release < (12, 8):
+        pytest.skip("this compiler predates sm_100, and gives PTX for sm_90 instead")
     with pytest.warns(CompilerWarning, match="could not run code for sm_100.*CUDRIVE_SIM_GPU"):
         assert stored_by(cuda.module_from_buffer(image)) == 1000
 

@@ -2,7 +2,13 @@
 
 from cudrive.driver import CompileError
 
-__all__ = ["CompileError", "CompilerNotFoundError", "UnsuitableCompilerError", "install_advice"]
+__all__ = [
+    "CompileError",
+    "CompilerNotFoundError",
+    "UnsuitableCompilerError",
+    "device_runtime_advice",
+    "install_advice",
+]
 
 
 class CompilerNotFoundError(CompileError):
@@ -23,4 +29,14 @@ def install_advice(major: int, *, curand: bool = False) -> str:
     return (
         f"install cudrive's extra {extra}, or its contents directly: "
         f'pip install "cuda-toolkit[{components}]=={major}.*"'
+    )
+
+
+def device_runtime_advice(release: tuple[int, int]) -> str:
+    """Say how to get the cudadevrt library for one CUDA version."""
+    if release >= (12, 9):
+        return install_advice(release[0])
+    return (
+        "set CUDA_HOME to a CUDA 12 toolkit, or upgrade NVIDIA's wheels, which have it from 12.9: "
+        f'pip install "cuda-toolkit[{_COMPONENTS[12]}]==12.9.*"'
     )

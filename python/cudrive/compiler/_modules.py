@@ -12,7 +12,7 @@ from cudrive.warnings import CompilerWarning, warn
 
 from ._cache import CacheDir
 from ._compile import Request, StrPath, describe_compiler, folder_list
-from ._errors import CompilerNotFoundError, install_advice
+from ._errors import CompilerNotFoundError, device_runtime_advice, install_advice
 from ._image import CompilerInfo, Image, make_image
 from ._installations import find_nvjitlink, static_library_folders
 
@@ -260,7 +260,7 @@ class DynamicModule(CudaModule):
             folders = static_library_folders(compiler.release, Path(compiler.path).resolve())
             advice = "Give its folder as cuda_libdir"
             if libname == _DEVICE_RUNTIME:
-                advice += f", or {install_advice(compiler.release[0])}"
+                advice += f", or {device_runtime_advice(compiler.release)}"
         for folder in folders:
             if (folder / file).is_file():
                 return folder / file
@@ -299,7 +299,7 @@ class DynamicSourceModule(DynamicModule):
         # Autotuners send every kernel this way. Most need no linker, and are faster without one.
         if self._request.needs_linker(source, options):
             self.add_source(source, options, name_expressions=name_expressions)
-            self.add_stdlib(_DEVICE_RUNTIME).link()
+            self._link_with_device_runtime()
         else:
             self._load(request.compile(source, options, name_expressions=name_expressions))
         self._instances = _Instances(
@@ -307,6 +307,20 @@ class DynamicSourceModule(DynamicModule):
                 source, request.nvcc, options, *request[1:], cuda_libdir, name_expressions=names
             )
         )
+
+    def _link_with_device_runtime(self) -> None:
+        try:
+            self.add_stdlib(_DEVICE_RUNTIME)
+        except CompilerNotFoundError as missing:
+            if self.cuda_libdir is not None:
+                raise
+            # The launches may all be in host code. If not, the linker refuses.
+            try:
+                self.link()
+            except driver.Error as error:
+                raise missing from error
+        else:
+            self.link()
 
 
 def _reusable(options: Iterable[StrPath] | None) -> Iterable[StrPath] | None:

@@ -67,7 +67,8 @@ class NvrtcRun:
         needs_headers = _stand_ins.needs_cuda_headers(unit)
         folders = [spell_installed_folder(each) for each in self._cuda_folders if needs_headers]
         flags = [*self._flags, *(f"--include-path={folder}" for folder in folders)]
-        headers = _stand_ins.headers_for(unit) | unit.headers | self._without_libraries
+        headers = _stand_ins.headers_for(unit, compiler.release)
+        headers |= unit.headers | self._without_libraries
         headers[SHOW_HOST_MACROS] = _host_macros.showing(self._host_macros)
         headers[HIDE_HOST_MACROS] = _host_macros.hiding(self._host_macros)
         main = self._prelude() + headers[SHOW_HOST_MACROS] + text

@@ -40,8 +40,8 @@ def prelude_for(unit: Unit) -> str:
     return "\n".join(lines) + "\n"
 
 
-def headers_for(unit: Unit) -> dict[str, str]:
-    """Return the stand-ins that `unit` may include, by name."""
+def headers_for(unit: Unit, release: tuple[int, int]) -> dict[str, str]:
+    """Return the stand-ins that `unit` may include under this version of CUDA, by name."""
     if not unit.system_headers:
         names = ["std_names.h", "algorithm.h"] if "std" in unit.words else []
         return _read(["prelude.h", "result_types.h", *names])
@@ -50,6 +50,8 @@ def headers_for(unit: Unit) -> dict[str, str]:
         del headers["cuda.h"]
     if "cub/cub.cuh" in unit.system_headers:
         headers["cub/cub.cuh"] = _cub_parts_for(unit)
+    if "thrust/complex.h" in unit.system_headers and release < (12, 9):
+        headers["thrust/type_traits/is_trivially_relocatable.h"] = text_of("thrust_relocatable.h")
     return (
         headers | _read(STAND_IN_FILES) | {"pycuda-complex.hpp": text_of("../pycuda-complex.hpp")}
     )

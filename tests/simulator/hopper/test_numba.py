@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from compiler.device_runtime import require_device_runtime
 
 import cudrive.driver as cuda
 from cudrive import gpuarray
@@ -17,6 +18,7 @@ def launch(function, *arrays, **shape):
     """The arrays after a launch. Numba passes each as its owners, size, data, shape and strides."""
     from numba import typeof
 
+    require_device_runtime()
     ptx, _ = numba.compile_ptx(function, tuple(map(typeof, arrays)), cc=(9, 0))
     module = DynamicModule().add_data(ptx, cuda.jit_input_type.PTX).add_stdlib("cudadevrt").link()
     copies = list(map(gpuarray.to_gpu, arrays))
