@@ -66,8 +66,9 @@ program = opengl.program(vertex_shader=CORNERS, fragment_shader=PIXELS)
 opengl.vertex_array(program, corners, "corner").render(moderngl.TRIANGLE_STRIP)
 
 path = sys.argv[1] if len(sys.argv) > 1 else "mandelbrot.png"
-pixels = frame.read()
+pixels = bytearray(3 * SIDE * SIDE)  # A lost context leaves these zeros as they are.
+frame.read_into(pixels)
 if not any(pixels):
     sys.exit("OpenGL lost its context, as it does when another program's kernel faults. Try again.")
-Image.frombytes("RGB", frame.size, pixels, "raw", "RGB", 0, -1).save(path)
+Image.frombytes("RGB", frame.size, bytes(pixels), "raw", "RGB", 0, -1).save(path)
 print(f"Wrote {path} on {pycuda.gl.autoinit.device.name()}")
