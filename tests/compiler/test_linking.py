@@ -28,9 +28,14 @@ def cube_by(module, x):
 
 
 def test_sources_are_linked_and_their_kernels_take_python_numbers():
-    require_device_runtime()
     module = DynamicModule().add_source(CALLER).add_source(CALLEE, ["-rdc=true"], "cube.ptx")
-    assert cube_by(module.add_stdlib("cudadevrt").link(), 3) == 27
+    assert cube_by(module.link(), 3) == 27
+
+
+def test_the_device_runtime_is_linked_by_name():
+    require_device_runtime()
+    module = DynamicModule().add_source(CALLER).add_source(CALLEE).add_stdlib("cudadevrt")
+    assert cube_by(module.link(), 3) == 27
 
 
 def test_ptx_is_linked_from_data_and_from_a_file(tmp_path):
