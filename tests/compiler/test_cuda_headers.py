@@ -50,6 +50,28 @@ def test_a_part_of_cub_that_takes_type_traits_for_granted(monkeypatch):
     assert stored_by(SourceModule(source), threads=7) == [sum(range(7))]
 
 
+@pytest.mark.parametrize(
+    "headers",
+    [
+        ("cub/block/block_radix_sort.cuh", "cub/block/block_load.cuh"),
+        ("thrust/complex.h", "cub/cub.cuh"),
+    ],
+)
+def test_cubs_loads_after_a_part_of_thrust(monkeypatch, headers):
+    monkeypatch.setenv("CUDRIVE_COMPILER", "nvrtc")
+    source = """
+        __device__ int digits[] = {5, 1, 9, 3};
+        __global__ void store(double *out) {
+          int mine[2];
+          cub::BlockLoad<int, 2, 2, cub::BLOCK_LOAD_VECTORIZE>().Load(digits, mine, 4);
+          cub::BlockRadixSort<int, 2, 2>().Sort(mine);
+          if (threadIdx.x == 1) *out = 10 * mine[0] + mine[1];
+        }
+    """
+    module = SourceModule("".join(f"#include <{header}>\n" for header in headers) + source)
+    assert stored_by(module, threads=2) == [59]
+
+
 def test_thrust_complex_and_the_standard_library():
     headers = ("thrust/complex.h", "type_traits", "utility", "array")
     found = values_of(

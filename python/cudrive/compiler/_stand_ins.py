@@ -50,8 +50,8 @@ def headers_for(unit: Unit, release: tuple[int, int]) -> dict[str, str]:
         del headers["cuda.h"]
     if "cub/cub.cuh" in unit.system_headers:
         headers["cub/cub.cuh"] = _cub_parts_for(unit)
-    if "thrust/complex.h" in unit.system_headers and release < (12, 9):
-        headers["thrust/type_traits/is_trivially_relocatable.h"] = text_of("thrust_relocatable.h")
+    if release < (12, 9):
+        headers |= _for_thrusts_host_code(unit)
     return (
         headers | _read(STAND_IN_FILES) | {"pycuda-complex.hpp": text_of("../pycuda-complex.hpp")}
     )
@@ -92,6 +92,17 @@ def _cub_parts_for(unit: Unit) -> str:
         parts.add(f"{words[0]}/{'_'.join(words)}".lower())
     optional = "#if __has_include(<cub/{0}.cuh>)\n#include <cub/{0}.cuh>\n#endif\n"
     return "#include <cub/config.cuh>\n" + "".join(map(optional.format, sorted(parts)))
+
+
+def _for_thrusts_host_code(unit: Unit) -> dict[str, str]:
+    """Before CUDA 12.9, headers for device code reach parts of Thrust that NVRTC cannot read."""
+    headers = {}
+    if "thrust/complex.h" in unit.system_headers:
+        headers["thrust/type_traits/is_trivially_relocatable.h"] = text_of("thrust_relocatable.h")
+    if any(name.startswith("cub/") for name in unit.system_headers):
+        # CUB's loads include these once any part of Thrust was read, and under NVRTC use neither.
+        headers |= {f"thrust/iterator/iterator_{part}.h": "\n" for part in ("facade", "traits")}
+    return headers
 
 
 def _needs_real_cuda_h(unit: Unit) -> bool:
