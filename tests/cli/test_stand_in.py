@@ -31,7 +31,8 @@ class Environment:
     def installer(self, name, command, *arguments):
         if name == "uv":
             return run_command("-m", "uv", "pip", command, "--python", self.python, *arguments)
-        return self.run("-m", "pip", command, *arguments, *["--yes"] * (command == "uninstall"))
+        confirmation = ["--yes"] * (command == "uninstall")
+        return self.run("-m", "pip", "--isolated", command, *arguments, *confirmation)
 
     def add(self, name, version, *requirements):
         folder = self.packages / f"{name}-{version}.dist-info"
