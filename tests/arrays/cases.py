@@ -99,6 +99,13 @@ def scattered(rng, values):
     return view, device[index].transpose(np.argsort(axes)), whole, device
 
 
+def reduced_by_numpy(name, host, **options):
+    """NumPy 2's result. On Windows, NumPy 1 would add and multiply small integers in 32 bits."""
+    if name in ("sum", "prod", "cumsum", "cumprod") and host.dtype.kind in "biu":
+        options["dtype"] = "u8" if host.dtype.kind == "u" else "i8"
+    return getattr(np, name)(host, **options)
+
+
 def assert_same(device, expected, ulps=0):
     """The shape, the dtype and the values agree: exactly, or to `ulps` rounding errors."""
     actual, expected = device.get(), np.asarray(expected)

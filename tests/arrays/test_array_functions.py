@@ -11,6 +11,7 @@ from arrays.cases import (
     awkward,
     dtypes,
     random_shape,
+    reduced_by_numpy,
     sample,
     scattered,
     seeded,
@@ -48,7 +49,7 @@ def test_along_random_axes_of_random_views(name, dtype):
         options = {"axis": rng.choice([None, *range(-len(shape), len(shape))])}
         if not name.startswith("cum"):
             options["keepdims"] = rng.random() < 0.5
-        expected = getattr(np, name)(host, **options)
+        expected = reduced_by_numpy(name, host, **options)
         assert_same(getattr(gpuarray, name)(array, **options), expected, ulps=64)
         assert_same(getattr(np, name)(array, **options), expected, ulps=64)
 

@@ -148,6 +148,8 @@ def test_scalars_that_steer_the_function():
     for k in (2, 3, 1, -1, 0, 2):
         for mode in (None, "shift"):
             expected = function(host.astype("i8"), k, mode)
+            if expected.dtype.kind == "i":  # NumPy 1's default integer has 32 bits on Windows.
+                expected = expected.astype("i8")
             assert_same(fused(to_gpu(host), k, mode), expected, ulps=1)
 
 
@@ -156,7 +158,7 @@ def test_a_scalar_has_its_type_and_can_be_an_axis():
         assert np.isscalar(s)
         return (a**s).sum(s) if isinstance(s, int | np.integer) else a * s
 
-    host, fused = np.arange(6).reshape(2, 3), fuse(function)
+    host, fused = np.arange(6, dtype="i8").reshape(2, 3), fuse(function)
     for s in (1, 1.0, 0, np.int64(1), np.float64(2)):
         assert_same(fused(to_gpu(host), s), function(host, s))
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from arrays.cases import assert_same, dtypes, scattered
+from arrays.cases import assert_same, dtypes, reduced_by_numpy, scattered
 from support import output_of
 
 import cudrive.driver as cuda
@@ -45,7 +45,7 @@ def test_sum_and_dot_at_sizes_around_a_warp_a_tile_and_a_block(size):
 )
 def test_values_and_result_types_are_numpys(name, dtype):
     x = whole_numbers(8500, dtype)
-    assert_same(getattr(gpuarray, name)(gpuarray.to_gpu(x)), getattr(np, name)(x))
+    assert_same(getattr(gpuarray, name)(gpuarray.to_gpu(x)), reduced_by_numpy(name, x))
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_a_real_sum_of_complex_numbers_warns():
 
 def test_sum_of_int32_does_not_wrap():
     x = np.full(10, 2**31 - 1, np.int32)
-    assert_same(gpuarray.sum(gpuarray.to_gpu(x)), x.sum())
+    assert_same(gpuarray.sum(gpuarray.to_gpu(x)), np.int64(10 * (2**31 - 1)))
 
 
 def test_float_sums_are_accurate_and_repeat_exactly():

@@ -195,12 +195,11 @@ def scaling(kinds: Sequence[Kind]) -> Sequence[DType]:
 
 
 def sum_dtype(dtype: DType) -> DType:
-    """The dtype of a sum or a product: bool and small integers widen to NumPy's default integer."""
-    return np.dtype(np.uint if dtype.kind == "u" else np.int_) if _is_small(dtype) else dtype
-
-
-def _is_small(dtype: DType) -> bool:
-    return dtype.kind in "biu" and dtype.itemsize < np.dtype(np.int_).itemsize
+    """The dtype of a sum or a product: bool and small integers widen to 64 bits."""
+    # Not np.int_, which has 32 bits in NumPy 1 on Windows.
+    if dtype.kind in "biu" and dtype.itemsize < INT64.itemsize:
+        return np.dtype(np.uint64) if dtype.kind == "u" else INT64
+    return dtype
 
 
 def mean_dtype(dtype: DType) -> DType:
