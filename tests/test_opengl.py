@@ -1,5 +1,6 @@
 """Sharing buffers and images with OpenGL, which moderngl makes through EGL."""
 
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -177,14 +178,29 @@ def test_no_opengl_context_is_explained():
     assert "OpenGL context" in output_of(code)
 
 
-@on_hardware
-def test_the_example_draws_the_kernels_picture(opengl, tmp_path):
-    image = pytest.importorskip("PIL.Image")
-    # Other workers of this suite fault on purpose.
+def run_until_undisturbed(*arguments, **options):
+    """Other workers of this suite fault on purpose, which ends every OpenGL context."""
     for _ in range(20):
-        child = run_command("-m", "cudrive", "run", EXAMPLE, tmp_path / "out.png")
-        if "lost its context" not in child.stderr:
+        child = run_command(*arguments, **options)
+        if "lost its context" not in child.stdout + child.stderr:
             break
+    return child
+
+
+@pytest.fixture
+def driver_that_draws(opengl):
+    try:
+        child = run_until_undisturbed(Path(__file__).with_name("draw_after_kernel.py"), timeout=30)
+    except subprocess.TimeoutExpired:
+        pytest.skip("this driver hangs when OpenGL draws after any kernel, also without cudrive")
+    assert child.stdout == "drawn\n", child.stderr
+
+
+@on_hardware
+@pytest.mark.usefixtures("driver_that_draws")
+def test_the_example_draws_the_kernels_picture(tmp_path):
+    image = pytest.importorskip("PIL.Image")
+    child = run_until_undisturbed("-m", "cudrive", "run", EXAMPLE, tmp_path / "out.png")
     assert (child.returncode, child.stderr) == (0, "")
     with image.open(tmp_path / "out.png") as picture:
         # The background, the inside of the set, and the plane around it.
