@@ -26,7 +26,8 @@ struct Scratch {
 
 struct WarpShadow {
   Taints registers;
-  std::vector<Scratch> stacks;
+  // Not a vector, which would claim that it can be copied. MSVC believes that, and tries.
+  std::unique_ptr<Scratch[]> stacks;
 };
 
 struct BlockShadow {
@@ -135,8 +136,8 @@ class UnwrittenCheck final : public KernelCheck {
   WarpShadow& shadow_of(const Warp& warp) { return blocks_[warp.block].warps[warp.index]; }
 
   Scratch& stack_of(const Warp& warp, int lane) {
-    std::vector<Scratch>& stacks = shadow_of(warp).stacks;
-    if (stacks.empty()) stacks = std::vector<Scratch>(kWarpSize);
+    std::unique_ptr<Scratch[]>& stacks = shadow_of(warp).stacks;
+    if (!stacks) stacks = std::make_unique<Scratch[]>(kWarpSize);
     return stacks[static_cast<std::size_t>(lane)];
   }
 
