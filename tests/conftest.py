@@ -17,6 +17,8 @@ def pytest_configure(config):
     )
     # So that a finding also fails a test whose work is done in a child process.
     os.environ.setdefault("CUDRIVE_SIM_CHECK", "error")
+    # Compiling is most of the suite's time, so the workers and runs of a checkout share a cache.
+    os.environ.setdefault("CUDRIVE_CACHE_DIR", str(config.rootpath / "build" / "compile-cache"))
     if "CUDRIVE_DRIVER" not in os.environ and not hasattr(config, "workerinput"):
         probe = run_python("import cudrive.driver as cuda; cuda.init(); cuda.Device(0)")
         if probe.returncode != 0:
@@ -31,12 +33,6 @@ def pytest_runtest_setup(item):
     if (marker := item.get_closest_marker("simulator_only")) and not on_simulator():
         (reason,) = marker.args
         pytest.skip(f"needs the simulator: {reason}")
-
-
-@pytest.fixture(scope="session", autouse=True)
-def private_compile_cache(tmp_path_factory):
-    """Keep the suite out of the user's cache, unless they chose a folder for it."""
-    os.environ.setdefault("CUDRIVE_CACHE_DIR", str(tmp_path_factory.mktemp("compile-cache")))
 
 
 @pytest.fixture(scope="session")
