@@ -11,7 +11,7 @@ from __future__ import annotations
 import importlib
 from types import ModuleType
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 #: The PyCUDA release whose API this is. Programs compare it to find out what they can use.
 VERSION = (2026, 1)
