@@ -225,8 +225,14 @@ def wheels(session: nox.Session) -> None:
 
 @nox.session(reuse_venv=True)
 def wine(session: nox.Session) -> None:
-    """On Linux, build the Windows wheel and test it under Wine: -- [--smoke-only] [PYTHON...]"""
-    windows_wheels.build_and_test(session)
+    """On Linux, build the Windows wheel and test it under Wine: -- [OPTIONS] [PYTHON...]"""
+    windows_wheels.with_mingw(session)
+
+
+@nox.session(reuse_venv=True)
+def msvc(session: nox.Session) -> None:
+    """The same with the release's compiler, which you bring: -- FOLDER [OPTIONS] [PYTHON...]"""
+    windows_wheels.with_msvc(session)
 
 
 @nox.session(reuse_venv=True)

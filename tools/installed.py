@@ -57,10 +57,10 @@ class InstalledWheel:
         with self.session.chdir(self.folder):
             self.run("-m", "pytest", "tests/frozen")
 
-    def run_suite(self) -> None:
+    def run_suite(self, *arguments: str) -> None:
         curand = [f"curand-{extra}" for extra in CIBUILDWHEEL["test-extras"]]
         self.install(*(name for extra in curand for name in EXTRAS[extra]), *groups("test"))
-        self.run("-m", "pytest", "--numprocesses=auto")
+        self.run("-m", "pytest", "--numprocesses=auto", *arguments)
 
     def check_controls(self) -> None:
         """Show that audit and smoke reject wrong builds of this wheel."""

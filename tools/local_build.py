@@ -8,19 +8,22 @@ from pathlib import Path
 
 import nox
 
-from tools.project import BUILD, BUILD_REQUIREMENTS, ROOT, empty_folder, only_file
+from tools.project import BUILD, BUILD_REQUIREMENTS, PINS, PYPROJECT, ROOT, empty_folder, only_file
 
 # For checks of the build itself, where optimising would only take time.
 UNOPTIMISED = "cmake.define.CMAKE_CXX_FLAGS_RELEASE=-DNDEBUG"
+_RELEASE = PYPROJECT["tool"]["cibuildwheel"]
+RELEASE_SETTINGS = [f"{name}={value}" for name, value in _RELEASE["config-settings"].items()]
+RELEASE_VARIABLES: dict[str, str] = _RELEASE["environment"]
 
 
-def strict_settings(*, for_release: bool = False) -> list[str]:
+def strict_setting() -> str:
     """Warnings are errors in CI, and only there: a user's newer compiler may have new ones.
 
-    On Windows the tests run with such a compiler, so only the release's build is strict.
+    On Windows the tests run with such a compiler, so there only the release's build is strict.
     """
-    strict = bool(os.environ.get("CI")) and (for_release or sys.platform != "win32")
-    return [f"cmake.define.CMAKE_COMPILE_WARNING_AS_ERROR={'ON' if strict else 'OFF'}"]
+    strict = bool(os.environ.get("CI")) and sys.platform != "win32"
+    return f"cmake.define.CMAKE_COMPILE_WARNING_AS_ERROR={'ON' if strict else 'OFF'}"
 
 
 def compiler_cache() -> dict[str, str]:
@@ -38,9 +41,9 @@ def build_wheel(
 ) -> Path:
     """Build the checkout in build/`name`, and return the wheel."""
     # An isolated build would get new header paths each time, and so compile everything again.
-    session.install("build", "cmake>=3.25", "ninja", *BUILD_REQUIREMENTS)
+    session.install(f"--constraint={PINS}", "build", "cmake", "ninja", *BUILD_REQUIREMENTS)
     output = empty_folder(BUILD / name / "dist")
-    settings = [f"build-dir={BUILD / name / 'cmake'}", *strict_settings(), *settings]
+    settings = [f"build-dir={BUILD / name / 'cmake'}", strict_setting(), *settings]
     session.run(
         *("python", "-m", "build", "--wheel", "--no-isolation", "--outdir", output),
         *(f"--config-setting={setting}" for setting in settings),

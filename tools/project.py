@@ -13,6 +13,7 @@ from packaging.specifiers import SpecifierSet
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 WHEELHOUSE = ROOT / "wheelhouse"
+PINS = ROOT / "tools" / "pinned-requirements.txt"
 # Compilers, Pythons and the container image: gigabytes, so shared by all checkouts.
 TOOLCHAINS = Path(
     os.environ.get("CUDRIVE_TOOLCHAINS") or platformdirs.user_cache_dir("cudrive-toolchains")
@@ -74,6 +75,15 @@ def only_file(folder: Path, pattern: str) -> Path:
 
 def option_parser(session: nox.Session) -> argparse.ArgumentParser:
     return argparse.ArgumentParser(prog=f"nox -s {session.name} --")
+
+
+def parse_with_pytest_arguments(
+    session: nox.Session, parser: argparse.ArgumentParser
+) -> tuple[argparse.Namespace, list[str]]:
+    """The session's own options, and what follows a second `--`, which is for pytest."""
+    parser.epilog = "Arguments after a second -- go to pytest, when it runs the suite."
+    end = [*session.posargs, "--"].index("--")
+    return parser.parse_intermixed_args(session.posargs[:end]), session.posargs[end + 1 :]
 
 
 def wheel_arguments(session: nox.Session) -> list[Path]:

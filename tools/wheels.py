@@ -123,10 +123,7 @@ def _run_cibuildwheel(
     test: bool = True,
     cached: bool = True,
 ) -> list[Path]:
-    env = {
-        "CIBW_BUILD": " ".join(options.identifiers),
-        "CIBW_CONFIG_SETTINGS": " ".join(local_build.strict_settings(for_release=True)),
-    }
+    env = {"CIBW_BUILD": " ".join(options.identifiers)}
     if not test:
         env["CIBW_TEST_SKIP"] = "*"
     if options.sdist:

@@ -16,6 +16,7 @@ from tools import conda_forge, local_build
 from tools.project import (
     BUILD,
     BUILD_REQUIREMENTS,
+    PINS,
     ROOT,
     TOOLCHAINS,
     empty_folder,
@@ -174,7 +175,7 @@ def numpy_headers(session: nox.Session) -> Path:
 
 def build_wheel(session: nox.Session, version: str, *, trace: bool = False) -> Path:
     """Cross-compile and repair the win_amd64 wheel for Python `version`."""
-    session.install("delvewheel", *BUILD_REQUIREMENTS)
+    session.install(f"--constraint={PINS}", *BUILD_REQUIREMENTS)
     cuda_headers = package_folder(session) / "nvidia" / "cuda_runtime" / "include"
     tag = "cp" + version.replace(".", "")
     defines = {
@@ -194,6 +195,11 @@ def build_wheel(session: nox.Session, version: str, *, trace: bool = False) -> P
     name = f"wine-{version}-trace" if trace else f"wine-{version}"
     env = {"SETUPTOOLS_EXT_SUFFIX": f".{tag}-win_amd64.pyd"}
     wheel = local_build.build_wheel(session, name, settings, env)
-    repaired = empty_folder(BUILD / name / "repaired")
-    session.run("delvewheel", "repair", "--wheel-dir", repaired, wheel, silent=True)
-    return repaired / wheel.name
+    return repair(session, wheel, BUILD / name / "repaired")
+
+
+def repair(session: nox.Session, wheel: Path, output: Path) -> Path:
+    """Do what cibuildwheel does to a Windows wheel after building it."""
+    session.install("delvewheel")
+    session.run("delvewheel", "repair", "--wheel-dir", empty_folder(output), wheel, silent=True)
+    return output / wheel.name

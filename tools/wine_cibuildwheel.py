@@ -6,6 +6,7 @@ programs, and they reach conda-forge's MinGW cross-compiler through wine_bridge.
 
 import json
 import os
+import shlex
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -46,7 +47,7 @@ def build(
     with wine.running(session):
         host = _prepare(session, pythons)
     shutil.unpack_archive(sdist, WORK / "source")
-    settings = f"{env['CIBW_CONFIG_SETTINGS']} build-dir=build/{{wheel_tag}}"
+    settings = shlex.join([*local_build.RELEASE_SETTINGS, "build-dir=build/{wheel_tag}"])
     env = {
         **env,
         **_install_bridge(session, cached=cached),
