@@ -3,26 +3,43 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 
 from cudrive.warnings import SimulatorWarning, warn
 
+# The last one is shown every fault and finding, whatever the program then does with it. There are
+# several only while one pytest runs inside another.
+witnesses: list[Callable[[Exception], None]] = []
 
-def _is_ignored_by_name() -> bool:
+
+def witness(event: Exception) -> None:
+    """Show the witness a fault or a finding that has just been raised or warned of."""
+    if witnesses:
+        witnesses[-1](event)
+
+
+def actions_by_name(finding: str) -> list[str]:
+    """What the filters that name SimulatorWarning itself do with a finding, strongest first."""
     # From Python 3.14, catch_warnings may keep its filters in a context variable, and it does so in
     # free-threaded builds. Only this private function reads them there.
     filters = getattr(warnings, "_get_filters", lambda: warnings.filters)()
-    return any(
-        action == "ignore" and category is SimulatorWarning and not message and not module
-        for action, message, category, module, _ in filters
-    )
+    return [
+        action
+        for action, message, category, _, _ in filters
+        if category is SimulatorWarning and (not message or message.match(finding))
+    ]
 
 
 def give(findings: list[str], are_errors: bool) -> None:
     """Warn of each finding. If one becomes an exception, it has the rest too, so none is lost."""
-    if are_errors and not _is_ignored_by_name():
-        raise SimulatorWarning("\n".join(findings))
     for position, finding in enumerate(findings):
+        warning = SimulatorWarning(finding)
         try:
-            warn(finding, SimulatorWarning)
+            if are_errors and "ignore" not in actions_by_name(finding):
+                raise warning
+            warn(warning, SimulatorWarning)
         except SimulatorWarning:
-            raise SimulatorWarning("\n".join(findings[position:])) from None
+            warning.args = ("\n".join(findings[position:]),)
+            raise
+        finally:
+            witness(warning)

@@ -39,7 +39,7 @@ class SimulatorWarning(CudriveWarning):
     """The simulator found a bug that a GPU may hide, such as a race or a missing wait."""
 
 
-def warn(message: str, category: type[Warning]) -> None:
+def warn(message: str | Warning, category: type[Warning]) -> None:
     """Give a warning that names the first line outside cudrive."""
     frame, depth = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("cudrive."):

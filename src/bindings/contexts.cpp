@@ -53,6 +53,11 @@ void register_driver(py::module_& module) {
       "The path of the driver library in use.");
   module.def("driver_is_loaded", [] { return driver::loaded_table.load() != nullptr; });
   module.def("faults_raised", &faults_raised);
+  module.def("raise_unreported_fault", [] {
+    if (const auto fault = unreported_fault()) throw Error("cuCtxSynchronize", *fault);
+  });
+  module.def("give_findings", &driver::simulator::give_findings);
+  module.def("recover_simulator", &driver::simulator::recover);
   module.def("is_simulator", &driver::is_simulator,
              "Whether the CPU simulator is, or will be, the driver. Loads nothing.");
   module.def(
@@ -98,6 +103,12 @@ void register_context_class(py::module_& module) {
       .def("push", &core::push_context)
       .def("leave", &core::leave_context)
       .def("detach", &core::detach_context)
+      .def("synchronize",
+           [](Context& self) {
+             const Context::Use use(self, "The context");
+             const core::Pushed pushed(self);
+             driver::call(cu::ctxSynchronize);
+           })
       .def("api_version",
            [](Context& self) {
              const Context::Use use(self, "The context");
@@ -119,6 +130,11 @@ void register_context_class(py::module_& module) {
   module.def("create_context", &core::create_context);
   module.def("retain_primary_context", &core::retain_primary_context);
   module.def("current_context", &core::current_context);
+  module.def("living_contexts", [] {
+    py::list contexts;
+    for (const auto& context : core::living_contexts()) contexts.append(context);
+    return contexts;
+  });
   module.def("pop_context", &core::pop_context);
   module.def("attach_context", [] {
     const Current context("cuCtxAttach");

@@ -13,6 +13,13 @@ namespace {
 // In the order of ErrorKind.
 constinit std::array<PyObject*, 5> error_classes{};
 
+// The pytest plugin must know of a fault even if the test swallows its exception.
+void show_to_witness(const py::object& fault) {
+  PyObject* findings = PyImport_GetModule(py::str("cudrive._findings").ptr());
+  if (!findings) return PyErr_Clear();
+  own(findings).attr("witness")(fault);
+}
+
 // Throws nothing, because a launch calls it on its way back into C.
 void raise_error(const Error& error) try {
   // Ctrl-C stops a simulated kernel with an error, but it is the interrupt that the user expects.
@@ -24,6 +31,7 @@ void raise_error(const Error& error) try {
   const py::object exception = py::handle(type)(message);
   if (error.call()) exception.attr("call") = error.call();
   if (error.status()) exception.attr("code") = static_cast<int>(*error.status());
+  if (error.status() && is_sticky(*error.status())) show_to_witness(exception);
   PyErr_SetObject(type, exception.ptr());
 } catch (py::error_already_set& failure) {
   failure.restore();

@@ -239,6 +239,14 @@ std::optional<CUresult> unreported_fault() {
   return remembered_fault.load();
 }
 
+void forget_faults() {
+  sticky_reports = 0;
+  remembered_fault = CUDA_SUCCESS;
+  DriverLog& log = process::leaked<DriverLog>();
+  const std::lock_guard lock(log.mutex);
+  log.of_fault.clear();
+}
+
 std::string status_name(CUresult status) {
   if (status == CUDA_SUCCESS) return "CUDA_SUCCESS";
   // The stub library answers every call with this status, cuGetErrorName too.

@@ -52,6 +52,8 @@ void suspect_of_trapping(const std::string& cause);
 void remember_fault(CUresult status);
 // That fault, unless an exception has reported one.
 std::optional<CUresult> unreported_fault();
+// For when the simulator has recovered: the next fault is reported as a first one.
+void forget_faults();
 
 // "CUDA_ERROR_INVALID_VALUE", and so on.
 std::string status_name(CUresult status);

@@ -65,6 +65,7 @@ std::string fill(Table& table, const std::string& place, std::optional<CUresult>
       platform::find_symbol(library, "cudriveSimulatorCaller"));
   table.take_findings = reinterpret_cast<decltype(table.take_findings)>(
       platform::find_symbol(library, "cudriveSimulatorFindings"));
+  table.recover = platform::find_symbol(library, "cudriveSimulatorRecover");
 
   // The version comes first: it explains a missing symbol better than the symbol's name does.
   if (const auto get_version = table[cu::driverGetVersion]) {

@@ -1,5 +1,6 @@
 #include "driver/simulator.hpp"
 
+#include "driver/error.hpp"
 #include "driver/process.hpp"
 
 namespace cudrive::driver::simulator {
@@ -27,6 +28,16 @@ Findings take_findings() {
 void give_findings() {
   if (!process::holds_interpreter()) return;
   if (const Findings found = take_findings(); !found.texts.empty()) warn_of_findings(found);
+}
+
+void recover() {
+  const Table* loaded = loaded_table.load();
+  if (!loaded || !loaded->recover || process::forked) return;
+  {
+    const process::Unlocked unlocked;  // Another thread's kernel may hold the simulator's lock.
+    loaded->recover();
+  }
+  forget_faults();
 }
 
 }  // namespace cudrive::driver::simulator

@@ -44,6 +44,9 @@ Findings take_findings();
 // Warns of them, if this thread may run Python. Throws whatever a warning becomes.
 void give_findings();
 
+// Clears the fault of every context, and lets each finding be given again. A GPU cannot do so.
+void recover();
+
 // The bindings fill this in.
 using Warner = void (*)(const Findings&);
 inline constinit Warner warn_of_findings = nullptr;

@@ -72,6 +72,7 @@ struct Table {
   // These are for its checks: see simulator.hpp.
   void (*name_caller)(const char* line) = nullptr;
   bool (*take_findings)(void (*take)(void*, const char*), void* taker) = nullptr;
+  void (*recover)() = nullptr;
 
   template <class Function>
   Function operator[](Entry<Function> entry) const {

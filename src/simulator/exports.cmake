@@ -16,8 +16,8 @@ block()
 using namespace cudrive::sim::driver;
 CUDRIVE_EXPORT int cudriveSimulator() { return 1; }
 ]])
-  set(names "EXPORTS\ncudriveSimulator\ncudriveSimulatorClearFault\n")
-  foreach(name Caller Findings Lend Reclaim)
+  set(names "EXPORTS\ncudriveSimulator\n")
+  foreach(name Caller Findings Lend Reclaim Recover)
     string(APPEND names "cudriveSimulator${name}\n")
   endforeach()
   foreach(row IN LISTS rows)

@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections import Counter
 
 import pytest
 from support import run_command
@@ -92,6 +93,147 @@ def test_a_fault_or_a_finding_fails_that_test_alone(run_pytest, style):
     assert "SimulatorWarning" in output
 
 
+HIDING = (
+    KERNELS
+    + """
+import concurrent.futures, contextlib, threading, unittest, warnings
+import pycuda.autoinit
+from cudrive.warnings import CudriveWarning, SimulatorWarning
+
+m = SourceModule(SOURCE)
+wait = cuda.Context.synchronize
+each_bug = pytest.mark.parametrize("bug", [race, overrun])
+
+def in_own_context(bug, end):
+    context = cuda.Device(0).make_context()
+    kept.append(context)
+    bug(SourceModule(SOURCE))
+    end(context)
+
+@pytest.fixture(autouse=True)
+def works_before():
+    work(m)
+
+@each_bug
+def test_bad_first(bug): bug(m)
+
+@each_bug
+def test_bad_again(bug): bug(m)
+
+def test_bad_recwarn(recwarn): race(m); wait()
+
+@pytest.mark.parametrize("base", [Warning, UserWarning, CudriveWarning])
+def test_bad_base_class(base):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", base)
+        race(m); wait()
+
+def test_bad_warns_of_anything():
+    with pytest.warns(UserWarning):
+        race(m); wait()
+
+def test_bad_recorded_after_an_expected_one(recwarn):
+    with pytest.warns(SimulatorWarning):
+        race(m); wait()
+    race(SourceModule(SOURCE)); wait()
+
+@each_bug
+def test_bad_broad_except(bug):
+    try:
+        bug(m); wait()
+    except KeyError: pass
+    except Exception: pass
+
+@each_bug
+def test_bad_broad_except_inside_a_named_one(bug):
+    try:
+        try: bug(m); wait()
+        except: pass
+    except (cuda.Error, SimulatorWarning): pass
+
+@each_bug
+def test_bad_suppressed(bug):
+    with contextlib.suppress(Exception):
+        bug(m); wait()
+
+@each_bug
+def test_bad_in_a_future(bug):
+    def job():
+        with pycuda.autoinit.context:
+            bug(m); wait()
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        pool.submit(job)
+
+@each_bug
+@pytest.mark.parametrize("end", [cuda.Context.detach, lambda _: cuda.Context.pop()])
+def test_bad_in_another_threads_context(bug, end):
+    thread = threading.Thread(target=in_own_context, args=(bug, end))
+    thread.start()
+    thread.join()
+
+def test_bad_beside_an_expected_fault():
+    in_own_context(overrun, lambda _: cuda.Context.pop())
+    overrun(m)
+    with pytest.raises(cuda.Error): wait()
+
+@each_bug
+def test_bad_then_skipped(bug): bug(m); pytest.skip()
+
+class Cases(unittest.TestCase):
+    def setUp(self):
+        self.context = cuda.Device(0).make_context()
+        self.m = SourceModule(SOURCE)
+    def tearDown(self): self.context.pop()
+    def test_bad_popped_overrun(self): overrun(self.m)
+    def test_bad_popped_race(self): race(self.m)
+    def test_good_popped(self): work(self.m)
+    def test_good_assert_raises(self):
+        overrun(self.m)
+        with self.assertRaises(cuda.LogicError): wait()
+    def test_good_assert_warns(self):
+        with self.assertWarns(SimulatorWarning): race(self.m); wait()
+
+@pytest.mark.parametrize("again", range(2))
+def test_good_warns(again):
+    with pytest.warns(SimulatorWarning, match="race"): race(m); wait()
+
+def test_good_filter(recwarn):
+    warnings.simplefilter("ignore", SimulatorWarning)
+    race(m); wait()
+
+@pytest.mark.parametrize("expectation", [pytest.raises(cuda.Error)])
+def test_good_raises(expectation):
+    with expectation: overrun(m); wait()
+
+def test_good_except():
+    try: overrun(m); wait()
+    except (KeyError, cuda.LogicError): pass
+
+def test_good_last(): pass
+"""
+)
+
+
+@pytest.mark.parametrize("options", [(), ("-W", "ignore"), ("-p", "no:warnings")], ids=" ".join)
+def test_only_naming_our_class_lets_a_bug_pass(run_pytest, options):
+    _, output = run_pytest(HIDING, "--cudrive-sim", *options)
+    results = re.findall(r"^test_user.py::\S*test_(good|bad)\S* ([A-Z]+)", output, re.MULTILINE)
+    assert Counter(results) == {("bad", "FAILED"): 27, ("good", "PASSED"): 9}, output
+
+
+def test_a_bug_in_a_fixtures_teardown_or_an_import_blames_no_other_test(run_pytest, tmp_path):
+    (tmp_path / "test_imported.py").write_text(suite("autoinit") + "\noverrun(module)")
+    source = suite("autoinit", second="work(m)").replace(
+        "def test_second",
+        "@pytest.fixture\ndef untidy(): yield; overrun(module)\n"
+        "def test_first(untidy): pass\ndef test_second",
+    )
+    outcomes, output = run_pytest(source, "--cudrive-sim", "--continue-on-collection-errors")
+    assert outcomes == {"first": "ERROR", "second": "PASSED"}, output
+    assert "ERROR collecting test_imported.py" in output
+    assert output.count("in kernel 'fill'") == 2, output
+
+
 @pytest.mark.gpu_only("the simulator goes on after a fault")
 @pytest.mark.parametrize("style", STYLES)
 def test_after_a_fault_on_a_gpu_no_other_test_fails(run_pytest, style):
@@ -147,7 +289,8 @@ def test_it_is_inert_where_cudrive_is_not_used(run_pytest):
 
         def test_second():
             loaded = {name for name in sys.modules if name.startswith(("cudrive", "numpy"))}
-            assert loaded == {"cudrive", "cudrive._pytest_plugin", "cudrive.warnings"}
+            plugin = {name for name in loaded if name.startswith("cudrive._pytest_plugin")}
+            assert loaded - plugin == {"cudrive", "cudrive._findings", "cudrive.warnings"}
 
         def test_importing_loads_no_driver():
             import cudrive.driver

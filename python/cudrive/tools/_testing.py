@@ -8,7 +8,7 @@ import gc
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from cudrive import _core, _end_of_test
+from cudrive import _core
 from cudrive.tools._default_device import make_default_context
 
 
@@ -21,11 +21,8 @@ def init_cuda_context_fixture() -> Iterator[None]:
     faults_at_start = _core.faults_raised()
     try:
         yield
-    except Exception as error:
-        _end_of_test.explain(error)
-        raise
-    else:
-        _end_of_test.check(faults_at_start)
+        if _core.faults_raised() <= faults_at_start and _core.current_context():
+            _core.synchronize()
     finally:
         gc.collect()
         context.detach()

@@ -136,6 +136,11 @@ CUcontext handle_of_context(std::uint64_t id) {
   return nullptr;
 }
 
+void clear_faults() {
+  const std::scoped_lock lock(contexts().mutex);
+  for (const auto& entry : contexts().live) entry.second->fault = CUDA_SUCCESS;
+}
+
 std::uintptr_t new_handle() {
   // Wider than 32 bits, as real handles are, so that code which truncates one fails here too.
   static constinit std::atomic<std::uintptr_t> last{std::uintptr_t{0x5100} << 32};

@@ -46,6 +46,8 @@ struct Context : std::enable_shared_from_this<Context> {
 Context& current_context();
 std::shared_ptr<Context> context_of(CUcontext handle);
 CUcontext handle_of_context(std::uint64_t id);
+// Makes every context usable again, with its modules and memory.
+void clear_faults();
 
 // Anything with a handle. It goes when its context does. Each kind names itself in `kKind`.
 struct Resource {

@@ -39,4 +39,9 @@ std::vector<std::string> take_findings() {
   return std::exchange(findings().waiting, {});
 }
 
+void forget_reported() {
+  const std::scoped_lock lock(findings().mutex);
+  findings().reported.clear();
+}
+
 }  // namespace cudrive::sim::checks

@@ -34,4 +34,7 @@ void report(std::string_view check, std::string one_place, std::string other_pla
 // Needs no driver lock.
 std::vector<std::string> take_findings();
 
+// Lets every pair of places be reported once more.
+void forget_reported();
+
 }  // namespace cudrive::sim::checks
