@@ -37,8 +37,16 @@ void write_line(const char* mark, const std::string& text) {
 }
 
 void configure() {
-  const std::string target = platform::environment("CUDRIVE_TRACE").value_or(detailed ? "1" : "0");
+  std::string target = platform::environment("CUDRIVE_TRACE").value_or("");
+  if (target.empty()) target = detailed ? "1" : "0";
   if (target == "0" || enabled()) return;
+  // A bare word, such as `off` or `true`, is far more likely a mistake than a file's name.
+  if (target != "1" && target.find_first_of("./\\") == target.npos) {
+    throw Error(ErrorKind::runtime,
+                concat("CUDRIVE_TRACE is \"", target,
+                       "\". Valid values are 0 (off), 1 (stderr) and the path of a file, which "
+                       "has a dot or a slash in it, such as trace.log."));
+  }
   const std::string device = platform::environment("CUDRIVE_TRACE_DEVICE").value_or("0");
   if (device != "0" && device != "1") {
     throw Error(ErrorKind::runtime, concat("CUDRIVE_TRACE_DEVICE is \"", device,

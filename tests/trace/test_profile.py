@@ -3,10 +3,13 @@
 import importlib.util
 import json
 import re
+import sys
+import textwrap
+from pathlib import Path
 
 import pytest
 from failures.programs import program, run
-from support import run_command
+from support import run_command, run_program
 
 WORKLOAD = """
     import cudrive.autoinit
@@ -166,6 +169,40 @@ def test_a_program_that_hangs_is_stopped(tmp_path):
     assert child.returncode == 1
     assert "The program was stopped" in child.stdout
     assert "ran no kernel" in child.stdout
+
+
+def test_a_timeout_stops_every_process_that_the_program_started(tmp_path):
+    # The first child ends at once, and leaves an orphan that has left the process group.
+    code = """
+        import subprocess, sys, time
+        if len(sys.argv) < 3:
+            subprocess.Popen([sys.executable, *sys.argv, "child"], start_new_session=True)
+        if len(sys.argv) != 2:
+            print("started", flush=True)
+            time.sleep(600)
+    """
+    # It returns only once every process that holds its stdout has ended.
+    child, _ = profile(tmp_path, textwrap.dedent(code), "--timeout", 5)
+    assert (child.returncode, child.stdout.count("started")) == (1, 2)
+
+
+def test_an_unwritable_timeline_is_refused_before_the_run(tmp_path):
+    (tmp_path / "out" / "timeline.json").mkdir(parents=True)
+    (tmp_path / "out" / "trace.log").write_text("earlier")
+    (tmp_path / "here.py").write_text("print('ran')")
+    child = run_command("-m", "cudrive", "profile", "--output", "out", "here.py", cwd=tmp_path)
+    assert (child.returncode, child.stdout) == (2, "")
+    assert f"cannot write to {Path('out', 'timeline.json')}: " in child.stderr
+    assert (tmp_path / "out" / "trace.log").read_text() == "earlier"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs /dev/full")
+def test_a_report_that_cannot_be_printed_is_an_error_of_one_line(tmp_path):
+    (tmp_path / "here.py").write_text("pass")
+    command = ("sh", "-c", '"$0" -m cudrive profile here.py >/dev/full', sys.executable)
+    child = run_program(*command, cwd=tmp_path)
+    assert child.returncode == 1
+    assert child.stderr == "cudrive profile: [Errno 28] No space left on device\n"
 
 
 @pytest.mark.parametrize(

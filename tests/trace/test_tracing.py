@@ -84,3 +84,10 @@ def test_a_log_that_cannot_be_written_is_an_error_that_names_it(tmp_path):
     assert child.returncode == 1
     assert "CUDRIVE_TRACE" in child.stderr
     assert str(log) in child.stderr
+
+
+@pytest.mark.parametrize("word", ["off", "True", "2"])
+def test_a_bare_word_is_not_taken_for_a_file(tmp_path, word):
+    child = run("cuda.init()", env={"CUDRIVE_TRACE": word}, cwd=tmp_path)
+    assert f'CUDRIVE_TRACE is "{word}". Valid values are 0 (off), 1 (stderr)' in child.stderr
+    assert not list(tmp_path.iterdir())

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import cudrive
 from cudrive._cli import _cache, _doctor, _profile, _run, _stand_in
@@ -20,8 +21,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.add_command(commands)
 
     arguments = parser.parse_args(argv)
-    # A path may hold letters that a redirected stdout cannot encode. Scripts get it untouched.
-    if arguments.command != "run" and isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    status: int = arguments.handler(arguments)
+    handler: Callable[[argparse.Namespace], int] = arguments.handler
+    if arguments.command == "run" or not isinstance(sys.stdout, io.TextIOWrapper):
+        return handler(arguments)
+
+    # A path may hold letters that a redirected stdout cannot encode.
+    sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = handler(arguments)
+        sys.stdout.flush()
+    except OSError as error:
+        print(f"cudrive {arguments.command}: {error}", file=sys.stderr)
+        # Python would try again at exit to write what stdout holds.
+        with contextlib.suppress(OSError):
+            sys.stdout.close()
+        return 1
     return status

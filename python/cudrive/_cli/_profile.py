@@ -43,15 +43,16 @@ def _handle(arguments: argparse.Namespace) -> int:
     command = [*["-m"] * arguments.is_module, "--", *program]
     try:
         recorded = recording.record(command, arguments.output, arguments.timeout)
+        timeline_file = timeline.write_timeline(recorded)
     except OSError as error:
-        arguments.refuse(f"cannot write to {arguments.output}: {error.strerror}")
+        arguments.refuse(f"cannot write to {error.filename or arguments.output}: {error.strerror}")
     print(
         "",
         *call_report.report_ending(recorded.trace, recorded.exit_code),
         *call_report.report_host_time(recorded.trace),
         *device_report.report_device_time(recorded),
         f"Log: {recorded.folder / 'trace.log'}",
-        f"Timeline, for Perfetto: {timeline.write_timeline(recorded)}",
+        f"Timeline, for Perfetto: {timeline_file}",
         sep="\n",
     )
     return recorded.status

@@ -9,10 +9,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from cudrive._trace.descendants import Descendants
 from cudrive._trace.device_work import Work, finished_work
 from cudrive._trace.log import Trace, read_trace
 from cudrive._trace.ranges import Range, read_ranges
 
+TIMELINE = "timeline.json"
 _NVTX_LIBRARY = "cudrive_nvtx.dll" if sys.platform == "win32" else "libcudrive_nvtx.so"
 
 
@@ -40,8 +42,10 @@ def record(program: Sequence[str], folder: Path, timeout: float | None) -> Recor
     """Run `cudrive run` with these arguments, and keep its logs in `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
     log, ranges = folder / "trace.log", folder / "ranges.log"
-    log.write_bytes(b"")
-    ranges.write_bytes(b"")
+    # A file that cannot be written is refused before the run, and before any earlier one is lost.
+    for mode in ("ab", "wb"):
+        for output in (log, ranges, folder / TIMELINE):
+            output.open(mode).close()
     variables = {
         "CUDRIVE_TRACE": str(log.resolve()),
         "CUDRIVE_TRACE_DEVICE": "1",
@@ -49,10 +53,12 @@ def record(program: Sequence[str], folder: Path, timeout: float | None) -> Recor
         "NVTX_INJECTION64_PATH": _nvtx_library(),
     }
     command = [sys.executable, "-m", "cudrive", "run", *program]
+    descendants = Descendants()
     try:
         child = subprocess.run(command, env=os.environ | variables, timeout=timeout, check=False)
         exit_code: int | None = child.returncode
     except (subprocess.TimeoutExpired, KeyboardInterrupt):
+        descendants.stop()
         exit_code = None
     trace = read_trace(log)
     return Recording(folder, exit_code, trace, list(finished_work(trace)), read_ranges(ranges))

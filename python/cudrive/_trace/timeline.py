@@ -11,7 +11,7 @@ from typing import Any
 from cudrive._trace.device_work import Work
 from cudrive._trace.log import Call
 from cudrive._trace.ranges import Range
-from cudrive._trace.recording import Recording
+from cudrive._trace.recording import TIMELINE, Recording
 
 Event = dict[str, Any]
 
@@ -113,7 +113,7 @@ class _Timeline:
 
 
 def write_timeline(recording: Recording) -> Path:
-    path = recording.folder / "timeline.json"
+    path = recording.folder / TIMELINE
     events = list(_Timeline(recording).events(recording))
     path.write_text(json.dumps({"traceEvents": events}), encoding="utf-8")
     return path
