@@ -9,6 +9,7 @@ import nox
 sys.path.insert(0, str(Path(__file__).parent))
 
 from tools import (
+    arm_wheel,
     back_end,
     conda_forge,
     cuda13_header,
@@ -18,6 +19,7 @@ from tools import (
     windows_wheels,
 )
 from tools import downstream as real_packages
+from tools import neighbours as large_libraries
 from tools import oracle as real_programs
 from tools import wheels as release_wheels
 from tools.installed import installed
@@ -161,6 +163,22 @@ def minimums(session: nox.Session) -> None:
 
 
 @nox.session(requires=["build"])
+def prereleases(session: nox.Session) -> None:
+    """Run the suite with NumPy's newest version, pre-releases included: -- [PYTEST ARGUMENTS]"""
+    session.install(requirement(shared_wheel(), "cu13", "curand-cu13"), *groups("test"))
+    session.install("--upgrade", "--pre", "--only-binary=:all:", "numpy")
+    session.run("python", "-c", "import numpy; print('NumPy', numpy.__version__)")
+    session.run("pytest", "--numprocesses=auto", *session.posargs)
+
+
+@nox.session(requires=["build"])
+def neighbours(session: nox.Session) -> None:
+    """On Linux, run the tests that need Triton, Numba, PyTorch, CuPy or moderngl."""
+    session.install(requirement(shared_wheel(), "cu13"), *groups("test", "examples", "neighbours"))
+    large_libraries.run_tests(session)
+
+
+@nox.session(requires=["build"])
 @nox.parametrize("package", [nox.param(each, id=each.name) for each in real_packages.PACKAGES])
 def downstream(session: nox.Session, package: real_packages.Package) -> None:
     """Install a PyCUDA package with pip, and check its results: -- [--own-tests [ARGUMENTS]]"""
@@ -213,7 +231,7 @@ def stand_in(session: nox.Session) -> None:
 
 @nox.session(reuse_venv=True)
 def matrix(session: nox.Session) -> None:
-    """Print each wheel's identifier and the GitHub runner that builds it, as JSON."""
+    """Print, as JSON, each wheel and the GitHub runner that builds it: -- [all] [IDENTIFIER...]"""
     release_wheels.print_matrix(session)
 
 
@@ -236,6 +254,12 @@ def msvc(session: nox.Session) -> None:
 
 
 @nox.session(reuse_venv=True)
+def aarch64(session: nox.Session) -> None:
+    """On x86_64 Linux, cross-build the aarch64 wheel, audit it, and test it under QEMU."""
+    arm_wheel.build_and_test(session)
+
+
+@nox.session(reuse_venv=True)
 def audit(session: nox.Session) -> None:
     """Check the tags, exports, libraries, contents and size of any wheel: -- WHEEL..."""
     paths = wheel_arguments(session)
@@ -245,7 +269,7 @@ def audit(session: nox.Session) -> None:
 
 @nox.session(venv_backend="none")
 def smoke(session: nox.Session) -> None:
-    """Install wheels and run the load tests, under Wine where needed: -- WHEEL..."""
+    """Install wheels and run the load tests, under Wine or QEMU where needed: -- WHEEL..."""
     for wheel in wheel_arguments(session):
         with installed(session, wheel) as target:
             target.smoke_test()

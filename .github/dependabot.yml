@@ -24,3 +24,13 @@ updates:
     groups:
       linters:
         patterns: ["*"]
+  # tools/pinned-requirements.txt. A pull request that changes it builds every wheel.
+  - package-ecosystem: pip
+    directory: /tools
+    schedule:
+      interval: monthly
+    cooldown:
+      default-days: 7
+    groups:
+      build-tools:
+        patterns: ["*"]

@@ -17,13 +17,14 @@ if(NOT CUDRIVE_CUDA_INCLUDE_DIR)
   find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
   execute_process(
     COMMAND "${Python_EXECUTABLE}" -X utf8 -c
-      "import importlib.metadata as m; print(next(f for f in m.files('nvidia-cuda-runtime-cu12') if f.name == 'cuda.h').locate().parent.as_posix())"
+      "import importlib.metadata as m; print(next(f for major in ('-cu12', '') for d in m.distributions(name='nvidia-cuda-runtime' + major) for f in d.files if f.name == 'cuda.h').locate().parent.as_posix())"
     OUTPUT_VARIABLE CUDRIVE_CUDA_INCLUDE_DIR OUTPUT_STRIP_TRAILING_WHITESPACE ENCODING UTF-8
     ERROR_QUIET)
 endif()
 if(NOT EXISTS "${CUDRIVE_CUDA_INCLUDE_DIR}/cuda.h")
   message(FATAL_ERROR "There is no cuda.h in \"${CUDRIVE_CUDA_INCLUDE_DIR}\". Install the Python "
-                      "package nvidia-cuda-runtime-cu12, or set CUDRIVE_CUDA_INCLUDE_DIR.")
+                      "package nvidia-cuda-runtime-cu12 (on Windows on ARM, nvidia-cuda-runtime), "
+                      "or set CUDRIVE_CUDA_INCLUDE_DIR.")
 endif()
 
 # The wheel's path changes with each Python and each isolated build. Copies at a fixed place let a

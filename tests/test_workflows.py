@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parent.parent
 RELEASE = ROOT / ".github" / "workflows" / "release.yml"
@@ -51,11 +52,35 @@ def test_each_session_of_a_release_is_rehearsed_or_has_a_reason():
     called = sessions_called_by(RELEASE)
     assert called - rehearsed(with_tests=False) == set(PLAN["NOT_RUN"])
     assert all(PLAN["NOT_RUN"].values())
-    assert rehearsed(with_tests=True) <= called
+    assert rehearsed(with_tests=True) - called == set(PLAN["EMULATED"])
 
 
-def test_the_weekly_run_soaks():
-    assert "soak" in sessions_called_by(RELEASE.with_name("weekly.yml"))
+def test_the_weekly_run_has_the_slow_sessions():
+    called = sessions_called_by(RELEASE.with_name("weekly.yml"))
+    assert called >= {"soak", "prereleases", "neighbours"}
+
+
+def test_each_change_builds_a_wheel_for_each_system_as_the_release_does():
+    tests, release = (
+        yaml.safe_load(RELEASE.with_name(name).read_text("utf-8"))["jobs"]
+        for name in ("tests.yml", "release.yml")
+    )
+    systems = {name.partition("-")[2] for name in tests["wheels"]["with"]["wheels"].split()}
+    assert systems == {"manylinux_x86_64", "manylinux_aarch64", "win_amd64"}
+    assert tests["wheels"]["uses"] == release["wheels"]["uses"]
+    assert "wheels" in tests["pass"]["needs"]
+
+
+def test_each_build_requirement_is_pinned_within_its_range():
+    project = pytest.importorskip("tomllib").loads((ROOT / "pyproject.toml").read_text("utf-8"))
+    lines = (ROOT / "tools" / "pinned-requirements.txt").read_text("utf-8").splitlines()
+    pins = [Requirement(line) for line in lines if line and not line.startswith("#")]
+    for needed in map(Requirement, project["build-system"]["requires"]):
+        versions = [
+            str(pin.specifier).removeprefix("==") for pin in pins if pin.name == needed.name
+        ]
+        assert versions, needed
+        assert all(version in needed.specifier for version in versions), needed
 
 
 @pytest.mark.parametrize(

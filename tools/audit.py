@@ -54,7 +54,7 @@ class Wheel:
         with zipfile.ZipFile(path) as archive:
             self.files = {name: archive.read(name) for name in archive.namelist()}
         tag = min(self.tags, key=str)
-        self.abi = tag.abi
+        self.abi, self.platform = tag.abi, tag.platform
         self.system = "win" if tag.platform.startswith("win") else "linux"
         path_of = LIBRARY_PATHS[self.system].format
         self.libraries = {path_of(name): exports for name, exports in LIBRARY_EXPORTS.items()}
@@ -73,7 +73,7 @@ class Wheel:
 
     def is_extension(self, name: str) -> bool:
         if self.system == "win":
-            return name == f"cudrive/_core.{self.abi}-win_amd64.pyd"
+            return name == f"cudrive/_core.{self.abi}-{self.platform}.pyd"
         return fnmatchcase(name, f"cudrive/_core.cpython-{self.abi[2:]}-*-linux-gnu.so")
 
 

@@ -1,5 +1,6 @@
 """Installs what PyPI does not have (compilers, other Pythons) from conda-forge, once."""
 
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -28,6 +29,16 @@ def environment(
     )
     receipt.write_text(wanted)
     return prefix
+
+
+def without_rpath(gcc: Path) -> Path:
+    """Stop the GCC in this environment from giving every binary an RPATH to its own folder."""
+    for specs in gcc.glob("lib/gcc/*/*/specs"):
+        text, count = re.subn(r"%\{!static:-rpath [^}]*\}", "", specs.read_text())
+        if count:
+            specs.unlink()  # It may be a hard link into micromamba's cache.
+            specs.write_text(text)
+    return gcc
 
 
 def python_package(version: str) -> str:

@@ -14,7 +14,7 @@ import nox
 from packaging.tags import sys_tags
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
-from tools import conda_forge, wine
+from tools import conda_forge, qemu, wine
 from tools.local_build import requirement
 from tools.project import EXTRAS, PYPROJECT, ROOT, TOOLCHAINS, groups, require_program
 from tools.wheels import python_version
@@ -31,6 +31,7 @@ class InstalledWheel:
     wheel: Path
     version: str
     under_wine: bool
+    under_qemu: bool
     python: Path
     # Holds a copy of the tests, so that nothing can be imported from the checkout.
     folder: Path
@@ -42,6 +43,11 @@ class InstalledWheel:
             self.session.run(self.python, *arguments, env=env, external=True)
 
     def install(self, *requirements: str) -> None:
+        if self.under_qemu:  # pip would be emulated too.
+            self.session.install("uv")
+            install = ("uv", "pip", "install", "--quiet", "--only-binary=:all:")
+            self.session.run(*install, "--python", self.python, "pip", *requirements)
+            return
         # Compiling every module ahead would take longer than the tests do.
         options = ("--quiet", "--no-compile", "--only-binary=:all:", "--disable-pip-version-check")
         self.run("-m", "pip", "install", *options, *requirements)
@@ -57,10 +63,10 @@ class InstalledWheel:
         with self.session.chdir(self.folder):
             self.run("-m", "pytest", "tests/frozen")
 
-    def run_suite(self, *arguments: str) -> None:
+    def run_suite(self, *arguments: str, env: dict[str, str] | None = None) -> None:
         curand = [f"curand-{extra}" for extra in CIBUILDWHEEL["test-extras"]]
         self.install(*(name for extra in curand for name in EXTRAS[extra]), *groups("test"))
-        self.run("-m", "pytest", "--numprocesses=auto", *arguments)
+        self.run("-m", "pytest", "--numprocesses=auto", *arguments, env=env)
 
     def check_controls(self) -> None:
         """Show that audit and smoke reject wrong builds of this wheel."""
@@ -103,7 +109,7 @@ def installed(session: nox.Session, wheel: Path) -> Iterator[InstalledWheel]:
 
 @contextlib.contextmanager
 def environment_for(session: nox.Session, wheel: Path) -> Iterator[InstalledWheel]:
-    """Make an empty environment that suits `wheel`. On Linux, a Windows wheel gets Wine."""
+    """Make an empty environment that suits `wheel`, under Wine or QEMU where Linux needs them."""
     try:
         tags = parse_wheel_filename(wheel.name)[3]
     except InvalidWheelFilename as error:
@@ -111,18 +117,23 @@ def environment_for(session: nox.Session, wheel: Path) -> Iterator[InstalledWhee
     tag = next(iter(tags))
     version = python_version(tag.abi)
     under_wine = tag.platform == "win_amd64" and sys.platform == "linux"
+    under_qemu = tag.platform.endswith("aarch64") and sysconfig.get_platform() == "linux-x86_64"
 
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cudrive-")))
         if under_wine:
             stack.enter_context(wine.running(session))
             python = wine.new_environment(session, version, folder / "venv")
+        elif under_qemu:
+            base = qemu.python(session, version)
+            session.run(base, "-m", "venv", "--without-pip", folder / "venv", external=True)
+            python = folder / "venv" / "bin" / "python"
         else:
             runs_here = not tags.isdisjoint(sys_tags())
             base = Path(sys.executable) if runs_here else _other_python(session, wheel, version)
             session.run(base, "-m", "venv", folder / "venv", external=True)
             python = folder / "venv" / Path(sysconfig.get_path("scripts")).name / "python"
-        yield InstalledWheel(session, wheel, version, under_wine, python, folder)
+        yield InstalledWheel(session, wheel, version, under_wine, under_qemu, python, folder)
 
 
 def _other_python(session: nox.Session, wheel: Path, version: str) -> Path:

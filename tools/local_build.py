@@ -8,13 +8,24 @@ from pathlib import Path
 
 import nox
 
-from tools.project import BUILD, BUILD_REQUIREMENTS, PINS, PYPROJECT, ROOT, empty_folder, only_file
+from tools.project import (
+    BUILD,
+    BUILD_REQUIREMENTS,
+    PINS,
+    PYPROJECT,
+    ROOT,
+    TOOLCHAINS,
+    empty_folder,
+    only_file,
+    package_folder,
+)
 
 # For checks of the build itself, where optimising would only take time.
 UNOPTIMISED = "cmake.define.CMAKE_CXX_FLAGS_RELEASE=-DNDEBUG"
 _RELEASE = PYPROJECT["tool"]["cibuildwheel"]
 RELEASE_SETTINGS = [f"{name}={value}" for name, value in _RELEASE["config-settings"].items()]
 RELEASE_VARIABLES: dict[str, str] = _RELEASE["environment"]
+RELEASE_FRONTEND: str = _RELEASE["build-frontend"]
 
 
 def strict_setting() -> str:
@@ -41,7 +52,7 @@ def build_wheel(
 ) -> Path:
     """Build the checkout in build/`name`, and return the wheel."""
     # An isolated build would get new header paths each time, and so compile everything again.
-    session.install(f"--constraint={PINS}", "build", "cmake", "ninja", *BUILD_REQUIREMENTS)
+    session.install(f"--constraint={PINS}", "build", *BUILD_REQUIREMENTS)
     output = empty_folder(BUILD / name / "dist")
     settings = [f"build-dir={BUILD / name / 'cmake'}", strict_setting(), *settings]
     session.run(
@@ -52,9 +63,52 @@ def build_wheel(
     return only_file(output, "*.whl")
 
 
+def cross_build_wheel(
+    session: nox.Session,
+    name: str,
+    *,
+    toolchain: str,
+    tags: str,
+    suffix: str,
+    defines: Mapping[str, Path],
+    settings: Sequence[str] = (),
+) -> Path:
+    """Build with the file `toolchain` of cmake/, for a Python whose extensions end in `suffix`."""
+    session.install(f"--constraint={PINS}", *BUILD_REQUIREMENTS)
+    cuda_headers = package_folder(session) / "nvidia" / "cuda_runtime" / "include"
+    settings = [
+        f"cmake.toolchain-file={ROOT / 'cmake' / toolchain}",
+        "cmake.python-hints=false",
+        f"wheel.tags={tags}",
+        f"cmake.define.CUDRIVE_CUDA_INCLUDE_DIR={cuda_headers}",
+        *(f"cmake.define.{variable}={value}" for variable, value in defines.items()),
+        *settings,
+    ]
+    return build_wheel(session, name, settings, {"SETUPTOOLS_EXT_SUFFIX": suffix})
+
+
+def numpy_headers(session: nox.Session, platform: str) -> Path:
+    """NumPy's headers as configured for a wheel's `platform`, which serve every Python."""
+    folder = TOOLCHAINS / f"numpy-{platform}"
+    headers = folder / "numpy" / "_core" / "include"
+    if not headers.exists():
+        session.install("pip")
+        session.run(
+            *("python", "-m", "pip", "install", "--no-compile", "--target", empty_folder(folder)),
+            *(f"--platform={platform}", "--python-version=3.12", "--only-binary=:all:"),
+            *(f"--constraint={PINS}", "numpy"),
+            silent=True,
+        )
+    return headers
+
+
 def build_sdist(session: nox.Session, output: Path) -> Path:
     session.install("build")
-    session.run("python", "-m", "build", "--sdist", "--outdir", empty_folder(output), silent=True)
+    session.run(
+        *("python", "-m", "build", "--sdist", f"--dependency-constraints-txt={PINS}"),
+        *("--outdir", empty_folder(output)),
+        silent=True,
+    )
     return only_file(output, "*.tar.gz")
 
 

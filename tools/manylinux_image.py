@@ -5,7 +5,6 @@ The container has no network: its packages are downloaded beforehand.
 """
 
 import hashlib
-import re
 import shlex
 import shutil
 import tarfile
@@ -14,7 +13,7 @@ from pathlib import Path
 
 import nox
 
-from tools import conda_forge
+from tools import conda_forge, local_build
 from tools.project import TOOLCHAINS, empty_folder, offline_requirements, require_program
 
 # conda-forge has no free-threaded 3.15.
@@ -32,7 +31,7 @@ COMPILER = ("gxx_linux-64=14", "sysroot_linux-64=2.28")
 COMPILER_PROGRAMS = ("ar", "c++", "cc", "g++", "gcc", "ld", "nm", "objdump", "ranlib", "strip")
 UTILITIES = (
     *("bash", "coreutils", "findutils", "grep", "sed", "tar", "which"),
-    *("auditwheel", "ccache", "cmake", "ninja", "patchelf", "python=3.12"),
+    *("auditwheel", "ccache", "patchelf", "python=3.12"),
 )
 
 CONTAINERS_CONF = """\
@@ -48,7 +47,7 @@ def prepare(session: nox.Session, pythons: Sequence[str], *, cached: bool) -> di
     """Set up the image for these Pythons, and return the variables that select it."""
     for name in ("podman", "runc"):
         require_program(session, name, "On Debian or Ubuntu: apt-get install podman runc")
-    _install_compiler(session)
+    conda_forge.without_rpath(_install(session, "gcc", COMPILER))
     _install(session, "base", UTILITIES)
     # cibuildwheel runs its own helpers with this one.
     _install(session, "python/cp39-cp39", [conda_forge.python_package("3.9")])
@@ -70,14 +69,6 @@ def prepare(session: nox.Session, pythons: Sequence[str], *, cached: bool) -> di
 def _install(session: nox.Session, name: str, packages: Sequence[str]) -> Path:
     options = [f"--relocate-prefix=/opt/{name}"]
     return conda_forge.environment(session, OPT / name, packages, options)
-
-
-def _install_compiler(session: nox.Session) -> None:
-    # conda-forge's GCC gives every binary an RPATH to its own folder.
-    for specs in _install(session, "gcc", COMPILER).glob("lib/gcc/*/*/specs"):
-        text = re.sub(r"%\{!static:-rpath [^}]*\}", "", specs.read_text())
-        specs.unlink()  # It may be a hard link into micromamba's cache.
-        specs.write_text(text)
 
 
 def _download_packages(session: nox.Session, python: Path) -> None:
@@ -132,20 +123,20 @@ def _cibuildwheel_settings(*, cached: bool) -> dict[str, str]:
         *(f"--volume={PACKAGES}:/packages:ro", "--env=PIP_FIND_LINKS=/packages"),
         "--env=PIP_NO_INDEX=1",
     ]
-    frontend = "build"
+    frontend = local_build.RELEASE_FRONTEND
     if cached:
         (HOME / "ccache").mkdir(exist_ok=True)
         arguments += [
             *(f"--volume={HOME / 'ccache'}:/ccache", "--env=CCACHE_DIR=/ccache"),
             *("--env=CCACHE_BASEDIR=/tmp", "--env=CMAKE_CXX_COMPILER_LAUNCHER=ccache"),
         ]
-        frontend += "; args: --env-dir=/tmp/build-env"
+        frontend += " --env-dir=/tmp/build-env"
     return {
         "CIBW_CONTAINER_ENGINE": (
             f"podman; disable_host_mount: true; create_args: {shlex.join(arguments)}"
         ),
         "CIBW_MANYLINUX_X86_64_IMAGE": IMAGE,
         "CIBW_BUILD_FRONTEND": frontend,
-        # The pinned versions are not among the downloaded packages.
+        # The versions that cibuildwheel pins are not among the downloaded packages.
         "CIBW_DEPENDENCY_VERSIONS": "latest",
     }

@@ -124,6 +124,6 @@ def _build_environment(session: nox.Session, version: str) -> Path:
         wine.run(
             *(session, python, "-m", "pip", "install", "--quiet", "--no-compile"),
             *("--only-binary=:all:", "--disable-pip-version-check", f"--constraint=Z:{PINS}"),
-            *("build", "cmake", "ninja", *BUILD_REQUIREMENTS),
+            *("build", *BUILD_REQUIREMENTS),
         )
     return python

@@ -20,7 +20,7 @@ TOOLCHAINS = Path(
 ).resolve()
 
 PYPROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
-BUILD_REQUIREMENTS: list[str] = PYPROJECT["build-system"]["requires"]
+BUILD_REQUIREMENTS: list[str] = [*PYPROJECT["build-system"]["requires"], "cmake", "ninja"]
 RUN_REQUIREMENTS: list[str] = PYPROJECT["project"]["dependencies"]
 EXTRAS: dict[str, list[str]] = PYPROJECT["project"]["optional-dependencies"]
 
@@ -39,7 +39,7 @@ def install_groups(session: nox.Session, *names: str) -> None:
                 f"it needs Python {needed}, and nox runs on {platform.python_version()}. "
                 "Install nox for a newer Python"
             )
-    session.install(*groups(*names))
+    session.install(f"--constraint={PINS}", *groups(*names))
 
 
 def offline_requirements(*build_tools: str) -> list[list[str]]:
@@ -48,7 +48,11 @@ def offline_requirements(*build_tools: str) -> list[list[str]]:
     extras = [package for extra in settings["test-extras"] for package in EXTRAS[extra]]
     for_tests = [*RUN_REQUIREMENTS, *extras, *groups(*settings["test-groups"])]
     oldest_numpy = ["--requirement", str(ROOT / "tests" / "smoke" / "oldest-numpy.txt")]
-    return [[*build_tools, *BUILD_REQUIREMENTS, *for_tests], oldest_numpy]
+    return [
+        ["--constraint", str(PINS), *BUILD_REQUIREMENTS],
+        [*build_tools, *for_tests],
+        oldest_numpy,
+    ]
 
 
 def require_program(session: nox.Session, name: str, remedy: str) -> str:

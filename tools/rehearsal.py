@@ -14,7 +14,7 @@ from pathlib import Path
 
 import nox
 
-from tools import local_index, manylinux_image, wine
+from tools import local_index, manylinux_image, qemu, wine
 from tools.installed import CIBUILDWHEEL, environment_for
 from tools.package_version import read_version
 from tools.project import (
@@ -50,6 +50,8 @@ def rehearse(session: nox.Session) -> None:
             session.error(problem)
     with _step(session, "tools"):
         wine.require(session)
+        if not options.dist:
+            qemu.require(session)
         install_groups(session, "rehearsal")
 
     linux = _identifiers("manylinux_x86_64", manylinux_image.PYTHONS if options.extent else ())

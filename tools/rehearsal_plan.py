@@ -12,6 +12,8 @@ TESTS_WORKFLOW = (
 NOT_RUN = dict.fromkeys(
     TESTS_WORKFLOW, "the tests workflow cannot run on one machine within the rehearsal's time"
 )
+# The sessions that stand in for a runner of another kind, and which no release calls.
+EMULATED = ("aarch64",)
 
 
 class Step(NamedTuple):
@@ -42,7 +44,11 @@ def building(linux: Sequence[str], windows: Sequence[str], *, with_tests: bool) 
         Step("Windows wheels", "wheels", ("--wine", *sdist, *windows)),
         Step("PyInstaller under Wine", "frozen", (windows_wheel,)),
     ]
-    from_source = [Step("lint", "lint"), Step("install from git", "installs", ("git",))]
+    from_source = [
+        Step("lint", "lint"),
+        Step("aarch64 wheel", "aarch64"),
+        Step("install from git", "installs", ("git",)),
+    ]
     stages = [[beginning], [on_linux, under_wine, from_source]]
     if with_tests:
         stages.append([[Step(session, session) for session in TESTS_WORKFLOW]])

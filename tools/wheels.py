@@ -26,6 +26,8 @@ RUNNERS = {
     "manylinux_aarch64": "ubuntu-24.04-arm",
     # Later images have Visual Studio 2026, which only the tests use.
     "win_amd64": "windows-2022",
+    # Only the weekly workflow builds for it.
+    "win_arm64": "windows-11-arm",
 }
 
 
@@ -50,8 +52,14 @@ def identifier(version: str, system: str) -> str:
 
 
 def print_matrix(session: nox.Session) -> None:
+    """Print the wheels that the session's arguments name, where `all` stands for the release's."""
     install_groups(session, "wheels")
-    names = [*identifiers(session, "linux"), *identifiers(session, "windows")]
+    release = [*identifiers(session, "linux"), *identifiers(session, "windows")]
+    known = [*release, *identifiers(session, "windows", "--archs=ARM64")]
+    wanted = session.posargs or ["all"]
+    names = [name for each in wanted for name in (release if each == "all" else [each])]
+    if unknown := [name for name in names if name not in known]:
+        session.error(f"There is no wheel {unknown[0]}. Choose from all, {', '.join(known)}")
     print(json.dumps([{"wheel": name, "runner": RUNNERS[name.split("-")[1]]} for name in names]))
 
 

@@ -15,12 +15,8 @@ import nox
 from tools import conda_forge, local_build
 from tools.project import (
     BUILD,
-    BUILD_REQUIREMENTS,
-    PINS,
-    ROOT,
     TOOLCHAINS,
     empty_folder,
-    package_folder,
     require_program,
 )
 
@@ -159,42 +155,28 @@ def python_library(session: nox.Session, version: str) -> Path:
 
 
 def numpy_headers(session: nox.Session) -> Path:
-    """NumPy's headers as configured for Windows, which serve every Python."""
-    folder = HOME / "numpy"
-    headers = folder / "numpy" / "_core" / "include"
-    if not headers.exists():
-        (numpy,) = (name for name in BUILD_REQUIREMENTS if name.startswith("numpy"))
-        session.install("pip")
-        session.run(
-            *("python", "-m", "pip", "install", "--no-compile", "--target", empty_folder(folder)),
-            *("--platform=win_amd64", "--python-version=3.12", "--only-binary=:all:", numpy),
-            silent=True,
-        )
-    return headers
+    return local_build.numpy_headers(session, "win_amd64")
 
 
 def build_wheel(session: nox.Session, version: str, *, trace: bool = False) -> Path:
     """Cross-compile and repair the win_amd64 wheel for Python `version`."""
-    session.install(f"--constraint={PINS}", *BUILD_REQUIREMENTS)
-    cuda_headers = package_folder(session) / "nvidia" / "cuda_runtime" / "include"
     tag = "cp" + version.replace(".", "")
     defines = {
         "CMAKE_CXX_COMPILER": compiler(session),
-        "CUDRIVE_CUDA_INCLUDE_DIR": cuda_headers,
         "Python_INCLUDE_DIR": python_home(session, version) / "include",
         "Python_LIBRARY": python_library(session, version),
         "Python_NumPy_INCLUDE_DIRS": numpy_headers(session),
     }
-    settings = [
-        f"cmake.toolchain-file={ROOT / 'cmake' / 'mingw.cmake'}",
-        "cmake.python-hints=false",
-        f"cudrive.trace={trace}",
-        f"wheel.tags={tag.removesuffix('t')}-{tag}-win_amd64",
-        *(f"cmake.define.{name}={value}" for name, value in defines.items()),
-    ]
     name = f"wine-{version}-trace" if trace else f"wine-{version}"
-    env = {"SETUPTOOLS_EXT_SUFFIX": f".{tag}-win_amd64.pyd"}
-    wheel = local_build.build_wheel(session, name, settings, env)
+    wheel = local_build.cross_build_wheel(
+        session,
+        name,
+        toolchain="mingw.cmake",
+        tags=f"{tag.removesuffix('t')}-{tag}-win_amd64",
+        suffix=f".{tag}-win_amd64.pyd",
+        defines=defines,
+        settings=[f"cudrive.trace={trace}"],
+    )
     return repair(session, wheel, BUILD / name / "repaired")
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import nox
 
 from tools import local_build, wine
-from tools.project import ROOT, empty_folder, groups, offline_requirements, only_file
+from tools.project import PINS, ROOT, empty_folder, groups, offline_requirements, only_file
 
 HOME = wine.HOME / "cibuildwheel"
 CACHE = HOME / "cache"
@@ -23,9 +23,9 @@ PACKAGES = HOME / "packages"
 WORK = HOME / "work"
 
 # pip is not among them: virtualenv would have to ask PyPI about any but the one that it embeds.
-BUILD_TOOLS = ("build[virtualenv]", "delvewheel", "cmake", "ninja")
+BUILD_TOOLS = ("build[virtualenv]", "delvewheel")
 BRIDGED_PROGRAMS = ("where", "g++", "ar", "ranlib", "strip")
-PINS = """
+PRINT_VERSIONS = """
 import json, tomllib
 from cibuildwheel.util import resources
 pythons = {each["identifier"]: each["version"] for each in resources.read_python_configs("windows")}
@@ -51,10 +51,10 @@ def build(
     env = {
         **env,
         **_install_bridge(session, cached=cached),
-        "CIBW_BUILD_FRONTEND": f"build; args: --env-dir=Z:{WORK / 'build-env'}",
+        "CIBW_BUILD_FRONTEND": f"{local_build.RELEASE_FRONTEND} --env-dir=Z:{WORK / 'build-env'}",
         "CIBW_CACHE_PATH": wine.windows_path(CACHE),
         "CIBW_CONFIG_SETTINGS": settings,
-        # The pinned versions are not among the downloaded packages.
+        # The versions that cibuildwheel pins are not among the downloaded packages.
         "CIBW_DEPENDENCY_VERSIONS": "latest",
         "CMAKE_GENERATOR": "Ninja",
         "CXX": "g++",
@@ -72,7 +72,7 @@ def build(
 def _prepare(session: nox.Session, pythons: Mapping[str, str]) -> Path:
     """Download all that the build needs, and return the Python that has cibuildwheel."""
     versions, virtualenv = json.loads(
-        str(session.run("python", "-c", PINS, silent=True, log=False))
+        str(session.run("python", "-c", PRINT_VERSIONS, silent=True, log=False))
     )
     host = wine.new_environment(session, "3.12", WORK / "host")
 
@@ -80,7 +80,7 @@ def _prepare(session: nox.Session, pythons: Mapping[str, str]) -> Path:
         options = ("--quiet", "--only-binary=:all:", "--disable-pip-version-check")
         wine.run(session, host, "-m", "pip", "--python", python, *arguments, *options)
 
-    pip("install", "--no-compile", *groups("wheels"))
+    pip("install", "--no-compile", f"--constraint=Z:{PINS}", *groups("wheels"))
     application = CACHE / f"virtualenv-{virtualenv}.pyz"  # A folder serves as well as an archive.
     if not (application / "__main__.py").exists():
         pip("install", "--target", empty_folder(application), f"virtualenv=={virtualenv}")

@@ -65,8 +65,13 @@ jobs:
           merge-multiple: true
           path: dist
       - uses: actions/attest@1e69f48acb82d1966a394da916b4c1698aa569d6 # v4.2.2
+        id: attest
+        # GitHub attests for a private repository only on its Enterprise plan.
+        continue-on-error: true
         with:
           subject-path: dist/*
+      - if: steps.attest.outcome == 'failure'
+        run: echo "::warning::GitHub did not attest the files, so they are published without that."
       - uses: pypa/gh-action-pypi-publish@dc37677b2e1c63e2034f94d8a5b11f265b73ba33 # v1.14.2
         with:
           # A second run finishes an upload that broke off.

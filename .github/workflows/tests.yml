@@ -3,7 +3,7 @@ name: Tests
 on:
   pull_request:
   push:
-    branches: [main]
+    branches: ["**"]
   workflow_call:
 
 permissions: {}
@@ -64,13 +64,24 @@ jobs:
           SESSIONS: ${{ matrix.sessions }}
         run: xargs nox -s <<< "$SESSIONS"
 
+  wheels:
+    name: One wheel for each system
+    # The release, which calls this workflow, builds all of them itself.
+    if: github.workflow == 'Tests'
+    uses: ./.github/workflows/wheels.yml
+    permissions:
+      contents: read
+    with:
+      wheels: cp313-manylinux_x86_64 cp313-manylinux_aarch64 cp313-win_amd64
+
   pass:
     name: All tests passed
     if: always()
-    needs: [lint, sessions]
+    needs: [lint, sessions, wheels]
     runs-on: ubuntu-24.04
     timeout-minutes: 2
     steps:
       - uses: re-actors/alls-green@05ac9388f0aebcb5727afa17fcccfecd6f8ec5fe # v1.2.2
         with:
+          allowed-skips: wheels
           jobs: ${{ toJSON(needs) }}

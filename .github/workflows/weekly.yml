@@ -16,6 +16,8 @@ jobs:
     uses: ./.github/workflows/wheels.yml
     permissions:
       contents: read
+    with:
+      wheels: all cp314-win_arm64
 
   sessions:
     name: ${{ matrix.sessions }}
@@ -30,6 +32,8 @@ jobs:
           - { sessions: soak }
           - { sessions: oracle }
           - { sessions: waits }
+          - { sessions: prereleases }
+          - { sessions: neighbours }
           - { sessions: downstream -- --own-tests }
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1

@@ -4,6 +4,11 @@ on:
   pull_request:
     paths: [.github/**, CMakeLists.txt, cmake/**, licenses/**, pyproject.toml, tests/frozen/**, tests/smoke/**, tools/**]
   workflow_call:
+    inputs:
+      wheels:
+        description: The identifiers of the wheels to build, where `all` stands for the release's.
+        type: string
+        default: all
   workflow_dispatch:
 
 permissions: {}
@@ -43,8 +48,10 @@ jobs:
           overwrite: true
       - name: List the wheels
         id: matrix
+        env:
+          WHEELS: ${{ inputs.wheels }}
         run: |
-          include=$(nox -s matrix)
+          include=$(xargs nox -s matrix -- <<< "$WHEELS")
           echo "include=$include" >> "$GITHUB_OUTPUT"
 
   wheel:
@@ -72,7 +79,7 @@ jobs:
         env:
           WHEEL: ${{ matrix.wheel }}
         run: nox -s wheels -- --sdist dist/*.tar.gz "$WHEEL"
-      - name: Build with Visual Studio 2022 and Ninja, smoke-test and audit
+      - name: Build with Visual Studio and Ninja, smoke-test and audit
         if: runner.os == 'Windows'
         shell: pwsh
         env:
@@ -81,8 +88,11 @@ jobs:
           # With Ninja, CMake would take the runner's MinGW.
           CXX: cl
         run: |
-          $studio = vswhere -latest -version '[17,18)' -property installationPath
-          & "$studio\Common7\Tools\Launch-VsDevShell.ps1" -Arch amd64 -HostArch amd64 -SkipAutomaticLocation
+          $processor = $env:WHEEL.Split('_')[-1]
+          # The release is built with Visual Studio 2022. ARM's runner may have a later one.
+          $versions = if ($processor -eq 'amd64') { '[17,18)' } else { '[17,)' }
+          $studio = vswhere -latest -version $versions -property installationPath
+          & "$studio\Common7\Tools\Launch-VsDevShell.ps1" -Arch $processor -HostArch amd64 -SkipAutomaticLocation
           nox -s wheels -- --sdist (Get-Item dist/*.tar.gz).FullName $env:WHEEL
       - name: Freeze a program with PyInstaller
         if: matrix.wheel == 'cp313-manylinux_x86_64' || matrix.wheel == 'cp313-win_amd64'
@@ -100,6 +110,7 @@ jobs:
 
   from-source:
     name: Reproducible, and installable from source
+    if: contains(inputs.wheels || 'all', 'all')
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     permissions:

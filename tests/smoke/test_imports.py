@@ -1,5 +1,6 @@
 """Import order never matters, and a bad NumPy is an ImportError."""
 
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -87,6 +88,8 @@ def test_a_bad_numpy_is_an_import_error(output, tmp_path, module, numpy_source):
 @pytest.mark.parametrize("neighbour", ["pyopencl", "google.protobuf.descriptor_pb2"])
 @pytest.mark.parametrize("first", ["cudrive", "neighbour"])
 def test_it_imports_beside_other_compiled_packages(child, neighbour, first):
+    if neighbour == "pyopencl" and sysconfig.get_platform() == "win-arm64":
+        pytest.skip("PyOpenCL has no wheel for Windows on ARM")
     order = ["cudrive.autoinit", neighbour]
     result = child(IMPORT_IN_ORDER + ROUND_TRIP, *(order if first == "cudrive" else order[::-1]))
     if result.returncode != 0:

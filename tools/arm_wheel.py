@@ -1,0 +1,38 @@
+"""Builds and proves the aarch64 wheel on x86_64 Linux."""
+
+import nox
+
+from tools import qemu
+from tools.installed import installed
+from tools.project import groups, option_parser, parse_with_pytest_arguments
+
+PYTHON = "3.12"
+# Emulation is slow, so only the tests run in which the processor can make a difference.
+TESTS = (
+    "tests/smoke",
+    "--deselect=tests/smoke/test_imports.py::test_a_module_imports_alone_before_and_after_numpy",
+    "tests/test_threads.py",
+    "tests/driver/test_launch.py",
+    "tests/driver/test_typed_launches.py",
+    "tests/simulator/test_kernel_faults.py",
+    "tests/simulator/test_kernel_features.py",
+    "tests/simulator/hopper/test_same_bits.py",
+    "tests/simulator/instructions/test_nans.py",
+    "tests/tools/test_c_types.py",
+)
+
+
+def build_and_test(session: nox.Session) -> None:
+    parser = option_parser(session)
+    parser.add_argument("--build-only", action="store_true", help="stop after the audit")
+    options, for_pytest = parse_with_pytest_arguments(session, parser)
+    qemu.require(session)
+    wheel = qemu.build_wheel(session, PYTHON)
+    session.install(*groups("audit"))
+    session.run("python", "-m", "tools.audit", wheel)
+    if not options.build_only:
+        with installed(session, wheel) as target:
+            # The emulated Python can start this machine's nvcc, which compiles for x86_64.
+            env = {"CUDRIVE_DRIVER": "sim", "CUDRIVE_COMPILER": "nvrtc"}
+            target.run_suite(*(for_pytest or TESTS), env=env)
+    session.log(f"Made {wheel}")

@@ -1,0 +1,21 @@
+"""Runs the tests that need libraries too large for the everyday sessions."""
+
+import re
+
+import nox
+
+from tools.project import ROOT
+
+MODULES = ("cupy", "moderngl", "numba.cuda", "torch", "triton")
+
+
+def run_tests(session: nox.Session) -> None:
+    # The tests skip a library that cannot be imported, and here that must be a failure.
+    session.run("python", "-c", f"import {', '.join(MODULES)}")
+    named = re.compile("|".join(f'"{re.escape(module)}"' for module in MODULES))
+    files = [
+        path.relative_to(ROOT)
+        for path in sorted(ROOT.glob("tests/**/test_*.py"))
+        if named.search(path.read_text("utf-8"))
+    ]
+    session.run("pytest", *files, *session.posargs, env={"CUDRIVE_SIM_GPU": "sm_90"})
