@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 
 from cudrive import _core
 from cudrive.warnings import CompilerWarning, warn
@@ -14,6 +15,7 @@ TRAILER_MARK = b"\0cudrive: PTX follows\0"
 _DEFAULT_CAPABILITY = 75
 _MAJOR_ATTRIBUTE, _MINOR_ATTRIBUTE = 75, 76
 _TARGET = re.compile(rb"(?m)^\.target (sm_(\d+)\w*)")
+_KERNEL = re.compile(rb"\n[.\w ]*\.entry ([\w$]+)")
 
 
 def capability() -> int:
@@ -35,6 +37,16 @@ def warn_of_architecture(name: str, consequence: str) -> None:
         f"{consequence}. Set CUDRIVE_SIM_GPU to simulate another card.",
         CompilerWarning,
     )
+
+
+def with_register_counts(ptx: bytes, counts: Mapping[str, int]) -> bytes:
+    """Note each kernel's count at the end of the line before it, so that no line moves."""
+
+    def annotate(kernel: re.Match[bytes]) -> bytes:
+        count = counts.get(kernel[1].decode())
+        return b" // cudrive: registers %d%s" % (count, kernel[0]) if count else kernel[0]
+
+    return _KERNEL.sub(annotate, ptx)
 
 
 def loadable(image: bytes) -> bytes:

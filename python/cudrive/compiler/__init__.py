@@ -2,6 +2,7 @@
 
 import os
 
+from ._build import build
 from ._cache import CacheInfo, cache_info, clear_cache
 from ._compile import compile, compile_plain, describe_compiler, preprocess_source
 from ._errors import CompileError, CompilerNotFoundError, UnsuitableCompilerError
@@ -33,6 +34,7 @@ __all__ = [
     "Image",
     "SourceModule",
     "UnsuitableCompilerError",
+    "build",
     "cache_info",
     "clear_cache",
     "compile",

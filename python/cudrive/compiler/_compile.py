@@ -31,7 +31,7 @@ from ._results import Record, Results, image_from, record_of
 from ._signatures import ask_for_signatures
 from ._simulated import for_simulator
 from ._source import MAIN_FILE, as_bytes, as_text, spell_path
-from ._target import Target, choose_target
+from ._target import Target, choose_target, fat_binary_targets
 
 if TYPE_CHECKING:
     from ._unit import Unit
@@ -60,8 +60,9 @@ def compile(
     """Compile CUDA C++ and return the code as bytes, without loading it.
 
     The arguments are those of :class:`SourceModule`. `target` is ``"cubin"``, ``"ptx"`` or
-    ``"fatbin"``, the last of which needs nvcc. A GPU newer than the compiler gets PTX, and so does
-    the simulator unless an architecture is named. With `arch`, no GPU or driver is needed.
+    ``"fatbin"``, which holds code for every architecture that is named, as :func:`build`'s does.
+    A GPU newer than the compiler gets PTX, and so does the simulator unless an architecture is
+    named. With `arch`, no GPU or driver is needed.
     """
     request = Request(nvcc, keep, no_extern_c, arch, code, cache_dir, folder_list(include_dirs))
     return request.compile(
@@ -131,14 +132,23 @@ class Request(NamedTuple):
         will_load: bool = True,
         name_expressions: Sequence[str] = (),
         ask: Ask | None = ask_for_signatures,
+        file: Path | None = None,
     ) -> Image:
-        """`ask` adds questions about the kernels, which are dropped if they do not compile."""
+        """`ask` adds questions about the kernels, which are dropped if they do not compile.
+
+        `file` is where the source was read from.
+        """
         source = as_text(source)
-        options = _effective_options(given, relocatable)
-        target = choose_target(self.arch, self.code, format, options, will_load=will_load)
+        options = _effective_options(given, relocatable, is_shipped=format == "fatbin")
+        if format == "fatbin":
+            parts = fat_binary_targets(self.arch, self.code, options)
+            target = parts[0]
+        else:
+            parts = []
+            target = choose_target(self.arch, self.code, format, options, will_load=will_load)
         keep_in = _new_kept_folder(source) if self.keep or options.keep else None
-        job = Job(options, target, keep_in, _expression_list(name_expressions), ask)
-        search = HeaderSearch(options, self.include_dirs)
+        job = Job(options, target, keep_in, _expression_list(name_expressions), ask, parts)
+        search = HeaderSearch(options, self.include_dirs, file)
         results = Results(
             False if keep_in or options.has("-optf") else self.cache_dir,
             source,
@@ -182,12 +192,13 @@ class Request(NamedTuple):
         return needed
 
     def _arguments(self, job: Job) -> dict[str, str]:
-        target = job.target
+        format = "fatbin" if job.parts else job.target.format
         return {
-            "target": target.name + (f" from compute_{target.virtual}" if target.virtual else ""),
-            "format": f"{target.format}, {target.as_asked}"
-            if driver.is_simulator()
-            else target.format,
+            "target": ", ".join(
+                target.name + (f" from compute_{target.virtual}" if target.virtual else "")
+                for target in job.parts or [job.target]
+            ),
+            "format": f"{format}, {job.target.as_asked}" if job.is_simulated else format,
             "options": str(job.options),
             "no_extern_c": str(bool(self.no_extern_c)),
             "compiler": os.fspath(self.nvcc) if _asks_for_nvcc(self.nvcc) else "any",
@@ -218,6 +229,26 @@ class Request(NamedTuple):
     def _compile_anew(
         self, source: str, job: Job, search: HeaderSearch
     ) -> tuple[Image, Sequence[str]]:
+        if job.parts:
+            from ._fat_binary import pack
+
+            outcome = pack(
+                job.parts, lambda part: self._outcome(source, job._replace(target=part), search)
+            )
+        else:
+            outcome = self._outcome(source, job, search)
+        assert outcome.code is not None
+        lowered = dict(outcome.lowered_names)
+        declarations = declarations_in(outcome.ptx, lowered)
+        image = make_image(outcome.code, outcome.compiler, declarations, outcome.log)
+        image.lowered_names = {
+            name: lowered[name] for name in job.name_expressions if name in lowered
+        }
+        image.doubts = list(outcome.doubts)
+        return image, outcome.files_read
+
+    def _outcome(self, source: str, job: Job, search: HeaderSearch) -> Outcome:
+        """Compile for one target, or raise the compiler's error."""
         from . import _diagnostics
 
         back_end = _choose_back_end(self.nvcc, job.options, job.target)
@@ -226,11 +257,11 @@ class Request(NamedTuple):
         is_lacking = outcome.code is None and _diagnostics.nvcc_might_succeed(outcome, unit)
         if isinstance(back_end, Nvrtc) and (is_lacking or (outcome.code and outcome.doubts)):
             outcome = self._second_opinion(source, search, job) or outcome
-        if driver.is_simulator() or outcome.code == outcome.ptx:
+        if job.is_simulated or job.parts or outcome.code == outcome.ptx:
             ptx = with_plain_file_names(outcome.ptx, unit.originals)
             code = ptx if outcome.code == outcome.ptx else outcome.code
             outcome = outcome._replace(code=code, ptx=ptx)
-        if driver.is_simulator():
+        if job.is_simulated:
             outcome = for_simulator(outcome, keep_machine_code=job.target.as_asked)
         if job.keep_in:
             _keep(outcome, job.keep_in)
@@ -238,26 +269,20 @@ class Request(NamedTuple):
         warnings_are_errors = job.options.has("-Werror", "all-warnings") and "warning" in log
         if outcome.code is None or warnings_are_errors:
             raise _diagnostics.explain(outcome, unit, source, job.options.given)
-        lowered = dict(outcome.lowered_names)
-        declarations = declarations_in(outcome.ptx, lowered)
-        image = make_image(outcome.code, outcome.compiler, declarations, log)
-        image.lowered_names = {
-            name: lowered[name] for name in job.name_expressions if name in lowered
-        }
-        image.doubts = list(outcome.doubts)
-        return image, outcome.files_read
+        return outcome._replace(log=log)
 
     def _unit(self, source: str, search: HeaderSearch, job: Job, back_end: Nvrtc | Nvcc) -> "Unit":
         from ._unit import Unit
 
+        # A debugger finds the kept source through its name.
+        file = search.source_file or (job.keep_in or Path()) / MAIN_FILE
         return Unit(
             source,
             search,
             job.options,
             extern_c=not self.no_extern_c,
             has_stand_ins=isinstance(back_end, Nvrtc),
-            # A debugger finds the kept source through this name.
-            name=spell_path(job.keep_in / MAIN_FILE) if job.keep_in else MAIN_FILE,
+            name=spell_path(file),
         )
 
     def _second_opinion(self, source: str, search: HeaderSearch, job: Job) -> Outcome | None:
@@ -284,7 +309,9 @@ def _may_fall_back() -> bool:
     return not _compiler_setting() and not os.environ.get("CUDRIVE_NVRTC")
 
 
-def _effective_options(given: Iterable[StrPath] | None, relocatable: bool) -> Options:
+def _effective_options(
+    given: Iterable[StrPath] | None, relocatable: bool, *, is_shipped: bool = False
+) -> Options:
     from cudrive import compiler  # Programs assign to DEFAULT_NVCC_FLAGS there.
 
     options = Options(compiler.DEFAULT_NVCC_FLAGS if given is None else given)
@@ -293,7 +320,7 @@ def _effective_options(given: Iterable[StrPath] | None, relocatable: bool) -> Op
     if driver.CUDA_DEBUGGING:
         options.set("-G")
         options.keep = True
-    if driver.is_simulator():
+    if driver.is_simulator() and not is_shipped:
         options.remove("-G")  # Its fault reports need lines, but no debugger attaches to it.
         options.set("-lineinfo")
     elif options.has("-G"):
@@ -312,7 +339,7 @@ def _choose_back_end(nvcc: StrPath, options: Options, target: Target) -> Nvrtc |
     setting = _compiler_setting()
     if _asks_for_nvcc(nvcc):
         return Nvcc(nvcc)
-    if needs := options.spelled(Use.NVCC) + (["a fatbin"] if target.format == "fatbin" else []):
+    if needs := options.spelled(Use.NVCC):
         reason = f"NVRTC cannot provide {', '.join(needs)}"
         if setting:
             raise CompileError(f"{reason}, and CUDRIVE_COMPILER=nvrtc rules nvcc out")

@@ -19,7 +19,10 @@ class UnsuitableCompilerError(CompileError):
     """The compilers that were found do not suit this driver or this GPU."""
 
 
-_COMPONENTS = {12: "nvrtc,cudart,cccl,nvcc,nvjitlink", 13: "nvrtc,cudart,cccl,crt,nvjitlink"}
+_COMPONENTS = {
+    12: "nvrtc,cudart,cccl,nvcc,nvjitlink,nvfatbin",
+    13: "nvrtc,cudart,cccl,crt,nvjitlink,nvfatbin",
+}
 
 
 def install_advice(major: int, *, curand: bool = False) -> str:

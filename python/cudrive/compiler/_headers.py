@@ -27,7 +27,13 @@ class Header(NamedTuple):
 
 
 class HeaderSearch:
-    def __init__(self, options: Options, include_dirs: Iterable[str | os.PathLike[str]]) -> None:
+    def __init__(
+        self,
+        options: Options,
+        include_dirs: Iterable[str | os.PathLike[str]],
+        source_file: Path | None = None,
+    ) -> None:
+        self.source_file = source_file
         folders = [
             *options.folders,
             *include_dirs,
@@ -61,7 +67,8 @@ class HeaderSearch:
         if includer == FROM_OPTIONS:
             folders.insert(0, Path())
         elif header.startswith('"'):
-            folders[:0] = [self._found[includer].path.parent] if includer in self._found else []
+            beside = self._found[includer].path if includer in self._found else self.source_file
+            folders[:0] = [beside.parent] if beside else []
             folders += [] if wanted in STAND_IN_FOR else [Path()]
         for folder in folders:
             path = folder / wanted

@@ -4,9 +4,10 @@ They are those of GCC 12 and glibc on Linux, and of Visual Studio 2022 on Window
 text sees them: CUDA's headers would take NVRTC for that compiler.
 """
 
-import os
 import sys
 from collections.abc import Container, Mapping
+
+from ._host import PROCESSOR
 
 
 def _table(text: str) -> dict[str, str]:
@@ -15,7 +16,7 @@ def _table(text: str) -> dict[str, str]:
 
 
 _WINDOWS = """
-    _WIN32 _WIN64 _M_X64=100 _M_AMD64=100 _MSC_VER=1940 _MSVC_LANG=__cplusplus
+    _WIN32 _WIN64 _MSC_VER=1940 _MSVC_LANG=__cplusplus
     _INTEGRAL_MAX_BITS=64 __int8=char __int16=short __int32=int __int64=long~long
     __forceinline=inline __stdcall=~
 """
@@ -48,13 +49,17 @@ _LINUX = """
     __DBL_MIN__=2.2250738585072014e-308 __DBL_EPSILON__=2.220446049250313e-16
     M_PIf=3.141592653589793238463f M_Ef=2.718281828459045235360f PATH_MAX=4096 BUFSIZ=8192
 """
-_PROCESSORS = {"x86_64": "__x86_64__ __x86_64 __amd64__ __amd64", "aarch64": "__aarch64__"}
+_WINDOWS_PROCESSORS = {"x86_64": "_M_X64=100 _M_AMD64=100", "aarch64": "_M_ARM64"}
+_LINUX_PROCESSORS = {
+    "x86_64": "__x86_64__ __x86_64 __amd64__ __amd64",
+    "aarch64": "__aarch64__ __AARCH64EL__ __ARM_64BIT_STATE __ARM_ARCH=8 __CHAR_UNSIGNED__",
+}
 
 _EVERYWHERE = "__NVCC__ CUDA_DOUBLE_MATH_FUNCTIONS "
 if sys.platform == "win32":
-    HOST_MACROS = _table(_EVERYWHERE + _WINDOWS)
+    HOST_MACROS = _table(_EVERYWHERE + _WINDOWS + _WINDOWS_PROCESSORS.get(PROCESSOR, ""))
 else:
-    HOST_MACROS = _table(_EVERYWHERE + _LINUX + _PROCESSORS.get(os.uname().machine, ""))
+    HOST_MACROS = _table(_EVERYWHERE + _LINUX + _LINUX_PROCESSORS.get(PROCESSOR, ""))
 
 
 def named_in(words: Container[str]) -> dict[str, str]:

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from . import _cache
 from ._errors import CompilerNotFoundError, UnsuitableCompilerError, install_advice
+from ._host import PROCESSOR
 from ._target import Target
 
 _WINDOWS = sys.platform == "win32"
@@ -22,12 +23,28 @@ _LIBRARY = re.compile(r"nvrtc64_(\d\d)\d_0\.dll" if _WINDOWS else r"libnvrtc\.so
 _BUILTINS = re.compile(
     r"nvrtc-builtins64_(\d\d)(\d+)\.dll" if _WINDOWS else r"libnvrtc-builtins\.so\.(\d\d)\.(\d+)"
 )
-_LIBRARY_FOLDERS = ("bin/x86_64", "bin/x64", "bin") if _WINDOWS else ("lib64", "lib")
-_STATIC_FOLDERS = ("lib/x64", "lib") if _WINDOWS else ("lib64", "lib")
-_CUDA_12_WHEELS = ("cuda_nvrtc", "cuda_runtime", "cuda_cccl", "cuda_nvcc", "curand", "nvjitlink")
+_MACHINE = "arm64" if PROCESSOR == "aarch64" else "x64"  # As folders are named on Windows.
+_LIBRARY_FOLDERS = (f"bin/{PROCESSOR}", f"bin/{_MACHINE}", "bin") if _WINDOWS else ("lib64", "lib")
+_STATIC_FOLDERS = (f"lib/{_MACHINE}", "lib") if _WINDOWS else ("lib64", "lib")
+_CUDA_12_WHEELS = (
+    "cuda_nvrtc",
+    "cuda_runtime",
+    "cuda_cccl",
+    "cuda_nvcc",
+    "curand",
+    "nvjitlink",
+    "nvfatbin",
+)
 # CCCL's places are those of cuda-pathfinder, whose own answer may belong to another CUDA version.
-_HEADER_FOLDERS = ("include", "include/targets/x64/cccl", "include/targets/x64", "include/cccl")
-_LINKING_PARTS = re.compile(r"libnvJitLink\.so\.\d+|nvJitLink_\d+_0\.dll|(lib)?cudadevrt\.(a|lib)")
+_HEADER_FOLDERS = (
+    "include",
+    f"include/targets/{_MACHINE}/cccl",
+    f"include/targets/{_MACHINE}",
+    "include/cccl",
+)
+_LINKING_PARTS = re.compile(
+    r"(lib)?(nvJitLink|nvfatbin)(\.so\.\d+|_\d+_0\.dll)|(lib)?cudadevrt\.(a|lib)"
+)
 _OLDEST_GPU = {12: 50, 13: 75}
 
 
@@ -92,8 +109,9 @@ def static_library_folders(version: tuple[int, int], program: Path) -> list[Path
     return [root / folder for root in roots_for(version, program) for folder in _STATIC_FOLDERS]
 
 
-def find_nvjitlink(version: tuple[int, int], program: Path) -> Path | None:
-    name = f"nvJitLink_{version[0]}0_0.dll" if _WINDOWS else f"libnvJitLink.so.{version[0]}"
+def find_library(stem: str, version: tuple[int, int], program: Path) -> Path | None:
+    """Find nvJitLink or nvfatbin, of the CUDA to which a compiler belongs."""
+    name = f"{stem}_{version[0]}0_0.dll" if _WINDOWS else f"lib{stem}.so.{version[0]}"
     roots = roots_for(version, program)
     paths = (root / folder / name for root in roots for folder in _LIBRARY_FOLDERS)
     return next(filter(Path.is_file, paths), None)
@@ -113,7 +131,7 @@ def toolkit_roots() -> list[Path]:
     named = [Path(os.environ[name]) for name in ("CUDA_HOME", "CUDA_PATH") if os.environ.get(name)]
     if sys.platform == "win32":
         return [Path(sys.prefix, "Library"), *named]
-    machine = "x86_64" if os.uname().machine == "x86_64" else "sbsa"
+    machine = "x86_64" if PROCESSOR == "x86_64" else "sbsa"
     return [Path(sys.prefix, "targets", f"{machine}-linux"), *named, Path("/usr/local/cuda")]
 
 

@@ -14,7 +14,7 @@ from ._cache import CacheDir
 from ._compile import Request, StrPath, describe_compiler, folder_list
 from ._errors import CompilerNotFoundError, device_runtime_advice, install_advice
 from ._image import CompilerInfo, Image, make_image
-from ._installations import find_nvjitlink, static_library_folders
+from ._installations import find_library, static_library_folders
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -234,7 +234,7 @@ class DynamicModule(CudaModule):
         if compiler and _is_newer_than_the_driver(compiler):
             from . import _nvjitlink
 
-            library = find_nvjitlink(compiler.release, Path(compiler.path).resolve())
+            library = find_library("nvJitLink", compiler.release, Path(compiler.path).resolve())
             if library and _nvjitlink.can_link(library, compiler.release):
                 cubin = _nvjitlink.link(library, compiler.target, self._parts)
                 self._load(make_image(cubin, compiler, declarations, ""))

@@ -14,6 +14,7 @@ from typing import Any
 
 from . import _cache
 from ._headers import Header, HeaderSearch
+from ._host import PROCESSOR
 from ._image import CompilerInfo, Image, make_image
 from ._source import OWN_HEADERS, as_bytes
 
@@ -30,7 +31,8 @@ class Results:
     ) -> None:
         self._cache_dir, self._facts = cache_dir, facts
         self._about = {"source": _digest(source), "cudrive": _own_digest(), **arguments}
-        self._about["platform"] = sys.platform
+        # The system and the processor decide macros, the size of `long` and the sign of `char`.
+        self._about |= {"platform": sys.platform, "processor": PROCESSOR}
         self._key: list[object] = [self._about]
         self._changed_header: str | None = None
 

@@ -1,37 +1,29 @@
 """Code for the simulator: the PTX of a real compilation, with the registers that it took."""
 
-import re
 import struct
 from collections.abc import Iterator
 
-from cudrive._simulated_card import PTX_MARK, TRAILER_MARK
+from cudrive._simulated_card import PTX_MARK, TRAILER_MARK, with_register_counts
 
 from ._image import Outcome
 
 _REGISTER_COUNT = b"\x04\x2f"  # The format and the name of that attribute, in a cubin.
 _SYMBOL_SIZE = 24
-_KERNEL = re.compile(rb"\n[.\w ]*\.entry ([\w$]+)")
 
 
 def for_simulator(outcome: Outcome, *, keep_machine_code: bool) -> Outcome:
     """Give the PTX in the machine code's place, or after it, where a real driver does not look."""
     if outcome.code is None:
         return outcome
-    ptx = _with_counts(outcome.ptx.rstrip(b"\0"), dict(_register_counts(outcome.code))) + PTX_MARK
+    ptx = with_register_counts(outcome.ptx.rstrip(b"\0"), register_counts(outcome.code)) + PTX_MARK
     if keep_machine_code and not outcome.compiler.target.startswith("compute"):
         return outcome._replace(code=outcome.code + TRAILER_MARK + ptx)
     compiler = outcome.compiler._replace(target=outcome.compiler.target.replace("sm", "compute"))
     return outcome._replace(code=ptx, ptx=ptx, compiler=compiler)
 
 
-def _with_counts(ptx: bytes, counts: dict[bytes, int]) -> bytes:
-    """Note each kernel's count at the end of the line before it, so that no line moves."""
-
-    def annotate(kernel: re.Match[bytes]) -> bytes:
-        count = counts.get(kernel[1])
-        return b" // cudrive: registers %d%s" % (count, kernel[0]) if count else kernel[0]
-
-    return _KERNEL.sub(annotate, ptx)
+def register_counts(cubin: bytes) -> dict[str, int]:
+    return {kernel.decode(): count for kernel, count in _register_counts(cubin)}
 
 
 def _register_counts(cubin: bytes) -> Iterator[tuple[bytes, int]]:

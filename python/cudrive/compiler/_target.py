@@ -70,6 +70,17 @@ def choose_target(
     return _best_of(targets, format)._replace(driver_version=_driver_version())
 
 
+def fat_binary_targets(arch: str | None, code: str | None, options: Options) -> list[Target]:
+    """List every target that is named, the oldest first, or else give the current device's."""
+    names: list[str | None] = [*arch.replace(",", " ").split()] if isinstance(arch, str) else [arch]
+    asked = {target for name in names for target in _asked_for(name, code, "cubin", options, False)}
+    # Machine code comes with its PTX.
+    asked -= {target._replace(format="ptx") for target in asked if target.format == "cubin"}
+    if asked:
+        return sorted(asked)
+    return [Target(_current_capability(), as_asked=False, driver_version=_driver_version())]
+
+
 def _asked_for(
     arch: str | None, code: str | None, format: str, options: Options, will_load: bool
 ) -> Iterator[Target]:

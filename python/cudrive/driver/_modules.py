@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cudrive import _core, _simulated_card
+from cudrive import _core, _fat_binary, _simulated_card
 from cudrive._declarations import Declared, declarations_in, read_declarations
 from cudrive._mangling import demangle
 from cudrive.driver import _images
@@ -24,10 +24,20 @@ _NOT_FOUND = 500
 _FILE_NOT_FOUND = 301
 
 
-def _as_image(buffer: HostBuffer) -> bytes:
+def _open(buffer: HostBuffer) -> tuple[bytes, bytes, str]:
+    """The image for the driver, the part of it that describes the code, and its declarations."""
     image = buffer.encode() if isinstance(buffer, str) else bytes(memoryview(buffer))
     _images.check_complete(image)
-    return _simulated_card.loadable(image)
+    if parts := _fat_binary.parts_of(image):
+        part = _fat_binary.part_for_current_device(parts)
+        if _core.is_simulator():
+            image = _simulated_card.with_register_counts(part.ptx, part.notes.registers)
+            image += _simulated_card.PTX_MARK
+        return image, part.ptx, part.notes.declarations
+    image = _simulated_card.loadable(image)
+    # What `cudrive.compiler.compile` returns carries its kernels' headers.
+    carried = getattr(buffer, "declarations", None)
+    return image, image, carried or ("" if _images.is_binary(image) else declarations_in(image))
 
 
 def _read(filename: str | os.PathLike[str], call: str) -> bytes:
@@ -37,12 +47,6 @@ def _read(filename: str | os.PathLike[str], call: str) -> bytes:
         error = _core.RuntimeError(f"{call} failed: {cause}")
         error.call, error.code = call, _FILE_NOT_FOUND
         raise error from None
-
-
-def _declarations_of(buffer: HostBuffer, image: bytes) -> str:
-    """What `cudrive.compiler.compile` returns carries its kernels' headers."""
-    carried = getattr(buffer, "declarations", None)
-    return carried or ("" if _images.is_binary(image) else declarations_in(image))
 
 
 def _cpp_name(entry: str) -> str:
@@ -153,17 +157,23 @@ def module_from_buffer(
 ) -> Module:
     """Load PTX, a cubin or a fatbin. `options` are pairs of a `jit_option` and its value.
 
-    PTX states the types of its kernels' parameters, and a cubin only their sizes. `declarations`
-    is PTX text with the ``.entry`` headers of a cubin's kernels, which supplies the types.
+    PTX and the fat binaries of `cudrive.compiler.build` state the types of their kernels'
+    parameters, and a cubin only their sizes. `declarations` is PTX text with the ``.entry``
+    headers of a cubin's kernels, which supplies the types.
     """
-    image = _as_image(buffer)
-    declarations = declarations or _declarations_of(buffer, image)
-    return Module(_core.Module(image, list(options or ()), message_handler), image, declarations)
+    image, readable, own_declarations = _open(buffer)
+    loaded = _core.Module(image, list(options or ()), message_handler)
+    return Module(loaded, readable, declarations or own_declarations)
 
 
 def module_from_file(filename: str | os.PathLike[str]) -> Module:
     """`module_from_buffer`, from a file."""
-    return module_from_buffer(_read(filename, "cuModuleLoad"))
+    image = _read(filename, "cuModuleLoad")
+    try:
+        return module_from_buffer(image)
+    except _core.Error as error:
+        error.args = (f"{error}\nThe file is {os.fspath(filename)}.",)
+        raise
 
 
 class Linker:
@@ -186,12 +196,12 @@ class Linker:
 
     def add_data(self, data: HostBuffer, input_type: int, name: str = "unknown") -> None:
         """Add an image of a `jit_input_type`. Messages call it `name`."""
-        image = _as_image(data)
+        image, _, declarations = _open(data)
         input_type = jit_input_type.checked(input_type)
         if _simulated_card.PTX_MARK in image and not _images.is_binary(image):
             input_type = jit_input_type.PTX
         self._inputs.append((input_type, image, name))
-        self._declarations.append(_declarations_of(data, image))
+        self._declarations.append(declarations)
 
     def add_file(self, filename: str | os.PathLike[str], input_type: int) -> None:
         """`add_data`, from a file."""

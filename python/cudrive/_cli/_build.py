@@ -1,0 +1,73 @@
+"""`cudrive build`: compile a file into a fat binary."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+import warnings
+
+
+def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    summary = "compile a .cu file into a fat binary, for machines that have no compiler"
+    parser = commands.add_parser(
+        "build",
+        help=summary,
+        description=summary,
+        epilog="Other options are nvcc's, such as -lineinfo or --std=c++20.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("source", help="the file of CUDA C++")
+    parser.add_argument(
+        "--arch",
+        action="append",
+        required=True,
+        metavar="LIST",
+        help="the architectures, as in sm_75,sm_90; compute_90 and the like give PTX alone",
+    )
+    parser.add_argument("-o", "--output", required=True, metavar="FILE", help="the file to write")
+    parser.add_argument(
+        "--name",
+        action="append",
+        default=[],
+        metavar="KERNEL",
+        help="an instance of a template to compile, as in 'scale<float>'; may be repeated",
+    )
+    for option, metavar, meaning in (
+        ("-D", "MACRO[=VALUE]", "define a macro"),
+        ("-I", "FOLDER", "search a folder for headers"),
+    ):
+        parser.add_argument(
+            option,
+            dest="options",
+            action="append",
+            default=[],
+            type=option.__add__,
+            metavar=metavar,
+            help=meaning,
+        )
+    parser.set_defaults(handler=_handle)
+
+
+def _handle(arguments: argparse.Namespace) -> int:
+    from cudrive.compiler import CompileError, build
+
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            image = build(
+                arguments.source,
+                arguments.output,
+                arch=",".join(arguments.arch),
+                options=arguments.options,
+                name_expressions=arguments.name,
+            )
+    except (CompileError, ValueError) as error:
+        print(f"cudrive build: {error}", file=sys.stderr)
+        return 1
+    for warning in caught:
+        print(f"cudrive build: {warning.message}", file=sys.stderr)
+    compiler = image.compiler
+    print(
+        f"Wrote {arguments.output}: {len(image)} bytes for {compiler.target}, "
+        f"by {compiler.name} {compiler.version}"
+    )
+    return 0
