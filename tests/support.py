@@ -1,5 +1,6 @@
 """Helpers for tests that need a process of their own."""
 
+import importlib
 import os
 import subprocess
 import sys
@@ -37,6 +38,14 @@ def output_of(code, *arguments, **options):
     child = run_python(code, *arguments, **options)
     assert child.returncode == 0, child.stdout + child.stderr
     return child.stdout.strip()
+
+
+def pycuda_module(name):
+    """cudrive's `pycuda.NAME`, even where PyCUDA is installed."""
+    import cudrive
+
+    cudrive.install_as_pycuda()
+    return importlib.import_module(f"pycuda.{name}")
 
 
 def is_allocated(address):

@@ -82,7 +82,7 @@ def check(session: nox.Session, package: Package) -> None:
     session.run("cudrive", "stand-in")
     wanted = (f"{package.name}=={package.version}", *package.needs)
     session.run("python", "-m", "pip", "install", "--quiet", *wanted)
-    env = {"CUDRIVE_ARRAY_RULES": "pycuda", **back_end.choose(session)}
+    env = back_end.choose(session)
     checks = TESTS / f"test_{package.name.replace('-', '_')}.py"
     session.run("pytest", checks, env={"CUDRIVE_SIM_CHECK": "error", **env})
     if options.own_tests and (regressions := _run_own_tests(session, package, selection, env)):

@@ -14,7 +14,7 @@ def compare(session: nox.Session) -> None:
     results = empty_folder(BUILD / "oracle")
     environments = {
         "pycuda": real_pycuda.environment(session, on_simulator=True),
-        "cudrive": {"CUDRIVE_DRIVER": "sim", "CUDRIVE_ARRAY_RULES": "pycuda"},
+        "cudrive": {"CUDRIVE_DRIVER": "sim"},
     }
     for name, env in environments.items():
         # PyCUDA leaves a folder behind for each kernel that fails to compile.

@@ -99,7 +99,7 @@ class _ScanKernel:
             out = as_output(output_ary, stream, "output_ary")
         elif output_ary == "new":
             layout = dense_layout(line.shape, self.dtype)
-            out = new_result(layout, allocator or source.allocator, stream)
+            out = new_result(layout, allocator or source.allocator, stream, source._plain)
         else:
             raise ValueError(f"output_ary must be a GPUArray, 'new' or None, not {output_ary!r}")
         if out.size != source.size:

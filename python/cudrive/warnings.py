@@ -12,7 +12,6 @@ import warnings
 
 __all__ = [
     "ArgumentWarning",
-    "ArrayRulesWarning",
     "CompilerWarning",
     "CudriveWarning",
     "SimulatorWarning",
@@ -29,10 +28,6 @@ class CompilerWarning(CudriveWarning):
 
 class ArgumentWarning(CudriveWarning):
     """An argument does not look like what the kernel declares."""
-
-
-class ArrayRulesWarning(CudriveWarning):
-    """An array operation gave NumPy's result, and PyCUDA would have given another."""
 
 
 class SimulatorWarning(CudriveWarning):

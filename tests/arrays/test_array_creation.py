@@ -170,7 +170,7 @@ def test_a_subclass_with_its_own_constructor_and_attributes():
 
     host = sample(seeded(), 5, "f4")
     array = Labelled("mine", 5, "f4")
-    gpuarray._memcpy_discontig(array, host)
+    array.set(host)
     assert array.nbytes == 36
     assert (array + array).label == "mine"
     assert_same(array + array, 2 * host)

@@ -2,7 +2,6 @@
 
 import types
 import warnings
-from collections.abc import Iterable
 
 import numpy as np
 import pytest
@@ -123,12 +122,10 @@ def test_what_pycuda_runs_is_warned_of_and_runs(monkeypatch):
         fill(infinite, 1e300)
         assert infinite.item() == np.inf
         assert InclusiveScanKernel("i4", "a + b")(ones[:1], "new").item() == 0x3F800000
-        assert gpuarray.dot(ones[:3], ones).item() == 3
 
     with pytest.warns(ArgumentWarning) as caught:
         run()
     texts = ["array of float32", "has 7 elements", "does not fit `float v`", "scan is for int32"]
-    texts.append("leaves out the rest of b")
     assert all(text in str(each.message) for text, each in zip(texts, caught, strict=True))
     assert {each.filename for each in caught} == {__file__}
     monkeypatch.setenv("CUDRIVE_CHECK_ARGS", "0")
@@ -150,12 +147,3 @@ def test_a_scan_takes_the_other_sign_in_silence():
     array = to_gpu(HOST).view("u4")
     assert InclusiveScanKernel("i4", "a + b")(array) is array
     assert_same(array, HOST.cumsum(dtype="u4"))
-
-
-def test_what_packages_take_from_pycudas_gpuarray():
-    array = to_gpu(HOST)
-    assert not isinstance(array, Iterable)
-    assert [each.item() for each in array] == HOST.tolist()
-    assert gpuarray._get_common_dtype(array, gpuarray.empty(1, "f4")) == np.float64
-    assert gpuarray._get_common_dtype(array, 2) == np.int32
-    assert gpuarray.drv is driver

@@ -1,15 +1,19 @@
-"""PyCUDA's table of rules, and the warnings of a program that chose no table.
+"""PyCUDA's table of rules.
 
 The expected values are those of PyCUDA 2026.1. `nox -s oracle` compares many more with it.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 import pytest
-from support import output_of, run_python
+from support import pycuda_module
 
-from cudrive import cumath, gpuarray
+from cudrive import cumath, driver
 from cudrive.elementwise import ElementwiseKernel
-from cudrive.gpuarray import to_gpu
+
+gpuarray = pycuda_module("gpuarray")
+to_gpu = gpuarray.to_gpu
 
 HOST = np.arange(6, dtype="f4").reshape(2, 3)
 SHUFFLED = [[0, 3, 1], [4, 2, 5]]
@@ -18,8 +22,7 @@ COPY = ElementwiseKernel("float *z, const float *x", "z[i] = x[i]")
 
 @pytest.fixture
 def names(context):
-    former = gpuarray.set_array_rules("pycuda")
-    yield {
+    return {
         "np": np,
         "ga": gpuarray,
         "cumath": cumath,
@@ -31,7 +34,6 @@ def names(context):
         "c": to_gpu(HOST),
         "f": to_gpu(np.asfortranarray(HOST)),
     }
-    gpuarray.set_array_rules(former)
 
 
 @pytest.mark.parametrize(
@@ -58,6 +60,7 @@ def names(context):
         ("ga.to_gpu(f.get(np.zeros(6, 'f4')))", "f4", SHUFFLED),
         ("COPY(c, f) or c", "f4", SHUFFLED),
         ("ga.dot(c, f)", "f4", 50),
+        ("ga.dot(c[0], c)", "f4", 5),
         ("ga.subset_sum(ga.arange(2), f)", "f4", 3),
         ("c[:, 1:] + f[:, 1:]", "f4", [[2, 4], [8, 10]]),  # PyCUDA refuses arrays with gaps.
     ],
@@ -77,66 +80,17 @@ def test_pycudas_descriptions(names):
         "strides": (12, 4),
         "typestr": "<f4",
         "data": (c.ptr, False),
-        "stream": None,
+        "stream": 1,
     }
     assert (a > -a).dtype == np.float32
-    assert gpuarray.set_array_rules("numpy") == "pycuda"
-    assert (a > -a).dtype == bool
 
 
-PROGRAM = """
-import sys, warnings, numpy as np
-import {package}.autoinit
-from {package} import gpuarray as ga
-warnings.simplefilter("always")
-warnings.showwarning = lambda text, kind, file, line, *_: print(kind.__name__, line, text)
-a, i = ga.to_gpu(np.float32([-2, 1, 3])), ga.to_gpu(np.int32([1, 2, 2**31 - 1]))
-nan, truth = ga.to_gpu(np.float32([1, np.nan])), ga.to_gpu(np.ones(3, bool))
-c, f = (ga.to_gpu(np.ones((2, 3), "f4", order)) for order in "CF")
-for _ in range({rounds}):
-    (a > 0) + (a > 2)  # differs
-    1 - (a > 0)[1:]  # differs
-    i / i  # differs
-    total = ga.sum(i)  # differs
-    total.get(), a * (a > 0), truth + truth, a / a, ga.sum(i[:2]).get(), ga.max(a).get()
-    float(ga.max(nan))  # differs
-    ga.maximum(nan, nan[::-1]).get()  # differs
-    f.ravel()  # differs
-    f.reshape(3, 2)  # differs
-    f.set(c.get())  # differs
-    c + f  # differs
-    f + f, f.ravel("F"), f.T.reshape(6), f.set(f.get()), c.ravel(), f.copy(), c[0] + c
-print((a > 0).dtype)
-""".lstrip()
-
-
-def test_a_pycuda_program_is_warned_once_for_each_line_that_differs():
-    setup = "import cudrive; cudrive.install_as_pycuda(); "
-    script = setup + PROGRAM.format(package="pycuda", rounds=2)
-    *warned, dtype = output_of(script, env={"CUDRIVE_ARRAY_RULES": ""}).splitlines()
-    lines = [n for n, line in enumerate(script.splitlines(), 1) if line.endswith("# differs")]
-    assert [line.split()[:2] for line in warned] == [["ArrayRulesWarning", str(n)] for n in lines]
-    assert all("CUDRIVE_ARRAY_RULES=pycuda" in line for line in warned)
-    assert dtype == "bool"
-
-
-@pytest.mark.parametrize(
-    ("package", "switch", "order"),
-    [("pycuda", "numpy", "0 1 2 3"), ("pycuda", "pycuda", "0 2 1 3"), ("cudrive", "", "0 1 2 3")],
-)
-def test_other_programs_are_not_warned(package, switch, order):
-    script = f"""
-        import warnings, numpy as np, cudrive
-        cudrive.install_as_pycuda()
-        import {package}.autoinit, {package}.gpuarray as ga
-        warnings.simplefilter("error")
-        print(*ga.to_gpu(np.array([[0, 1], [2, 3]], "i4", order="F")).ravel().get())
-    """
-    assert output_of(script, env={"CUDRIVE_ARRAY_RULES": switch}).strip() == order
-
-
-def test_a_meaningless_choice_lists_the_valid_ones():
-    result = run_python("import cudrive.gpuarray", env={"CUDRIVE_ARRAY_RULES": "1"})
-    assert "CUDRIVE_ARRAY_RULES must be 'numpy' or 'pycuda', not '1'" in result.stderr
-    with pytest.raises(ValueError, match="'numpy' or 'pycuda', not 'cupy'"):
-        gpuarray.set_array_rules("cupy")
+def test_what_packages_take_from_pycudas_gpuarray(names):
+    array = names["i"]
+    assert not isinstance(array, Iterable)
+    assert [each.item() for each in array] == [-7, 1, 2**30]
+    assert gpuarray._get_common_dtype(array, gpuarray.empty(1, "f4")) == np.float64
+    assert gpuarray._get_common_dtype(array, 2) == np.int32
+    assert gpuarray.drv is driver
+    gpuarray._memcpy_discontig(array[::2], np.int32([4, 5]))
+    assert array.get().tolist() == [4, 1, 5]

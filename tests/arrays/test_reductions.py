@@ -145,11 +145,20 @@ def test_long_and_short_axes(shape, axis):
     assert_same(gpuarray.to_gpu(x).sum(axis=axis), x.sum(axis=axis))
 
 
-def test_dot_pairs_elements_in_c_order_whatever_the_layouts():
+@pytest.mark.parametrize(
+    "shapes",
+    [((6, 5), (5, 3)), ((6, 5), (5,)), ((5,), (2, 5, 3)), ((2, 3, 5), (5, 2)), ((), (2, 3))],
+)
+def test_dot_is_numpys_product(shapes):
+    x, y = (np.array(whole_numbers(shape, "f4", n), order="F") for n, shape in enumerate(shapes))
+    a, b = gpuarray.to_gpu(x), gpuarray.to_gpu(y)
+    assert_same(gpuarray.dot(a, b), np.dot(x, y))
+    assert_same(gpuarray.dot(a, b, np.float64, allocator=cuda.mem_alloc), np.dot(x, y.astype("f8")))
+
+
+def test_dot_along_an_axis_pairs_elements_whatever_the_layouts():
     x, y = whole_numbers((6, 10), "f4", 1), np.asfortranarray(whole_numbers((6, 10), "f4", 2))
     a, b = gpuarray.to_gpu(x), gpuarray.to_gpu(y)
-    assert_same(gpuarray.dot(b, a), np.vdot(x, y))
-    assert_same(gpuarray.dot(b, a.ravel()), np.vdot(x, y))
     assert_same(gpuarray.dot(a, b, axis=1), (x * y).sum(axis=1))
 
 
@@ -201,8 +210,10 @@ def test_bad_arguments():
         gpuarray.sum(gpuarray.empty(3, gpuarray.vec.float2))
     with pytest.raises(TypeError, match="cannot compute with"):
         gpuarray.sum(a, dtype="U3")
-    with pytest.raises(ValueError, match=r"shapes \(2, 3\) and \(3,\)"):
-        gpuarray.dot(a, a[0])
+    with pytest.raises(ValueError, match=r"shapes \(2, 3\) and \(2, 3\): 3 is not 2"):
+        gpuarray.dot(a, a)
+    with pytest.raises(ValueError, match=r"shapes \(2,\) and \(3,\)"):
+        gpuarray.dot(a[0, :2], a[0])
     with pytest.raises(ValueError, match="shapes"):
         gpuarray.dot(a, a.T, axis=0)
     with pytest.raises(TypeError, match="must be integers"):

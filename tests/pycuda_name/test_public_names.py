@@ -95,10 +95,12 @@ def problems(owner, module, entry):
         yield from call_problems(member, parameters.split(",") if parameters else [])
 
 
+@pytest.mark.parametrize("package", ["cudrive", "pycuda"])
 @pytest.mark.parametrize("path", [path for path in NAMES if path not in CONTEXT_MODULES])
-def test_names_bases_and_parameters(path, context):
+def test_names_bases_and_parameters(package, path, context):
+    cudrive.install_as_pycuda()
     module_name, *attributes = path.split(".")
-    module = importlib.import_module(f"cudrive.{module_name}")
+    module = importlib.import_module(f"{package}.{module_name}")
     owner = functools.reduce(getattr, attributes, module)
     if path in INSTANCES:
         owner = INSTANCES[path](owner)
@@ -130,7 +132,7 @@ def test_a_bindings_signature_is_seen():
     assert list(python_signature(driver.memcpy_htod_async).parameters) == ["dest", "src", "stream"]
 
 
-def test_every_module_is_the_same_object_under_both_names():
+def test_a_module_that_makes_no_arrays_is_the_same_object_under_both_names():
     modules = [path for path in NAMES if "." not in path]
     output = output_of(
         """
@@ -147,5 +149,9 @@ def test_every_module_is_the_same_object_under_both_names():
         """,
         *modules,
     )
+    own = ("curandom", "gpuarray")
     version = f"{cudrive.VERSION} {cudrive.VERSION_TEXT} {cudrive.VERSION_STATUS!r}"
-    assert output.splitlines() == [*modules, version]
+    assert output.splitlines() == [
+        *("differs" if name in own else name for name in modules),
+        version,
+    ]

@@ -24,6 +24,7 @@ class Elements(NamedTuple):
 
     node: Node
     layout: Layout
+    cls: type[Array]
 
 
 class Total(NamedTuple):
@@ -31,6 +32,7 @@ class Total(NamedTuple):
 
     request: Request
     terms: Sequence[Node]
+    cls: type[Array]
 
 
 class _HostStep(NamedTuple):
@@ -133,13 +135,14 @@ class _Map:
     """The kernel for all results of one shape."""
 
     def __init__(self, name: str, results: Sequence[Elements], trace: Trace) -> None:
-        self._layouts = [result.layout for result in results]
-        self._plan = MapPlan(name, [result.node for result in results], self._layouts)
+        self._outputs = [(result.layout, result.cls) for result in results]
+        layouts = [result.layout for result in results]
+        self._plan = MapPlan(name, [result.node for result in results], layouts)
         self._inputs = _Inputs(self._plan.inputs, trace)
 
     def run(self, values: Sequence[Any], allocator: Allocator, stream: Any) -> list[Array]:
         plan, inputs = self._plan, self._inputs.of(values)
-        outputs = [new_result(layout, allocator, stream) for layout in self._layouts]
+        outputs = [new_result(layout, allocator, stream, cls) for layout, cls in self._outputs]
         addresses = [output.gpudata for output in outputs]
         plan.launch(plan.grid, plan.block, stream, *addresses, *inputs, *plan.tail)
         return outputs
@@ -159,8 +162,8 @@ class _Reduce:
         aligned = are_aligned(*[inputs[place] for place in self._inputs.addresses])
         plan = self._plans.get(aligned)
         if plan is None:
-            plan = self._plans[aligned] = ReducePlan(*self._total, aligned)
-        return [plan.run(inputs, allocator, stream)]
+            plan = self._plans[aligned] = ReducePlan(*self._total[:2], aligned)
+        return [plan.run(inputs, allocator, stream, self._total.cls)]
 
 
 class Replay:

@@ -21,7 +21,7 @@ from .kernels import ACCESS_BYTES, THREADS, Parameter, generated_kernel, remembe
 from .layout import Layout, Shape, broadcast_strides, collapse, dense_layout, pack_geometry
 from .map import require_distinct_elements
 from .operands import overlaps
-from .storage import Array, new_result
+from .storage import Array, class_of, new_result
 from .streams import can_wait, finish
 from .transfer import copied, download
 from .types import INT64, input_type
@@ -66,7 +66,8 @@ class Selection(NamedTuple):
 def gather(selection: Selection, stream: Any) -> Array:
     """A new array with the selected elements."""
     base = selection.base
-    result = new_result(dense_layout(selection.shape, base.dtype), base.allocator, stream)
+    cls = class_of(base, *selection.indices)
+    result = new_result(dense_layout(selection.shape, base.dtype), base.allocator, stream, cls)
     if result._layout.nbytes:
         _run("Gather", result, selection, stream)
     elif not selection.in_bounds:

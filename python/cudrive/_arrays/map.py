@@ -7,12 +7,11 @@ from typing import Any
 
 from cudrive._core import context_cache
 
-from . import rules
-from .differences import layouts_by_memory, watch_for
 from .expression import Load, Node, Scalar, Step, Uniform
 from .kernels import CACHE, remembered
 from .layout import Layout, broadcast_shape, layout_like
 from .map_plan import MapPlan, result_layout
+from .memory_order import layouts_by_memory
 from .operands import Deferred, as_operand, as_output, coincide, overlaps, scalar_kind
 from .operations import COPY, Operation
 from .rules import Kinds, Rules
@@ -23,7 +22,7 @@ from .types import Kind, argument_maker, can_store
 class Plan(MapPlan):
     """The plan of one operation, whose inputs are its operands."""
 
-    __slots__ = ("converters", "layout", "short", "watch")
+    __slots__ = ("converters", "layout", "short")
 
     def __init__(
         self,
@@ -33,16 +32,14 @@ class Plan(MapPlan):
         operands: Sequence[Layout | Kind],
     ) -> None:
         arrays = [each for each in operands if isinstance(each, Layout)]
-        crossed = layouts_by_memory(operation, arrays, out)
         if table.follows_memory:
+            crossed = layouts_by_memory(table, operation, arrays, out)
             operands = [crossed.get(x, x) if isinstance(x, Layout) else x for x in operands]
             arrays = [crossed.get(each, each) for each in arrays]
         nodes = [Load(each) if isinstance(each, Layout) else Scalar(each) for each in operands]
-        kinds = kinds_of(nodes)
-        step = Step(table.operation(operation, kinds), nodes)
+        step = Step(table.operation(operation, kinds_of(nodes)), nodes)
         if out is not None:
             check_output(step, out, table)
-        self.watch = watch_for(operation, kinds, step.dtype, bool(crossed)) if table.warns else None
         self.layout = layout = out or result_layout(step, arrays)
         super().__init__(f"gpuarray_{operation.name}", [step], [layout])
         self.converters = [
@@ -52,7 +49,7 @@ class Plan(MapPlan):
         ]
         #: All that a contiguous launch needs, for the operators to read in one step.
         self.short = None
-        if len(self.tail) == 1 and not self.watch:
+        if len(self.tail) == 1:
             self.short = (self.launch, self.grid, self.block, layout, layout.nbytes, layout.size)
 
 
@@ -69,7 +66,8 @@ def apply(
             return out._record_map(operation, operands, out, stream)
         out = as_output(out, stream)
     model = None
-    described: list[Any] = [rules.active, operation, None if out is None else out._layout]
+    cls = default = Array._plain
+    described: list[Any] = [cls, operation, None if out is None else out._layout]
     arguments = []
     for operand in operands:
         if isinstance(operand, Deferred):
@@ -79,12 +77,16 @@ def apply(
             arguments.append(operand.gpudata)
             if model is None:
                 model = operand
+            if type(operand) is not default and cls is default:
+                cls = described[0] = operand._plain
         elif (kind := scalar_kind(operand)) is not None:
             described.append(kind)
             arguments.append(operand)
         else:
             borrowed = [as_operand(each, stream) for each in operands]
             return apply(operation, *borrowed, out=out, stream=stream, allocator=allocator)
+    if out is not None and cls is default:
+        described[0] = out._plain
     key = tuple(described)
     try:
         plan = context_cache()[CACHE][key]
@@ -99,22 +101,25 @@ def apply(
                 return apply(operation, *operands, out=out, stream=stream)
     elif model is None:
         out = new_result(plan.layout, allocator, stream)
-    elif type(model) is Array._plain or allocator or model.shape != plan.layout.shape:
-        out = new_result(plan.layout, allocator or model.allocator, stream)
+    elif (
+        type(model) is cls
+        or allocator
+        or model._plain is not cls
+        or model.shape != plan.layout.shape
+    ):
+        out = new_result(plan.layout, allocator or model.allocator, stream, cls)
     else:
         return apply(operation, *operands, out=model._new_like_me(plan.layout.dtype), stream=stream)
 
     for place, convert in plan.converters:
         arguments[place] = convert(arguments[place])
     plan.launch(plan.grid, plan.block, stream, out.gpudata, *arguments, *plan.tail)
-    if plan.watch:
-        plan.watch(operands, out)
     return out
 
 
 def _new_plan(key: tuple[Any, ...]) -> Plan:
-    table, operation, out, *operands = key
-    return remembered(key, lambda: Plan(table, operation, out, operands))
+    cls, operation, out, *operands = key
+    return remembered(key, lambda: Plan(cls._rules, operation, out, operands))
 
 
 def kinds_of(operands: Sequence[Node | Scalar]) -> Kinds:
@@ -149,5 +154,5 @@ def kept_from(out: Array, operand: Any, stream: Any) -> Any:
     """`operand`, or a copy if a thread that writes `out` could spoil what another will read."""
     if not isinstance(operand, Array) or not overlaps(operand, out) or coincide(operand, out):
         return operand
-    saved = new_result(layout_like(operand._layout, operand.dtype), None, stream)
+    saved = new_result(layout_like(operand._layout, operand.dtype), None, stream, operand._plain)
     return apply(COPY, operand, out=saved, stream=stream)

@@ -18,7 +18,7 @@ from .operands import as_array, as_output, scalar_kind
 from .operations import conversion
 from .reduce import reduce
 from .reductions import DOT
-from .storage import Array, new_result
+from .storage import Array, class_of, new_result
 from .transfer import assign, copied
 from .types import DType, can_store, common_dtype, input_type, kind_of, number_type, widened
 
@@ -47,7 +47,9 @@ def matmul(a: Any, b: Any, out: Any = None, *, stream: Any = None) -> Array:
     if left.ndim == right.ndim == 1 and kind_of(dtype) != "b":
         result = reduce(DOT, [left, right], dtype=dtype, stream=stream)
     else:
-        result = new_result(dense_layout(shape, dtype), left.allocator, stream)
+        result = new_result(
+            dense_layout(shape, dtype), left.allocator, stream, class_of(left, right)
+        )
         if result.size:
             first = _as_stack(left, (None, ...), stack, dtype, stream)
             second = _as_stack(right, (..., None), stack, dtype, stream)

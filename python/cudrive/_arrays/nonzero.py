@@ -50,7 +50,9 @@ def nonzero(a: Any, *, stream: Any = None) -> tuple[Array, ...]:
         sums = accumulate(CUMSUM, counts, stream=stream)
         download(sums._view(*views.indexed(sums._layout, -1)), total, stream, wait=True)
 
-    found = new_result(dense_layout((mask.ndim, int(total)), INT64), array.allocator, stream)
+    found = new_result(
+        dense_layout((mask.ndim, int(total)), INT64), array.allocator, stream, array._plain
+    )
     if total:
         rank, shape = pack_geometry(mask.shape, [mask.strides])
         lister = remembered((_lister, mask.ndim), lambda: _lister(mask.ndim, rank, len(shape)))

@@ -12,8 +12,6 @@ import numpy as np
 from cudrive._core import DeviceAllocation, context_cache, peek_address
 from cudrive.warnings import warn
 
-from . import rules
-from .differences import watch_reduction
 from .expression import Load, Node, Program, require_numbers
 from .kernels import ACCESS_BYTES, CACHE, Parameter, pack_width, remembered
 from .layout import (
@@ -30,7 +28,7 @@ from .layout import (
 from .operands import Deferred, as_array
 from .reductions import Reduction
 from .schedule import Schedule, ShortLines, index_type_for, reduction_kernel
-from .storage import Allocator, Array, new_result
+from .storage import Allocator, Array, class_of, new_result
 from .transfer import reshaped, warn_of_lost_imaginary_part
 from .types import DType, common_dtype, number_type, widened
 
@@ -59,9 +57,13 @@ def reduce(
 ) -> Array:
     """Reduce one array, or two of one size whose elements are paired in C order."""
     # On a small array this function is most of the cost, so it makes as few calls as it can.
-    a, b, table = arrays[0], arrays[-1], rules.active
-    row = table.reductions.get(row, row)
-    if not (type(a) is type(b) is Array._plain and a._layout.shape == b._layout.shape):
+    a, b = arrays[0], arrays[-1]
+    cls = type(a)
+    is_plain = cls is type(b) is getattr(a, "_plain", None)
+    if not is_plain:
+        cls = class_of(a, b)
+    row = cls._rules.reductions.get(row, row)
+    if not (is_plain and a._layout.shape == b._layout.shape):
         arrays = _paired(row, arrays, axis, stream)
         a, b = arrays[0], arrays[-1]
         if isinstance(deferred := a if isinstance(a, Deferred) else b, Deferred):
@@ -79,9 +81,8 @@ def reduce(
     if plan is None:
         loads = [Load(array._layout) for array in arrays]
         plan = remembered(key, lambda: ReducePlan(Request(*key[:5]), loads, aligned))
-    out: Array = plan.run((x,) if len(arrays) == 1 else (x, y), allocator or a.allocator, stream)
-    if table.warns and dtype is None:
-        watch_reduction(row, a, out)
+    inputs = (x,) if len(arrays) == 1 else (x, y)
+    out: Array = plan.run(inputs, allocator or a.allocator, stream, cls)
     return out
 
 
@@ -185,11 +186,13 @@ class ReducePlan:
         total_bytes = row.parts * max(element.itemsize, 8)
         self._schedule = Schedule(self.layout.size, length, width, total_bytes, wave, close)
 
-    def run(self, inputs: Sequence[Any], allocator: Allocator | None, stream: Any) -> Array:
+    def run(
+        self, inputs: Sequence[Any], allocator: Allocator | None, stream: Any, cls: type[Array]
+    ) -> Array:
         """Launch, with an address or a converted scalar for each node of `self.inputs`."""
         if self._warning:
             warn(self._warning, RuntimeWarning)
-        out = new_result(self.layout, allocator, stream)
+        out = new_result(self.layout, allocator, stream, cls)
         if only_launch := self._schedule.only_launch:
             grid, block, job = only_launch
             self._launch(grid, block, stream, *inputs, self._walk, out.gpudata, 0, job)

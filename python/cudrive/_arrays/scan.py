@@ -81,7 +81,7 @@ def accumulate(
     if target is not None and target.dtype == element:
         result = target
     else:
-        result = new_result(layout_like(source._layout, element), allocator, stream)
+        result = new_result(layout_like(source._layout, element), allocator, stream, source._plain)
     run_scan(
         remembered((row, source.dtype, element), lambda: _scan_of(row, source.dtype, element)),
         source,

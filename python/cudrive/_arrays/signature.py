@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from cudrive._core import DeviceAllocation, peek_address
 from cudrive.tools import VectorArg, dtype_to_ctype
 
-from .differences import follows_memory
 from .kernels import Parameter
 from .layout import Layout, collapse, geometry_bytes, pack_geometry
 from .map import kept_from
@@ -22,7 +21,7 @@ from .parameters import (
     scalar_converter,
     vector_alignment,
 )
-from .storage import Array
+from .storage import Array, class_of
 from .types import DType
 from .usage import Usage, usage_of
 from .views import transposed
@@ -99,7 +98,9 @@ class Signature:
         for pointer in self._pointers:
             place, _, plain_dtype, _ = pointer
             array = args[place]
-            is_plain = type(array) is Array._plain and array._layout.dtype is plain_dtype
+            is_plain = (
+                type(array) is getattr(array, "_plain", None) and array._layout.dtype is plain_dtype
+            )
             if not is_plain or array._read_only:
                 array = _checked(pointer, array, stream)
             arrays.append(array)
@@ -128,7 +129,7 @@ class Signature:
                 first = first or layout
                 if layout.shape == first.shape and layout.order != first.order:
                     walks[nth] = transposed(layout) if first.order == "F" else layout
-        return [None] * len(walks) if any(walks) and follows_memory("a kernel") else walks
+        return [None] * len(walks) if class_of(*arrays)._rules.follows_memory else walks
 
     def _pass_as_views(
         self, arrays: Sequence[Array], walks: Sequence[Layout | None], values: list[Any]

@@ -68,7 +68,7 @@ def _along(
     axes[axis], axes[-1] = axes[-1], axes[axis]
     rows = contiguous(array._view(views.transposed(array._layout, axes)), stream)
     layout = layout_like(rows._layout, INT64 if wants_order else array.dtype, "C")
-    result = new_result(layout, array.allocator, stream)
+    result = new_result(layout, array.allocator, stream, array._plain)
     if layout.size:
         by_length = _sort_short_rows if rows.shape[-1] <= _SHORT_ROW else _sort_long_rows
         by_length(rows, result, stream, wants_order)

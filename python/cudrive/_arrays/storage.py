@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -22,12 +22,13 @@ from .layout import (
     layout_of,
     require_aligned,
 )
+from .rules import NUMPY, Rules
 from .types import DType
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
-__all__ = ["Allocator", "Array", "Storage", "new_array", "new_result"]
+__all__ = ["Allocator", "Array", "Storage", "class_of", "new_array", "new_result", "under"]
 
 #: Takes a number of bytes and returns their owner, whose `int()` is the device address.
 Allocator: TypeAlias = Callable[[int], Any]
@@ -49,8 +50,10 @@ class _Count:
 class Storage:
     """The base class of `GPUArray`, and all that the engine knows of an array."""
 
-    #: The class of the arrays that the engine makes. `GPUArray` puts itself here.
-    _plain: ClassVar[type[Array]]
+    #: The class of this array's views and results: cudrive's `GPUArray`, or the subclass that has
+    #: PyCUDA's rules. A user's subclass inherits it. cudrive's `GPUArray` puts itself here.
+    _plain: type[Array]
+    _rules: Rules = NUMPY
 
     _layout: Layout
     #: The allocation, or for a view other than a transposition, the first element's address.
@@ -60,9 +63,6 @@ class Storage:
     #: The owner of the memory, if this array is a view.
     base: Any = None
     _read_only = False
-    # The notes of differences.py, on the results of a program that is to be warned.
-    _is_comparison = False
-    _check_on_host: Callable[[Any], None] | None = None
 
     def __init__(
         self,
@@ -156,13 +156,13 @@ class Storage:
         """The array for a result. A subclass with its own constructor overrides this."""
         layout = layout_like(self._layout, self.dtype if dtype is None else np.dtype(dtype), order)
         if type(self) is self._plain:
-            return new_array(layout, self.allocator)
+            return new_array(layout, self.allocator, self._plain)
         subclass: Callable[..., Array] = type(self)  # type: ignore[assignment]
         strides = layout.strides
         return subclass(layout.shape, layout.dtype, allocator=self.allocator, strides=strides)
 
     def _view(self, layout: Layout, offset: int = 0) -> Array:
-        view = _new_object(Storage._plain)
+        view = _new_object(self._plain)
         view._layout = layout
         view.allocator = self.allocator
         data, base = self.gpudata, self.base
@@ -200,20 +200,47 @@ def _require_fit(layout: Layout, gpudata: Any) -> None:
         )
 
 
-def new_array(layout: Layout, allocator: Allocator | None = None) -> Array:
+def class_of(*operands: Any) -> type[Array]:
+    """The class of a result, whose `_rules` compute it: PyCUDA's if any operand has that one."""
+    default = Storage._plain
+    for operand in operands:
+        if isinstance(operand, Storage) and operand._plain is not default:
+            return operand._plain
+    return default
+
+
+def under(cls: type[Array], fresh: Array) -> Array:
+    """An array of `cls` that takes over the memory of `fresh`, which nobody else may hold."""
+    # Assigning to `__class__` would make Python read this object's attributes more slowly.
+    array = _new_object(cls)
+    array._layout = fresh._layout
+    array.allocator = fresh.allocator
+    array.gpudata = fresh.gpudata
+    if fresh.base is not None:
+        array.base = fresh.base
+    if fresh._read_only:
+        array._read_only = True
+    return array
+
+
+def new_array(
+    layout: Layout, allocator: Allocator | None = None, cls: type[Array] | None = None
+) -> Array:
     """An array with a layout that has no gaps, which any stream may be the first to use."""
-    array = _new_object(Storage._plain)
+    array = _new_object(cls or Storage._plain)
     array._layout = layout
     array.allocator = allocator = allocator or cached_alloc
     array.gpudata = (allocator if layout.nbytes else cached_alloc)(layout.nbytes)
     return array
 
 
-def new_result(layout: Layout, allocator: Allocator | None, stream: Any) -> Array:
+def new_result(
+    layout: Layout, allocator: Allocator | None, stream: Any, cls: type[Array] | None = None
+) -> Array:
     """`new_array` for work that is about to be queued on `stream`, which reuses memory sooner."""
     if allocator is not None and allocator is not cached_alloc:
-        return new_array(layout, allocator)
-    array = _new_object(Storage._plain)
+        return new_array(layout, allocator, cls)
+    array = _new_object(cls or Storage._plain)
     array._layout = layout
     array.allocator = cached_alloc
     array.gpudata = ordered_alloc(layout.nbytes, stream)

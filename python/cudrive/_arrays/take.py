@@ -112,7 +112,10 @@ def _targets(
         if shape is None:
             raise ValueError("either out or dest_shape is needed")
         extents = as_shape(shape)
-        return [new_result(dense_layout(extents, a.dtype), a.allocator, stream) for a in sources]
+        return [
+            new_result(dense_layout(extents, a.dtype), a.allocator, stream, a._plain)
+            for a in sources
+        ]
     if len(out) != len(sources):
         raise ValueError(f"{len(sources)} arrays need as many outputs, not {len(out)}")
     targets = [as_output(target, stream, "out") for target in out]

@@ -36,7 +36,8 @@ def contiguous(array: Array, stream: Any) -> Array:
 
 def copied(array: Array, order: str, stream: Any) -> Array:
     """A copy with no gaps, in any of NumPy's four orders."""
-    result = new_result(layout_like(array._layout, array.dtype, order), array.allocator, stream)
+    layout = layout_like(array._layout, array.dtype, order)
+    result = new_result(layout, array.allocator, stream, array._plain)
     assign(result, array, stream)
     return result
 
@@ -55,7 +56,7 @@ def reshaped(array: Array, shape: Shape, order: str, stream: Any) -> Array:
 def _laid_out(array: Array, layout: Layout, stream: Any) -> Array:
     if same_order(array._layout, layout):
         return array
-    return apply(COPY, array, out=new_result(layout, None, stream), stream=stream)
+    return apply(COPY, array, out=new_result(layout, None, stream, array._plain), stream=stream)
 
 
 def assign(target: Array, source: Any, stream: Any = None) -> None:

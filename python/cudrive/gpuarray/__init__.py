@@ -1,11 +1,9 @@
 """Arrays in device memory, with NumPy's values, result types and views."""
 
-from cudrive import driver as drv  # noqa: F401 (packages use PyCUDA's own import)
 from cudrive._arrays.borrow import from_cuda_array_interface, from_dlpack
 from cudrive._arrays.kernels import splay
 from cudrive._arrays.matmul import matmul
 from cudrive._arrays.nonzero import nonzero
-from cudrive._arrays.rules import set_array_rules
 from cudrive._arrays.sort import argsort, sort
 from cudrive._arrays.take import multi_put, multi_take, multi_take_put, take
 from cudrive._vector_types import vec
@@ -40,8 +38,6 @@ from ._functions import (
     where,
 )
 from ._fuse import fuse
-from ._private_names import _get_common_dtype as _get_common_dtype
-from ._private_names import _memcpy_discontig as _memcpy_discontig
 from ._reductions import (
     all,
     any,
@@ -107,7 +103,6 @@ __all__ = [
     "ones_like",
     "prod",
     "reshape",
-    "set_array_rules",
     "sort",
     "splay",
     "stack",

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from cudrive._arrays import rules
 from cudrive._arrays.layout import ShapeLike, as_axis, dense_layout
-from cudrive._arrays.storage import Allocator, new_array
+from cudrive._arrays.storage import Allocator, class_of, new_array
 from cudrive._arrays.types import common_dtype
 
 from ._array import GPUArray
@@ -43,7 +42,7 @@ def concatenate(
 
     shape = (*before, sum(part.shape[axis] for part in parts), *after)
     dtype = common_dtype([part.dtype for part in parts])
-    result = new_array(dense_layout(shape, dtype), allocator or first.allocator)
+    result = new_array(dense_layout(shape, dtype), allocator or first.allocator, class_of(*parts))
     start = 0
     for part in parts:
         stop = start + part.shape[axis]
@@ -62,7 +61,7 @@ def stack(
         raise ValueError(f"all arrays to stack must have the same shape, not {shapes}")
     axis = as_axis(axis, parts[0].ndim + 1)
     joined = concatenate([part[(slice(None),) * axis + (None,)] for part in parts], axis, allocator)
-    is_fortran = rules.active.follows_memory and axis and all(p.flags.f_contiguous for p in parts)
+    is_fortran = joined._rules.follows_memory and axis and all(p.flags.f_contiguous for p in parts)
     return joined.copy("F") if is_fortran else joined
 
 

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 import numpy as np
 
 from cudrive import driver
-from cudrive._arrays import export, indexing, nonzero, rules, sort, transfer, views
+from cudrive._arrays import export, indexing, nonzero, sort, transfer, views
 from cudrive._arrays import operations as ops
-from cudrive._arrays.differences import as_counted, orders_of
 from cudrive._arrays.kernels import splay
 from cudrive._arrays.layout import ShapeLike, dense_layout, layout_like, require_aligned, same_order
+from cudrive._arrays.memory_order import as_counted, orders_of
 from cudrive._arrays.operands import as_array, is_on_device
-from cudrive._arrays.storage import Storage
+from cudrive._arrays.storage import Storage, class_of
 
 from . import _conversions, _functions, _methods, _pickling, _reductions
-from ._operators import arithmetic, comparison, contains, matrix_products, positive, unary
+from ._operators import arithmetic, comparison, contains, matrix_products, unary
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
@@ -32,6 +32,8 @@ class GPUArray(Storage):
     With no `gpudata`, uninitialised memory comes from `allocator`. Otherwise the array is a view
     of the address `gpudata`, and keeps `base` alive. `strides` are in bytes.
     """
+
+    __module__ = "cudrive.gpuarray"  # The name that pickles store.
 
     # A NumPy scalar on the left of an operator defers to this class.
     __array_ufunc__ = None
@@ -50,7 +52,7 @@ class GPUArray(Storage):
     def set(self, ary: Any, async_: bool = False, stream: Any = None) -> None:
         """Copy in a host or device array of the same size and dtype."""
         source: Any = as_array(ary, stream) if is_on_device(ary) else np.asarray(ary)
-        target = _beside(self, source, "set")
+        target = _beside(self, source)
         if isinstance(source, GPUArray):
             transfer.copy_matching(target, source, stream)
         else:
@@ -75,15 +77,13 @@ class GPUArray(Storage):
         if ary is None:
             ary = transfer.empty_host_array(layout_like(self._layout, self.dtype), pagelocked)
         elif isinstance(ary, np.ndarray):
-            source = _beside(self, ary, "get")
+            source = _beside(self, ary)
         else:
             raise TypeError(f"get copies into a NumPy array, not {type(ary).__name__}")
         transfer.download(source, ary, stream, wait=not async_)
-        if self._check_on_host and not async_:
-            self._check_on_host(ary)
         if ary.shape == self._layout.shape:
             return ary
-        if rules.active.follows_memory and ary.flags.forc:
+        if self._rules.follows_memory and ary.flags.forc:
             return ary.ravel("A").reshape(self.shape)
         return transfer.shaped_like(ary, self)
 
@@ -98,9 +98,9 @@ class GPUArray(Storage):
     def astype(self, dtype: DTypeLike, stream: Any = None) -> GPUArray:
         """Return a copy with the elements converted to `dtype`."""
         element = np.dtype(dtype)
-        source = self if element == self.dtype else as_counted(self, self.shape, "C", "astype")
+        source = self if element == self.dtype else as_counted(self._rules, self, self.shape, "C")
         result = self._new_like_me(element) if source is self else self._new_like_me(element, "C")
-        if rules.active.truncates and (self.dtype.kind, element.kind) == ("f", "u"):
+        if self._rules.truncates and (self.dtype.kind, element.kind) == ("f", "u"):
             source = _functions.maximum(source, 0, stream=stream)
         transfer.assign(result, source, stream)
         return result
@@ -130,7 +130,7 @@ class GPUArray(Storage):
         else:
             target = GPUArray.__getitem__(self, index)
             if isinstance(value, GPUArray | np.ndarray) and value.shape == target.shape:
-                target = _beside(target, value, "an assignment")
+                target = _beside(target, value)
             transfer.assign(target, value)
 
     def __len__(self) -> int:
@@ -152,14 +152,12 @@ class GPUArray(Storage):
                 return self._view(views.reshaped_in_c_order(self._layout, *extents))
             except TypeError:
                 pass  # The shape is a list or an array, or has something that is no integer.
-        source = as_counted(self, self.shape, _ORDERS.get(order, ""), "reshape")
+        source = as_counted(self._rules, self, self.shape, _ORDERS.get(order, ""))
         return transfer.reshaped(source, views.completed_shape(requested, self.size), order, None)
 
     def ravel(self, order: str = "C") -> GPUArray:
         """Return the elements as one contiguous axis, copying only if they are not so already."""
-        if rules.active.returns_self and self.ndim == 1 and self._layout.c_contiguous:
-            return self
-        source = as_counted(self, self.shape, _ORDERS.get(order, ""), "ravel")
+        source = as_counted(self._rules, self, self.shape, _ORDERS.get(order, ""))
         is_packed = same_order(source._layout, layout_like(source._layout, self.dtype, order))
         packed = source if is_packed else self.copy(order)
         return packed._view(dense_layout((self.size,), self.dtype))
@@ -210,7 +208,7 @@ class GPUArray(Storage):
     __rshift__, __rrshift__, __irshift__ = arithmetic(ops.RIGHT_SHIFT)
     __matmul__, __rmatmul__, __imatmul__ = matrix_products()
     __neg__ = unary(ops.NEGATIVE)
-    __pos__ = positive
+    __pos__ = unary(ops.POSITIVE)
     __abs__ = unary(ops.ABSOLUTE)
     __invert__ = unary(ops.INVERT)
     __eq__ = comparison(ops.EQUAL)  # type: ignore[assignment]
@@ -272,7 +270,7 @@ class GPUArray(Storage):
 
     # Other libraries
 
-    __cuda_array_interface__ = property(_conversions.interface)
+    __cuda_array_interface__ = property(export.array_interface)
     __dlpack__ = export.export_dlpack
     __dlpack_device__ = export.dlpack_device
 
@@ -295,9 +293,9 @@ class GPUArray(Storage):
         return texref.bind_gpuarray(self, allow_offset, channels)
 
 
-def _beside(array: GPUArray, other: GPUArray | NDArray[Any], verb: str) -> GPUArray:
+def _beside(array: GPUArray, other: GPUArray | NDArray[Any]) -> GPUArray:
     """`array`, for a copy to or from `other`."""
-    return as_counted(array, other.shape, orders_of(other.flags), verb)
+    return as_counted(class_of(array, other)._rules, array, other.shape, orders_of(other.flags))
 
 
 Storage._plain = GPUArray

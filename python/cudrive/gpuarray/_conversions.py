@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from cudrive._arrays import rules
-from cudrive._arrays.export import array_interface, dlpack_device
+from cudrive._arrays.export import dlpack_device
 from cudrive._arrays.storage import Array
 
 if TYPE_CHECKING:
@@ -51,19 +50,8 @@ def to_numpy(self: Array, dtype: DTypeLike | None = None, copy: bool | None = No
     return np.asarray(self.get(), dtype)
 
 
-def interface(self: Array) -> dict[str, Any]:
-    """Version 3 of the CUDA array interface."""
-    fields = array_interface(self)
-    if rules.active.describes_as_pycuda:
-        del fields["descr"]
-        fields.update(strides=self.strides, stream=None)
-    return fields
-
-
 def describe(self: Array) -> str:
     """The elements as NumPy shows them, and the device that holds them."""
-    if rules.active.describes_as_pycuda:
-        return repr(self.get())
     start = f"{type(self).__name__}("
     elements = np.array2string(self.get(), separator=", ", prefix=start, suffix=",")
     is_plain_to_see = 0 < self.size <= np.get_printoptions()["threshold"]

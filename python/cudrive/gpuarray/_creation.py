@@ -13,7 +13,7 @@ from cudrive._arrays.layout import ShapeLike, dense_layout, layout_like
 from cudrive._arrays.map import apply
 from cudrive._arrays.operands import as_array, is_on_device
 from cudrive._arrays.operations import ARANGE
-from cudrive._arrays.storage import Allocator, new_array, new_result
+from cudrive._arrays.storage import Allocator, new_array, new_result, under
 from cudrive._arrays.transfer import host_layout, uploaded
 from cudrive._arrays.types import scalar_maker
 
@@ -26,11 +26,14 @@ if TYPE_CHECKING:
 def asarray(source: Any, stream: Any = None) -> GPUArray:
     """Return `source` as a `GPUArray`: a view if it is on the device, or else a copy sent there.
 
-    Work on `stream` waits for whatever the owner has queued for the array.
+    The result follows NumPy's rules, whichever the source follows. Work on `stream` waits for
+    whatever the owner has queued for the array.
     """
     if is_on_device(source) and not isinstance(source, GPUArray):
         return as_array(source, stream)
     array = source if isinstance(source, GPUArray) else to_gpu(source)
+    if array._plain is not GPUArray:
+        array = under(GPUArray, array._view(array._layout))
     if stream is not None and array.size:
         make_wait_for(array, stream)
     return array
@@ -98,8 +101,7 @@ def full(
 ) -> GPUArray:
     """Return an array filled with `fill_value`, which broadcasts and by default gives the dtype."""
     if dtype is None:
-        as_given = as_array if is_on_device(fill_value) else np.asarray
-        dtype = as_given(fill_value).dtype
+        dtype = (as_array(fill_value) if is_on_device(fill_value) else np.asarray(fill_value)).dtype
     return empty(shape, dtype, allocator, order).fill(fill_value, stream)
 
 

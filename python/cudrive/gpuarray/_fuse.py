@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from cudrive._arrays import rules
 from cudrive._arrays.fuse import Replay, Trace
 from cudrive._arrays.kernels import CACHE, remembered
 from cudrive._arrays.operands import Deferred, as_operand, scalar_kind
@@ -56,7 +55,7 @@ class _Fused:
             if self._captured is not None and self._captured.has_changed():
                 self._captured, self._epoch = None, object()
             values = [*args, *kwargs.values()]
-            described: list[Any] = [self._epoch, rules.active, tuple(kwargs)]
+            described: list[Any] = [self._epoch, tuple(kwargs)]
             allocator = None
             for place, value in enumerate(values):
                 if type(value) is not GPUArray:
@@ -71,6 +70,7 @@ class _Fused:
                     if not isinstance(value, GPUArray):
                         described.append((type(value), scalar_kind(value)))
                         continue
+                    described.append(value._plain)
                 described.append(value._layout)
                 allocator = allocator or value.allocator
             key = tuple(described)
@@ -130,5 +130,6 @@ def _is_setting(value: Any) -> bool:
 def _stand_in(trace: Trace, slot: int) -> Any:
     value = trace.values[slot]
     if isinstance(value, GPUArray):
-        return TracedArray(trace, trace.load(value._layout, slot), value._layout, is_shared=True)
+        load = trace.load(value._layout, slot)
+        return TracedArray(trace, load, value._layout, value._plain, is_shared=True)
     return value if _is_setting(value) else TracedScalar(trace, slot)

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
 
-from cudrive._arrays import rules
 from cudrive._arrays.kernels import CACHE
 from cudrive._arrays.map import apply
 from cudrive._arrays.matmul import matmul
@@ -19,8 +18,8 @@ from cudrive._arrays.operands import (
     kind_of_operand,
     on_host,
 )
-from cudrive._arrays.operations import EQUAL, LESS, POSITIVE, POWER, Operation
-from cudrive._arrays.storage import Array
+from cudrive._arrays.operations import EQUAL, LESS, POWER, Operation
+from cudrive._arrays.storage import Array, class_of
 from cudrive._arrays.types import DType, common_dtype, integer_range
 from cudrive._core import LogicError, cached_alloc, context_cache, ordered_alloc
 
@@ -35,11 +34,6 @@ def unary(operation: Operation) -> Callable[[Array], Array]:
     return lambda self: apply(operation, self)
 
 
-def positive(self: Array) -> Array:
-    """The method for `+self`."""
-    return self if rules.active.returns_self else apply(POSITIVE, self)
-
-
 def forward(operation: Operation) -> Binary:
     """The method for `self + other` and its like."""
 
@@ -47,9 +41,9 @@ def forward(operation: Operation) -> Binary:
         # A small array's speed is decided here, so this repeats, with no calls of its own, what
         # `apply` does for a contiguous array and another or a number, once it has made their plan.
         cls, kind = type(self), type(other)
-        if cls is Array._plain:
+        if cls is self._plain:
             described = other._layout if kind is cls else kind
-            key = (rules.active, operation, None, self._layout, described)
+            key = (cls, operation, None, self._layout, described)
             try:
                 plan = context_cache()[CACHE][key]
             except (KeyError, LogicError):  # With no context, `array == None` is still False.
@@ -101,7 +95,7 @@ def comparison(operation: Operation) -> Binary:
     compare = forward(operation)
 
     def method(self: Array, other: Any) -> Array:
-        if type(other) is not Array._plain and self.dtype.kind in "iu":
+        if type(other) is not self._plain and self.dtype.kind in "iu":
             other = on_host(partial(_comparable, self.dtype), other)
         return compare(self, other)
 
@@ -136,7 +130,7 @@ def _has_its_turn(operand: Any) -> bool:
 def _binary(operation: Operation, left: Any, right: Any, out: Array | None = None) -> Array:
     if _has_its_turn(left) or _has_its_turn(right):
         return NotImplemented  # type: ignore[no-any-return]
-    if operation is POWER and not rules.active.truncates:
+    if operation is POWER and not class_of(left, right)._rules.truncates:
         left, right = as_operand(left), as_operand(right)
         if common_dtype([kind_of_operand(left), kind_of_operand(right)]).kind == "i":
             right = on_host(_not_negative, right)

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 #: The attributes that tie an array to its memory. Any others are a subclass's or the user's.
 _MEMORY = frozenset({"_layout", "_read_only", "allocator", "base", "gpudata"})
-_NOTES = frozenset({"_check_on_host", "_is_comparison"})
 
 
 def shallow_copy(self: Array) -> Array:
@@ -90,4 +89,4 @@ def set_state(self: Array, state: tuple[NDArray[Any], dict[str, Any]]) -> None:
 
 
 def _other_attributes(array: Array) -> dict[str, Any]:
-    return {name: value for name, value in vars(array).items() if name not in _MEMORY | _NOTES}
+    return {name: value for name, value in vars(array).items() if name not in _MEMORY}

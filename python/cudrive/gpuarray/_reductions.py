@@ -11,16 +11,15 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 import numpy as np
 
 from cudrive._arrays import reductions as rows
-from cudrive._arrays import rules
-from cudrive._arrays.differences import as_counted, orders_of
-from cudrive._arrays.layout import dense_layout
-from cudrive._arrays.operands import as_array, as_output, is_on_device
-from cudrive._arrays.parameters import LengthWarning, doubt
+from cudrive._arrays.memory_order import as_counted
+from cudrive._arrays.operands import as_array, as_operand, as_output, is_on_device
 from cudrive._arrays.reduce import Axis, reduce
 from cudrive._arrays.scan import accumulate
 from cudrive._arrays.storage import Allocator, Array
 from cudrive._arrays.take import take
 from cudrive._arrays.transfer import assign
+
+from ._dot import tensor_product
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -49,19 +48,17 @@ def dot(
     axis: Axis = None,
     keepdims: bool = False,
 ) -> Array:
-    """Add the products of two arrays' elements, paired in C order, with neither conjugated.
+    """The product that `numpy.dot` gives: of vectors, of matrices, or along their inner axes.
 
-    This is never a matrix product. The arrays should have one size, and with `axis`, one shape.
+    With `axis`, it adds the products of two arrays of one shape along that axis instead. Neither
+    array is conjugated.
     """
-    if axis is None and type(a) is type(b) is Array._plain and a._layout is not b._layout:
-        if b.size > a.size and a.flags.forc and b.flags.forc:
-            if not rules.active.follows_memory:
-                message = f"dot pairs shapes {a.shape} and {b.shape}, and leaves out the rest of b."
-                doubt(message, LengthWarning)
-            b = b._view(dense_layout(a.shape, b.dtype, a._layout.order))
-        # Arrays of different shapes are paired in C order, and others in the order that they share.
-        orders = orders_of(a._layout) if a.shape == b.shape else "C"
-        a, b = (as_counted(each, each.shape, orders, "dot") for each in (a, b))
+    if axis is None:
+        a, b = as_operand(a, stream), as_operand(b, stream)
+        if not getattr(a, "ndim", 0) == getattr(b, "ndim", 0) == 1:
+            if keepdims:
+                raise TypeError("dot takes keepdims only with an axis, or for two vectors")
+            return tensor_product(a, b, dtype, stream, allocator)
     return reduce(rows.DOT, (a, b), axis, keepdims, dtype, stream, allocator)
 
 
@@ -120,9 +117,8 @@ def subset_dot(
 ) -> Array:
     """`dot(take(a, subset), take(b, subset))`."""
     x, y = (_subset_of(each, subset, stream) for each in (a, b))
-    if dtype is None and rules.active.truncates:
-        return dot(x, y, None, stream, allocator).astype(x.dtype, stream)
-    return dot(x, y, dtype, stream, allocator)
+    total = reduce(rows.DOT, (x, y), None, False, dtype, stream, allocator)
+    return total.astype(x.dtype, stream) if dtype is None and total._rules.truncates else total
 
 
 def subset_min(subset: Array, a: Array, stream: Any = None) -> Array:
@@ -137,7 +133,7 @@ def subset_max(subset: Array, a: Array, stream: Any = None) -> Array:
 
 def _subset_of(a: Any, subset: Array, stream: Any) -> Array:
     array = as_array(a, stream, "a reduction of a subset")
-    return take(as_counted(array, array.shape, "C", "a subset"), subset, None, stream)
+    return take(as_counted(array._rules, array, array.shape, "C"), subset, None, stream)
 
 
 def prod(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from cudrive._arrays import operations as ops
-from cudrive._arrays import rules, views
+from cudrive._arrays import views
 from cudrive._arrays.expression import Load, Node, Scalar, Step
 from cudrive._arrays.fuse import Elements, Total, Trace, View
 from cudrive._arrays.layout import Layout, ShapeLike, axes_by_stride, layout_like
@@ -17,6 +17,7 @@ from cudrive._arrays.map import apply, check_output, kinds_of
 from cudrive._arrays.map_plan import result_layout
 from cudrive._arrays.operands import Deferred, as_operand, kind_of_operand
 from cudrive._arrays.reduce import Request
+from cudrive._arrays.storage import class_of
 from cudrive._arrays.transfer import warn_of_lost_imaginary_part
 from cudrive._arrays.types import Kind
 
@@ -37,13 +38,14 @@ class _Recorder(Deferred):
         _refuse_stream(stream)
         operands = [as_operand(operand) for operand in operands]
         nodes = [self._node_of(operand) for operand in operands]
-        step = Step(rules.active.operation(operation, kinds_of(nodes)), nodes)
+        cls = class_of(out, *operands)
+        step = Step(cls._rules.operation(operation, kinds_of(nodes)), nodes)
         if out is None:
             layouts = [each._layout for each in operands if isinstance(each, GPUArray)]
-            return TracedArray(self._trace, step, result_layout(step, layouts))
+            return TracedArray(self._trace, step, result_layout(step, layouts), cls)
         if not isinstance(out, TracedArray) or out._is_shared:
             _refuse_write()
-        check_output(step, out._layout, rules.active)
+        check_output(step, out._layout, cls._rules)
         out._node = Step(ops.conversion(out.dtype), [step])
         out._node.shape = out.shape
         return out
@@ -51,7 +53,7 @@ class _Recorder(Deferred):
     def _record_reduction(self, request: Request, operands: Any, stream: Any) -> GPUArray:
         _refuse_stream(stream)
         terms: list[Any] = [self._node_of(operand) for operand in operands]
-        return TracedTotal(self._trace, Total(request, terms))
+        return TracedTotal(self._trace, Total(request, terms, class_of(*operands)))
 
     def _node_of(self, operand: Any) -> Node | Scalar:
         if isinstance(operand, _Recorder) and operand._trace is self._trace:
@@ -79,13 +81,16 @@ def _refuse_write() -> NoReturn:
 class TracedArray(_Recorder, GPUArray):
     """An array with a layout and no memory. Whatever needs its memory cannot be fused."""
 
-    def __init__(self, trace: Trace, node: Node, layout: Layout, is_shared: bool = False) -> None:
+    def __init__(
+        self, trace: Trace, node: Node, layout: Layout, cls: type[GPUArray], is_shared: bool = False
+    ) -> None:
         self._trace, self._node, self._layout = trace, node, layout
+        self._plain, self._rules = cls, cls._rules
         #: Whether a write would be seen through another array.
         self._is_shared = is_shared
 
     def _as_result(self) -> Elements | Total:
-        return Elements(self._node, layout_like(self._layout, self.dtype))
+        return Elements(self._node, layout_like(self._layout, self.dtype), self._plain)
 
     def _record_on_host(self, function: Callable[[Any], Any]) -> Any:
         return function(self)
@@ -117,7 +122,7 @@ class TracedArray(_Recorder, GPUArray):
             raise FusionError("a fused function can reinterpret the bytes of its arguments only")
         self._is_shared = True
         node = self._trace.viewed(self._node, view, layout.shape)
-        return TracedArray(self._trace, node, layout, is_shared=True)
+        return TracedArray(self._trace, node, layout, self._plain, is_shared=True)
 
     def __getitem__(self, index: Any) -> GPUArray:
         try:
@@ -165,7 +170,9 @@ class TracedArray(_Recorder, GPUArray):
 
     def copy(self, order: str = "A", stream: Any = None) -> GPUArray:
         _refuse_stream(stream)
-        return TracedArray(self._trace, self._node, layout_like(self._layout, self.dtype, order))
+        return TracedArray(
+            self._trace, self._node, layout_like(self._layout, self.dtype, order), self._plain
+        )
 
     def astype(self, dtype: DTypeLike, stream: Any = None) -> GPUArray:
         warn_of_lost_imaginary_part(self.dtype, np.dtype(dtype))

@@ -16,7 +16,7 @@ from cudrive._arrays.parameters import Declared, as_expression, headers_for, par
 from cudrive._arrays.reduce import are_aligned
 from cudrive._arrays.schedule import Compiled, Schedule, index_type_for, reduction_kernel
 from cudrive._arrays.signature import Ranks, Signature, declare
-from cudrive._arrays.storage import Allocator, new_result
+from cudrive._arrays.storage import Allocator, class_of, new_result
 from cudrive.gpuarray import GPUArray
 from cudrive.tools import VectorArg, dtype_to_ctype
 
@@ -79,7 +79,8 @@ class ReductionKernel:
         first = arrays[0]
         self._signature.check_reach(arrays, first.size - 1)
         if out is None:
-            out = new_result(dense_layout((), self.dtype_out), allocator or first.allocator, stream)
+            layout = dense_layout((), self.dtype_out)
+            out = new_result(layout, allocator or first.allocator, stream, class_of(*arrays))
         else:
             out = self._checked_out(out, stream)
         width = self._width if not ranks and are_aligned(*[each.gpudata for each in arrays]) else 1

@@ -1,4 +1,4 @@
-"""cudrive under the name `pycuda`: each submodule is the same object as cudrive's."""
+"""cudrive under the name `pycuda`: all submodules but those of `cudrive._pycuda` are cudrive's."""
 
 import importlib
 import sys

@@ -1,6 +1,6 @@
 import sys
 
-import cudrive.curandom
-from cudrive.curandom import *  # for editors and type checkers
+import cudrive._pycuda.curandom
+from cudrive._pycuda.curandom import *  # for editors and type checkers
 
-sys.modules[__name__] = cudrive.curandom
+sys.modules[__name__] = cudrive._pycuda.curandom

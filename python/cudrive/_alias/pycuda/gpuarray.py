@@ -1,6 +1,6 @@
 import sys
 
-import cudrive.gpuarray
-from cudrive.gpuarray import *  # for editors and type checkers
+import cudrive._pycuda.gpuarray
+from cudrive._pycuda.gpuarray import *  # for editors and type checkers
 
-sys.modules[__name__] = cudrive.gpuarray
+sys.modules[__name__] = cudrive._pycuda.gpuarray

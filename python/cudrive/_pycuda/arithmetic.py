@@ -1,0 +1,52 @@
+"""The private methods with which packages compute into an array of theirs, on a stream."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from cudrive._arrays import operations as ops
+from cudrive._arrays.map import apply
+from cudrive._arrays.storage import Array
+from cudrive._arrays.types import all_common
+
+_SCALE_AND_SHIFT = ops.Operation("axpbz", "product(a, b) + c", all_common)
+
+
+class ArithmeticIntoOutput:
+    """Each method returns `out`. Numbers are first converted to its dtype, as in PyCUDA."""
+
+    def _axpbz(self: Any, selffac: Any, other: Any, out: Array, stream: Any = None) -> Array:
+        """`selffac * self + other`, where `other` is a number."""
+        factor, addend = _like(out, selffac), _like(out, other)
+        return apply(_SCALE_AND_SHIFT, self, factor, addend, out=out, stream=stream)
+
+    def _axpbyz(
+        self: Any,
+        selffac: Any,
+        other: Array,
+        otherfac: Any,
+        out: Array,
+        add_timer: Any = None,
+        stream: Any = None,
+    ) -> Array:
+        """`selffac * self + otherfac * other`."""
+        result: Array = self.mul_add(selffac, other, otherfac, add_timer, stream, out)
+        return result
+
+    def _elwise_multiply(self: Any, other: Array, out: Array, stream: Any = None) -> Array:
+        """`self * other`."""
+        return apply(ops.MULTIPLY, self, other, out=out, stream=stream)
+
+    def _div(self: Any, other: Array, out: Array, stream: Any = None) -> Array:
+        """`self / other`."""
+        return apply(ops.DIVIDE, self, other, out=out, stream=stream)
+
+    def _rdiv_scalar(self: Any, other: Any, out: Array, stream: Any = None) -> Array:
+        """`other / self`, where `other` is a number."""
+        return apply(ops.DIVIDE, _like(out, other), self, out=out, stream=stream)
+
+
+def _like(out: Array, number: Any) -> Any:
+    return np.asarray(number, out.dtype)
