@@ -12,6 +12,7 @@ TESTS = (
     "tests/smoke",
     "--deselect=tests/smoke/test_imports.py::test_a_module_imports_alone_before_and_after_numpy",
     "tests/test_threads.py",
+    "tests/compiler/test_host.py",
     "tests/driver/test_launch.py",
     "tests/driver/test_typed_launches.py",
     "tests/simulator/test_kernel_faults.py",
@@ -20,6 +21,12 @@ TESTS = (
     "tests/simulator/instructions/test_nans.py",
     "tests/tools/test_c_types.py",
 )
+VARIABLES = {
+    "CUDRIVE_DRIVER": "sim",
+    "CUDRIVE_SIM_GPU": "sm_90",
+    # The emulated Python could start this machine's nvcc, which compiles for x86_64.
+    "CUDRIVE_COMPILER": "nvrtc",
+}
 
 
 def build_and_test(session: nox.Session) -> None:
@@ -32,7 +39,5 @@ def build_and_test(session: nox.Session) -> None:
     session.run("python", "-m", "tools.audit", wheel)
     if not options.build_only:
         with installed(session, wheel) as target:
-            # The emulated Python can start this machine's nvcc, which compiles for x86_64.
-            env = {"CUDRIVE_DRIVER": "sim", "CUDRIVE_COMPILER": "nvrtc"}
-            target.run_suite(*(for_pytest or TESTS), env=env)
+            target.run_suite(*(for_pytest or TESTS), env=VARIABLES)
     session.log(f"Made {wheel}")

@@ -5,6 +5,12 @@ target_link_libraries(cudrive_memory PUBLIC cudrive_common)
 include(engine.cmake)
 target_link_libraries(cudrive_engine PUBLIC cudrive_memory)
 
+# Every host must round a product and a sum apart, as PTX does. MSVC does so by default.
+if(NOT MSVC)
+  target_compile_options(cudrive_memory PRIVATE -ffp-contract=off)
+  target_compile_options(cudrive_engine PRIVATE -ffp-contract=off -fno-math-errno)
+endif()
+
 add_library(cudrive_simulator MODULE
   api/arrays.cpp
   api/capture_queries.cpp

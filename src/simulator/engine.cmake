@@ -58,6 +58,7 @@ add_library(cudrive_engine STATIC
   instructions/video.cpp
   instructions/warp.cpp
   instructions/wide.cpp
+  numeric/elementary.cpp
   numeric/float8.cpp
   numeric/soft_float.cpp
   ptx/decoder.cpp
@@ -70,8 +71,3 @@ add_library(cudrive_engine STATIC
   ptx/types.cpp
   ptx/variables.cpp)
 target_link_libraries(cudrive_engine PUBLIC cudrive_common)
-
-# A product and a sum that PTX keeps apart must be rounded apart. MSVC does so by default.
-if(NOT MSVC)
-  target_compile_options(cudrive_engine PRIVATE -ffp-contract=off -fno-math-errno)
-endif()

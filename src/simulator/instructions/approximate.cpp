@@ -1,8 +1,9 @@
-// The approximate functions. The host's library is closer to the truth than a GPU has to be.
+// The approximate functions. Ours are closer to the truth than a GPU has to be.
 #include <cmath>
 #include <numbers>
 
 #include "simulator/instructions/lanewise.hpp"
+#include "simulator/numeric/elementary.hpp"
 
 namespace cudrive::sim::engine {
 namespace {
@@ -19,26 +20,28 @@ enum Function : u32 {
   kRsqrt
 };
 
+constexpr double kTurnsPerRadian = std::numbers::inv_pi / 2;
+
 double evaluate(Function function, double x) {
   switch (function) {
     case kSin:
-      return std::sin(x);
+      return elementary::sin(x * kTurnsPerRadian);
     case kCos:
-      return std::cos(x);
+      return elementary::cos(x * kTurnsPerRadian);
     case kSinOfTurns:
-      return std::sin(2 * std::numbers::pi * std::fmod(x, 1));
+      return elementary::sin(x);
     case kCosOfTurns:
-      return std::cos(2 * std::numbers::pi * std::fmod(x, 1));
+      return elementary::cos(x);
     case kLog2:
-      return std::log2(x);
+      return elementary::log2(x);
     case kExp2:
-      return std::exp2(x);
+      return elementary::exp2(x);
     case kTanh:
-      return std::tanh(x);
+      return elementary::tanh(x);
     case kReciprocal:
-      return 1 / x;
+      return with_gpu_nan(1 / x, x);
     default:
-      return 1 / std::sqrt(x);
+      return with_gpu_nan(1 / std::sqrt(x), x);
   }
 }
 

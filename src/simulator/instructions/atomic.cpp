@@ -97,7 +97,8 @@ u64 add_double(u64 old, u64 b, u64, bool in_shared) {
   for (const u64 bits : {b, old}) {
     if (!in_shared && std::isnan(from_bits<double>(bits))) return bits;
   }
-  return to_bits(from_bits<double>(old) + from_bits<double>(b));
+  const double x = from_bits<double>(old), y = from_bits<double>(b);
+  return to_bits(with_gpu_nan(x + y, y, x));
 }
 
 struct Form {

@@ -47,7 +47,7 @@ float flush_single(u64 a) { return from_bits<float>(flush_subnormal(a, kSingle))
 
 double half_to_double(u64 a, Format format) {
   const double value = widen(a, format);
-  return value == value ? value : value + value;
+  return with_gpu_nan(value, value);
 }
 
 // Unlike arithmetic, narrowing a double keeps what it can of a NaN.

@@ -12,29 +12,29 @@ constexpr std::string_view kFloatTypes = "f16 f16x2 bf16 bf16x2 f32 f64";
 // The common cases, rounded to nearest, use the host's arithmetic.
 template <class T>
 T add(T a, T b) {
-  return a + b;
+  return with_gpu_nan(a + b, a, b);
 }
 template <class T>
 T subtract(T a, T b) {
-  return a - b;
+  return with_gpu_nan(a - b, a, b);
 }
 template <class T>
 T multiply(T a, T b) {
-  return a * b;
+  return with_gpu_nan(a * b, a, b);
 }
 template <class T>
 T divide(T a, T b) {
-  return a / b;
+  return with_gpu_nan(a / b, a, b);
 }
 
 // A GPU does these by an addition, so a NaN keeps its sign.
 template <class T>
 T negate(T a) {
-  return a == a ? -a : a + a;
+  return a == a ? -a : add(a, a);
 }
 template <class T>
 T absolute(T a) {
-  return a == a ? std::fabs(a) : a + a;
+  return a == a ? std::fabs(a) : add(a, a);
 }
 
 // A double holds the product exactly. Rounding the sum twice matters only at a tie or a subnormal.
@@ -49,7 +49,8 @@ double fma_double(double a, double b, double c) {
 #ifdef __MINGW32__  // Its fma is not correctly rounded.
   return from_bits<double>(soft_fma(a, b, c, kDouble, Rounding::nearest));
 #else
-  return std::fma(a, b, c);
+  const double sum = std::fma(a, b, c);
+  return sum == sum ? sum : nan_among(a, b, c);
 #endif
 }
 
@@ -144,7 +145,7 @@ enum Extreme : u64 { kGreatest = 1, kNanWins = 2, kXorSigns = 4 };
 // `c` is a set of Extreme, in each half.
 u64 extreme_soft(u64 a, u64 b, u64 c, Style s) {
   double x = widen(a, s.format), y = widen(b, s.format);
-  if (c & kNanWins && (x != x || y != y)) return narrow(x + y, s.format, s.rounding);
+  if (c & kNanWins && (x != x || y != y)) return narrow(nan_among(x, y), s.format, s.rounding);
   const bool negative = c & kXorSigns && std::signbit(x) != std::signbit(y);
   if (c & kXorSigns) {
     x = std::fabs(x);

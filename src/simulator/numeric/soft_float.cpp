@@ -93,6 +93,14 @@ u64 redirect(double nearest, int error, Rounding rounding) {
 
 }  // namespace
 
+double nan_among(double first, double second, double third) {
+  constexpr u64 kQuiet = u64{1} << 51;
+  for (const double operand : {first, second, third}) {
+    if (std::isnan(operand)) return std::bit_cast<double>(std::bit_cast<u64>(operand) | kQuiet);
+  }
+  return std::bit_cast<double>(u64{0xfff8} << 48);
+}
+
 double widen(u64 bits, Format format) {
   if (format == kDouble) return std::bit_cast<double>(bits);
   if (format == kSingle) return std::bit_cast<float>(static_cast<u32>(bits));
@@ -115,7 +123,7 @@ u64 from_integer(u64 magnitude, bool negative, Format format, Rounding rounding)
 }
 
 double round_to_integral(double value, Rounding rounding) {
-  if (std::isnan(value)) return value + value;
+  if (std::isnan(value)) return nan_among(value);
   const double magnitude = std::fabs(value);
   if (magnitude >= 0x1p52) return value;
   const double nearest = magnitude + 0x1p52 - 0x1p52;
@@ -135,8 +143,10 @@ u64 soft_multiply(double a, double b, Format format, Rounding rounding) {
 }
 
 u64 soft_fma(double a, double b, double c, Format format, Rounding rounding) {
-  if (std::isnan(c)) return narrow(c + c, format, rounding);
-  if (!std::isfinite(a) || !std::isfinite(b)) return narrow(a * b + c, format, rounding);
+  if (!std::isfinite(a) || !std::isfinite(b) || std::isnan(c)) {
+    const double sum = a * b + c;
+    return narrow(std::isnan(sum) ? nan_among(a, b, c) : sum, format, rounding);
+  }
   if (std::isinf(c)) return narrow(c, format, rounding);
   const Exact x = unpack(a), y = unpack(b), addend = unpack(c);
   const Exact product{x.negative != y.negative, x.exponent + y.exponent,
@@ -159,7 +169,7 @@ u64 soft_fma(double a, double b, double c, Format format, Rounding rounding) {
 
 // A double's quotient or root of narrower operands is too close to the truth to round differently.
 u64 soft_divide(double a, double b, Format format, Rounding rounding) {
-  const double quotient = a / b;
+  const double quotient = with_gpu_nan(a / b, a, b);
   const bool exact = !std::isfinite(a) || !std::isfinite(b) || a == 0 || b == 0;
   if (format != kDouble || rounding == Rounding::nearest || exact) {
     return narrow(quotient, format, rounding);
@@ -169,7 +179,7 @@ u64 soft_divide(double a, double b, Format format, Rounding rounding) {
 }
 
 u64 soft_sqrt(double a, Format format, Rounding rounding) {
-  const double root = a < 0 ? std::bit_cast<double>(u64{0xfff8} << 48) : std::sqrt(a);
+  const double root = with_gpu_nan(std::sqrt(a), a);
   if (format != kDouble || rounding == Rounding::nearest || !(a > 0 && a < kInfinity)) {
     return narrow(root, format, rounding);
   }

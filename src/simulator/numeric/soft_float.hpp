@@ -23,6 +23,16 @@ constexpr bool has_16_bits(Format format) { return format == kHalf || format == 
 inline constexpr u16 kHalfNan = 0x7fff;
 inline constexpr u32 kSingleNan = 0x7fffffff;
 
+// The NaN of an operation on doubles: the first NaN among these operands, made quiet, or else a
+// GPU's own. Processors differ in both the choice and the sign, so theirs is never passed on.
+double nan_among(double first, double second = 0, double third = 0);
+
+// The host's `result` of an operation on these operands, with a GPU's NaN in place of the host's.
+inline double with_gpu_nan(double result, double a, double b = 0) {
+  return result == result ? result : nan_among(a, b);
+}
+inline float with_gpu_nan(float result, float, float = 0) { return result; }  // See kSingleNan.
+
 double widen(u64 bits, Format format);
 u64 narrow(double value, Format format, Rounding rounding);
 u64 from_integer(u64 magnitude, bool negative, Format format, Rounding rounding);

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "simulator/host/message.hpp"
+#include "simulator/numeric/soft_float.hpp"
 
 namespace cudrive::sim {
 namespace {
@@ -125,7 +126,8 @@ Texel blend(const BoundImage& bound, const Index& corner, const std::array<doubl
     for (std::size_t c = 0; c < 4; ++c) sum[c] += weight * std::bit_cast<float>(texel[c]);
   }
   Texel blended{};
-  for (std::size_t c = 0; c < 4; ++c) blended[c] = bits_of(static_cast<float>(sum[c]));
+  for (std::size_t c = 0; c < 4; ++c)
+    blended[c] = std::isnan(sum[c]) ? engine::kSingleNan : bits_of(static_cast<float>(sum[c]));
   return blended;
 }
 

@@ -172,7 +172,7 @@ def kernel_text(name, case, count):
     }}"""
 
 
-def run(cases, count, target="sm_75"):
+def run(cases, count, target="sm_75", inputs=input_bits):
     """The bits of each case's results for `count` threads, in the current context."""
     kernels = "".join(kernel_text(f"case{i}", case, count) for i, case in enumerate(cases))
     module = cuda.module_from_buffer(
@@ -183,7 +183,7 @@ def run(cases, count, target="sm_75"):
     results = []
     for i, case in enumerate(cases):
         cells[0] = 0
-        cells[1 : 1 + len(case.inputs), :, 0] = input_bits(case, count)
+        cells[1 : 1 + len(case.inputs), :, 0] = inputs(case, count)
         cuda.memcpy_htod(on_device, cells)
         module.get_function(f"case{i}")(on_device, block=(WARP, 1, 1), grid=(count // WARP, 1))
         cuda.memcpy_dtoh(cells[0], on_device)
