@@ -97,7 +97,7 @@ void decode_indexed_branch(Decoder& d) {
   const Operand index = d.source(0, kB32), chosen = d.temporary();
   const Symbol table = find_named(d, d.term(1), Symbol::label, "a list of targets");
   u64 position = 0;
-  for (const std::string_view target : d.builder.label(table.value).targets) {
+  for (const std::string_view target : d.builder.use_targets(table.value)) {
     Term name;
     name.text = target;
     d.emit(lanewise<&equal_words>, {chosen, index, d.constant(position++)});

@@ -1,6 +1,7 @@
 #include "simulator/ptx/linker.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "simulator/exec/system_calls.hpp"
 #include "simulator/exec/windows.hpp"
@@ -17,6 +18,7 @@ constexpr u64 kMostStaticShared = 48 * 1024;
 constexpr u64 kReservedSharedBytes = 1024;
 constexpr u64 kMostConstantBytes = 64 * 1024;
 constexpr u64 kMostParameterBytes = 32764;
+constexpr u64 kMostCallsToShared = 10'000'000;
 
 bool is_dynamic_shared(const syntax::Variable& variable) {
   return variable.space == Space::shared && variable.linkage == Linkage::external &&
@@ -182,29 +184,46 @@ void Linker::relocate(std::size_t unit, const syntax::Variable& source, GlobalVa
   }
 }
 
-void Linker::describe_kernel(u32 index, std::span<const References> references) {
-  const syntax::Function& function = *functions_[index].syntax;
-  Routine& routine = program_->routines[index];
-  std::set<u32> reached{index}, slots;
-  for (std::vector<u32> pending{index}; !pending.empty();) {
-    const References& uses = references[pending.back()];
-    pending.pop_back();
-    slots.insert(uses.shared_slots.begin(), uses.shared_slots.end());
-    const auto reach = [&](const std::set<u32>& callees) {
-      for (const u32 callee : callees) {
-        if (reached.insert(callee).second) pending.push_back(callee);
-      }
-    };
-    reach(uses.routines);
-    if (uses.calls_through_pointer) reach(address_taken_);
+// Gives each kernel the shared variables that it may reach. The search goes from each variable up
+// through the callers, so a chain of calls that uses none costs nothing.
+void Linker::assign_shared_slots(std::span<const References> references) {
+  // One more routine, which calls all whose address is taken, stands for a call through a pointer.
+  const auto any_pointer = static_cast<u32>(references.size());
+  std::vector<std::vector<u32>> callers(references.size() + 1);
+  std::vector<std::vector<u32>> users(program_->shared_variables.size());
+  for (u32 index = 0; index < any_pointer; ++index) {
+    for (const u32 callee : references[index].routines) callers[callee].push_back(index);
+    for (const u32 slot : references[index].shared_slots) users[slot].push_back(index);
+    if (references[index].calls_through_pointer) callers[any_pointer].push_back(index);
   }
-  slots.erase(kDynamicSharedSlot);
-  routine.shared_slots.assign(slots.begin(), slots.end());
+  for (const u32 callee : address_taken_) callers[callee].push_back(any_pointer);
 
+  std::vector<u32> latest_slot(callers.size(), UINT32_MAX);
+  u64 calls_followed = 0;
+  for (u32 slot = 0; slot < users.size(); ++slot) {
+    if (slot == kDynamicSharedSlot) continue;
+    for (std::vector<u32>& pending = users[slot]; !pending.empty();) {
+      const u32 index = pending.back();
+      pending.pop_back();
+      if (std::exchange(latest_slot[index], slot) == slot) continue;
+      if (index != any_pointer && program_->routines[index].is_kernel)
+        program_->routines[index].shared_slots.push_back(slot);
+      pending.insert(pending.end(), callers[index].begin(), callers[index].end());
+      if ((calls_followed += callers[index].size()) > kMostCallsToShared) {
+        refuse_ptx(0, {"too many calls lead to shared variables: the simulator follows at most ",
+                       kMostCallsToShared, " for all the variables together"});
+      }
+    }
+  }
+}
+
+void Linker::describe_kernel(u32 index) {
+  const syntax::Function& function = *functions_[index].syntax;
+  const Routine& routine = program_->routines[index];
   Kernel& kernel = program_->kernels.emplace_back();
   kernel.name = routine.name;
-  slots.erase(kReservedSharedSlot);
-  for (const u32 slot : slots) {
+  for (const u32 slot : routine.shared_slots) {
+    if (slot == kReservedSharedSlot) continue;
     const SharedVariable& variable = program_->shared_variables[slot];
     kernel.static_shared_bytes =
         round_up(kernel.static_shared_bytes, variable.alignment) + variable.size;
@@ -246,8 +265,9 @@ std::shared_ptr<const Program> Linker::link() {
   for (std::size_t i = 0; i < variables_.size(); ++i) {
     relocate(variables_[i].unit, *variables_[i].syntax, program_->variables[i]);
   }
+  assign_shared_slots(references);
   for (u32 index = 0; index < functions_.size(); ++index) {
-    if (program_->routines[index].is_kernel) describe_kernel(index, references);
+    if (program_->routines[index].is_kernel) describe_kernel(index);
   }
   return program_;
 }

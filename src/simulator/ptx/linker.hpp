@@ -59,7 +59,8 @@ class Linker {
   Symbol define_function(std::size_t unit, const syntax::Function& function);
   void resolve_names();
   void relocate(std::size_t unit, const syntax::Variable& source, GlobalVariable& variable);
-  void describe_kernel(u32 routine, std::span<const References> references);
+  void assign_shared_slots(std::span<const References> references);
+  void describe_kernel(u32 routine);
 
   template <class Syntax>
   struct Source {

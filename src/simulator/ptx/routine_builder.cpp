@@ -10,6 +10,9 @@
 namespace cudrive::sim::engine {
 namespace {
 
+constexpr std::size_t kDigitsOfRegisterNumber = 10;
+constexpr u32 kMostUsesOfTargetList = 64;
+
 // Places `variable` at or after `end`, and moves `end` past it.
 FrameSlot place(const syntax::Variable& variable, u32& end) {
   const u64 offset = round_up(end, variable.alignment);
@@ -87,8 +90,9 @@ void RoutineBuilder::declare_names() {
 
 Symbol* RoutineBuilder::find_in(Scope& scope, std::string_view name) {
   if (const auto entry = scope.names.find(name); entry != scope.names.end()) return &entry->second;
-  for (std::size_t digits = name.find_last_not_of("0123456789") + 1; digits < name.size();
-       ++digits) {
+  const std::size_t first_digit = name.find_last_not_of("0123456789") + 1;
+  const std::size_t longest = std::min(name.size() - first_digit, kDigitsOfRegisterNumber);
+  for (std::size_t digits = name.size() - longest; digits < name.size(); ++digits) {
     const auto family = scope.families.find(name.substr(0, digits));
     u64 number = ~u64{0};
     std::from_chars(name.data() + digits, name.data() + name.size(), number);
@@ -125,6 +129,15 @@ Instruction& RoutineBuilder::emit(Handler handler) {
   Instruction& instruction = linker.program().code.emplace_back();
   instruction.execute = handler;
   return instruction;
+}
+
+// Each use of a list is decoded into a branch for each of its targets.
+const std::vector<std::string_view>& RoutineBuilder::use_targets(u64 number) {
+  if (++uses_of_lists_[number] > kMostUsesOfTargetList) {
+    refuse_ptx(location_.ptx_line, {"the simulator lets at most ", kMostUsesOfTargetList,
+                                    " branches share a list of targets"});
+  }
+  return label(number).targets;
 }
 
 void RoutineBuilder::aim_last_instruction(u64 number) {

@@ -19,6 +19,7 @@ class RoutineBuilder {
   Operand temporary();
   Instruction& emit(Handler handler);
   void aim_last_instruction(u64 label);
+  const std::vector<std::string_view>& use_targets(u64 label);
   const syntax::Label& label(u64 number) const { return function_.labels[number]; }
   int target() const { return linker.target(unit_); }
   Routine& routine() { return linker.program().routines[routine_index]; }
@@ -49,6 +50,7 @@ class RoutineBuilder {
   const syntax::Function& function_;
   std::vector<Scope> scopes_;
   std::vector<Jump> jumps_;
+  std::map<u64, u32> uses_of_lists_;  // By label.
   std::vector<Operand> temporaries_;
   std::size_t temporaries_used_ = 0;
   u32 scope_ = 0;
