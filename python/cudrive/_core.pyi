@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import TracebackType
 from typing import Any, SupportsIndex, TypeAlias, final, overload, type_check_only
 
@@ -287,6 +287,7 @@ def memcpy_atoa(
 # Copies and fills
 
 def memcpy_htod(dest: DevicePointer, src: HostBuffer) -> None: ...
+def array_interface_of(array: Any, /) -> Mapping[str, Any] | None: ...
 def copy_ahead_of_launch(dest: DevicePointer, src: HostBuffer, /) -> None: ...
 def memcpy_htod_async(dest: DevicePointer, src: HostBuffer, stream: StreamLike = None) -> None: ...
 def memcpy_dtoh(dest: HostBuffer, src: DevicePointer) -> None: ...
@@ -446,12 +447,13 @@ class Module(_Bound):
         name: str,
         parameters: Sequence[Parameter] | None,
         unread: int,
-        find_fault: Callable[[int, Any], str | None],
+        check_argument: Callable[[int, Any, Mapping[str, Any] | None, bool, str], bool],
         synchronises_grid: bool,
         before_launch: Callable[[bool], Callable[[], object] | None] | None,
         /,
     ) -> Function: ...
 
+def number_packer(parameter: tuple[Any, ...], subject: str, /) -> Callable[[Any], bytes]: ...
 def link(
     inputs: Sequence[tuple[int, bytes, str]],
     options: _JitOptions,

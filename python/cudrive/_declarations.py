@@ -33,6 +33,8 @@ class Declared(NamedTuple):
     synchronises_grid: bool = False
     #: The module's ``__device__`` and ``__constant__`` variables that it uses.
     variables: tuple[str, ...] = ()
+    #: The position of each parameter that it reads as a texture, with f or i for what it reads.
+    textures: tuple[tuple[int, str], ...] = ()
 
 
 def signature_expression(kernel: str) -> str:
@@ -57,6 +59,7 @@ def _declared(header: str, notes: str) -> Declared:
         unread=sum(map(int, values("unread"))),
         synchronises_grid="grid" in values("synchronises"),
         variables=values("variable"),
+        textures=tuple((int(value[:-1]), value[-1]) for value in values("texture")),
     )
 
 
@@ -93,6 +96,17 @@ def _notes_on_names(
         yield entry, "name=" + " ".join(kernel.split())
 
 
+def _notes_on_textures(body: str, parameters: list[str]) -> Iterator[str]:
+    """Which parameters go straight to an instruction that reads a texture."""
+    if "tex." not in body and "tld4." not in body:
+        return
+    loaded = dict(re.findall(r"\bld\.param\.\w+\s+(%\w+),\s*\[([\w$]+)\]", body))
+    reads = re.findall(r"\b(?:tex|tld4)(?:\.\w+){1,3}\.v[24]\.([usf])[^;\[]{1,200}\[(%\w+),", body)
+    for type, register in sorted(set(reads)):
+        if loaded.get(register) in parameters:
+            yield f"texture={parameters.index(loaded[register])}{'f' if type == 'f' else 'i'}"
+
+
 class _Code:
     """The functions and variables of a PTX module that has no comments."""
 
@@ -119,6 +133,7 @@ class _Code:
         read = [place for place, name in enumerate(parameters, 1) if name in body]
         if unread := len(parameters) - max(read, default=0):
             yield f"unread={unread}"
+        yield from _notes_on_textures(body, parameters)
         reached = self._reached_from(entry)
         # A grid's barrier traps unless these registers hold the address of its workspace.
         if "%envreg1;" in reached and "trap;" in reached:

@@ -27,6 +27,10 @@ CUdeviceptr address_in(py::handle value, const char* name) {
   return value.is_none() ? 0 : as_unsigned(value, name);
 }
 
+py::object python_function(const char* module, const char* name) {
+  return own(or_sleep_at_exit([module] { return PyImport_ImportModule(module); })).attr(name);
+}
+
 }  // namespace
 
 std::string type_name(py::handle object) { return Py_TYPE(object.ptr())->tp_name; }
@@ -54,6 +58,16 @@ CUdeviceptr address_in_gpudata(py::handle value) {
   return address_in(value, "gpudata");
 }
 
+py::object array_interface_of(py::handle object) {
+  if (py::object description = optional_attribute(object, names.cuda_array_interface)) {
+    return description;
+  }
+  if (PyObject_CheckBuffer(object.ptr()) || !optional_attribute(object, names.dlpack)) return {};
+  const py::object view =
+      call_with(python_function("cudrive.gpuarray", "from_dlpack"), py::make_tuple(object));
+  return optional_attribute(view, names.cuda_array_interface);
+}
+
 std::optional<DevicePointer> find_device_pointer(py::handle object) {
   if (const auto* allocation =
           instance_of<DeviceAllocation>(object.ptr(), device_allocation_type)) {
@@ -66,7 +80,7 @@ std::optional<DevicePointer> find_device_pointer(py::handle object) {
   if (optional_attribute(object, names.get_pointer)) {
     return DevicePointer{address_in(call_method(object, names.get_pointer), "get_pointer()"), {}};
   }
-  const py::object description = optional_attribute(object, names.cuda_array_interface);
+  const py::object description = array_interface_of(object);
   if (!description) {
     if (!only_converts_to_int(object)) return std::nullopt;
     return DevicePointer{address_in(object, "An address"), {}};
@@ -97,6 +111,17 @@ CUdeviceptr as_address(py::handle object, const char* name, const core::Stream* 
                               "address), not ", type_name(object), "."));
 }
 
+void check_copy(py::handle target, py::handle source, std::size_t size) {
+  call_with(python_function("cudrive.driver._copy_checks", "check_copy"),
+            py::make_tuple(target, source, size));
+}
+
+void refuse_mask(py::handle object, const char* name) {
+  if (numpy::is_array(object.ptr()) && numpy::is_of_subclass(object.ptr())) {
+    call_with(python_function("cudrive._checks", "refuse_mask"), py::make_tuple(object, name));
+  }
+}
+
 HostBuffer::HostBuffer(py::handle object, const char* name, Access access) {
   if (!PyObject_CheckBuffer(object.ptr())) {
     throw py::type_error(concat(name, " must be host memory, such as a NumPy array or bytes, not ",
@@ -105,11 +130,14 @@ HostBuffer::HostBuffer(py::handle object, const char* name, Access access) {
   if (numpy::is_array(object.ptr()) && numpy::holds_objects(object.ptr())) {
     throw py::type_error(concat(name, " holds Python objects, which a GPU cannot use."));
   }
+  refuse_mask(object, name);
   if (PyObject_GetBuffer(object.ptr(), &view_, PyBUF_STRIDES) < 0) throw py::error_already_set();
-  const char* fault = !PyBuffer_IsContiguous(&view_, 'A')
-                          ? " is not contiguous. numpy.ascontiguousarray() gives a copy that is."
-                      : access == Access::write && view_.readonly ? " is read-only."
-                                                                  : nullptr;
+  const bool writes = access == Access::write;
+  const char* fault = writes && view_.readonly ? " is read-only." : nullptr;
+  if (!PyBuffer_IsContiguous(&view_, 'A')) {
+    fault = writes ? " is not contiguous. Fill a new array, and assign that to the view."
+                   : " is not contiguous. numpy.ascontiguousarray() gives a copy that is.";
+  }
   if (!fault) return;
   PyBuffer_Release(&view_);
   throw py::value_error(concat(name, fault));

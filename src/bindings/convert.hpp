@@ -70,10 +70,21 @@ struct DevicePointer {
 
 // What a `gpudata` attribute holds.
 CUdeviceptr address_in_gpudata(py::handle value);
-// From an allocation, `gpudata`, `get_pointer()` or __cuda_array_interface__; not from a number.
+// Its __cuda_array_interface__, or one made for a device array that has only DLPack. Else null.
+py::object array_interface_of(py::handle object);
+// From an allocation, `gpudata`, `get_pointer()` or an array interface; not from a number.
 std::optional<DevicePointer> find_device_pointer(py::handle object);
 // From those or an integer. Work on `consumer` then waits for the producer's stream.
 CUdeviceptr as_address(py::handle object, const char* name, const core::Stream* consumer = nullptr);
+
+// Whether it is a number or an allocation, which has no elements that could be checked.
+inline bool is_bare_address(py::handle object) {
+  return PyLong_Check(object.ptr()) || PyObject_TypeCheck(object.ptr(), device_allocation_type);
+}
+// Throws unless a copy of `size` bytes keeps to the elements of both, and to their meaning.
+void check_copy(py::handle target, py::handle source, std::size_t size);
+// Throws if it is a NumPy array in which a cell is masked.
+void refuse_mask(py::handle object, const char* name);
 
 // The contiguous memory of a Python buffer, for the length of a call.
 class HostBuffer {

@@ -1,5 +1,6 @@
 // Copies and fills. cudrive.driver gives the fills and the box copies PyCUDA's shapes.
 #include "bindings/allocations.hpp"
+#include "bindings/numpy.hpp"
 #include "core/box_copy.hpp"
 #include "driver/text.hpp"
 
@@ -34,12 +35,20 @@ class QueueArgument {
 void host_to_device(py::handle target, py::handle source, const QueueArgument& queue) {
   const CUdeviceptr address = queue.target(target, "dest");
   const HostBuffer host(source, "src", HostBuffer::Access::read);
+  if (!is_bare_address(target)) {
+    // As data, a NumPy integer must not be taken for an address.
+    const bool is_number = numpy::scalar_kind(source.ptr()) == numpy::Scalar::integer;
+    check_copy(target,
+               is_number ? source.attr("reshape")(1) : py::reinterpret_borrow<py::object>(source),
+               host.size());
+  }
   keep_buffer_if_capturing(source);
   core::copy_to_device(address, host.data(), host.size(), queue.get(), queue.waits());
 }
 
 void device_to_host(py::handle target, py::handle source, const QueueArgument& queue) {
   const HostBuffer host(target, "dest", HostBuffer::Access::write);
+  if (!is_bare_address(source)) check_copy(target, source, host.size());
   keep_buffer_if_capturing(target);
   core::copy_to_host(host.data(), queue.address(source, "src"), host.size(), queue.get(),
                      queue.waits());
@@ -47,8 +56,10 @@ void device_to_host(py::handle target, py::handle source, const QueueArgument& q
 
 void device_to_device(py::handle target, py::handle source, py::handle size,
                       const QueueArgument& queue) {
-  core::copy_on_device(queue.target(target, "dest"), queue.address(source, "src"),
-                       as_size(size, "size"), queue.get());
+  const std::size_t bytes = as_size(size, "size");
+  if (!is_bare_address(target) || !is_bare_address(source)) check_copy(target, source, bytes);
+  core::copy_on_device(queue.target(target, "dest"), queue.address(source, "src"), bytes,
+                       queue.get());
 }
 
 std::uint32_t fill_value(py::handle value, unsigned item_size) {
@@ -133,8 +144,10 @@ void register_linear_copies(py::module_& module) {
                                          py::handle src, core::Context* src_context,
                                          py::handle size, bool asynchronous, py::handle stream) {
     const QueueArgument queue(asynchronous, stream);
+    const std::size_t bytes = as_size(size, "size");
+    if (!is_bare_address(dest) || !is_bare_address(src)) check_copy(dest, src, bytes);
     core::copy_between_contexts(queue.target(dest, "dest"), dest_context, queue.address(src, "src"),
-                                src_context, as_size(size, "size"), queue.get());
+                                src_context, bytes, queue.get());
   });
 }
 
@@ -142,6 +155,10 @@ void register_linear_copies(py::module_& module) {
 
 void register_copies(py::module_& module) {
   register_linear_copies(module);
+  module.def("array_interface_of", [](py::handle object) {
+    const py::object description = array_interface_of(object);
+    return description ? description : py::none();
+  });
   module.def("copy_ahead_of_launch", [](py::handle dest, py::handle src) {
     const HostBuffer host(src, "The array", HostBuffer::Access::read);
     core::copy_ahead_of_launch(as_address(dest, "dest"), host.data(), host.size());
@@ -149,8 +166,12 @@ void register_copies(py::module_& module) {
   module.def("fill", [](py::handle dest, unsigned item_size, py::handle value, py::handle count,
                         bool asynchronous, py::handle stream) {
     const QueueArgument queue(asynchronous, stream);
-    core::fill(queue.target(dest, "dest"), item_size, fill_value(value, item_size),
-               as_size(count, "count"), queue.get());
+    const std::size_t items = as_size(count, "count");
+    if (!is_bare_address(dest)) {
+      check_copy(dest, py::none(), core::pitched_extent(item_size, item_size, items));
+    }
+    core::fill(queue.target(dest, "dest"), item_size, fill_value(value, item_size), items,
+               queue.get());
   });
   module.def("fill_rows",
              [](py::handle dest, py::handle pitch, unsigned item_size, py::handle value,

@@ -60,6 +60,7 @@ void register_array_copies(py::module_& module) {
       "memcpy_htoa",
       [](const CudaArray& array, py::handle index, py::handle source) {
         const HostBuffer host(source, "src", Access::read);
+        check_copy(py::cast(&array), source, host.size());
         const core::Current context("cuMemcpyHtoA");
         core::in_current_order([&] {
           driver::call(cu::memcpyHtoA, array.storage()->handle, as_size(index, "index"),
@@ -72,6 +73,7 @@ void register_array_copies(py::module_& module) {
       "memcpy_atoh",
       [](py::handle target, const CudaArray& array, py::handle index) {
         const HostBuffer host(target, "dest", Access::write);
+        check_copy(target, py::cast(&array), host.size());
         const core::Current context("cuMemcpyAtoH");
         core::in_current_order([&] {
           driver::call(cu::memcpyAtoH, host.data(), array.storage()->handle,
@@ -86,6 +88,7 @@ void register_array_copies(py::module_& module) {
         const core::Current context("cuMemcpyDtoA");
         const CUdeviceptr address = as_address(source, "src");
         const std::size_t size = as_size(length, "len");
+        check_copy(py::cast(&array), source, size);
         const auto held = core::claim_range("cuMemcpyDtoA", "source", address, size);
         core::take_turn(core::default_stream_id);
         core::in_current_order([&] {
@@ -101,6 +104,7 @@ void register_array_copies(py::module_& module) {
         const core::Current context("cuMemcpyAtoD");
         const CUdeviceptr address = as_target(target, "dest");
         const std::size_t size = as_size(length, "len");
+        check_copy(target, py::cast(&array), size);
         const auto held = core::claim_range("cuMemcpyAtoD", "target", address, size);
         core::take_turn(core::default_stream_id);
         core::in_current_order([&] {
@@ -114,6 +118,7 @@ void register_array_copies(py::module_& module) {
       "memcpy_atoa",
       [](const CudaArray& target, py::handle target_index, const CudaArray& source,
          py::handle source_index, py::handle length) {
+        check_copy(py::cast(&target), py::cast(&source), as_size(length, "len"));
         const core::Current context("cuMemcpyAtoA");
         core::in_current_order([&] {
           driver::call(cu::memcpyAtoA, target.storage()->handle,

@@ -280,13 +280,11 @@ void register_memory_queries(py::module_& module) {
 
 CUdeviceptr as_target(py::handle object, const char* name, const core::Stream* consumer) {
   const CUdeviceptr address = as_address(object, name, consumer);
-  if (PyLong_Check(object.ptr()) || PyObject_TypeCheck(object.ptr(), device_allocation_type)) {
-    return address;
-  }
+  if (is_bare_address(object)) return address;
   // A GPUArray is asked directly, since reading its interface counts as lending it.
   py::object read_only = py::getattr(object, "_read_only", py::none());
   if (!optional_attribute(object, names.gpudata)) {
-    const py::object description = optional_attribute(object, names.cuda_array_interface);
+    const py::object description = array_interface_of(object);
     if (description) read_only = description["data"][py::int_(1)];
   }
   if (py::bool_(read_only)) {

@@ -24,10 +24,10 @@ bool checks_arguments() {
 }
 
 struct FunctionState {
-  FunctionState(core::Kernel loaded, py::object find_fault, bool synchronises_grid)
+  FunctionState(core::Kernel loaded, py::object check_argument, bool synchronises_grid)
       : kernel(std::move(loaded)),
         signature(checks_arguments() && kernel.signature() ? &*kernel.signature() : nullptr),
-        checks(signature ? std::make_unique<LaunchChecks>(kernel, std::move(find_fault),
+        checks(signature ? std::make_unique<LaunchChecks>(kernel, std::move(check_argument),
                                                           synchronises_grid)
                          : nullptr) {}
 
@@ -314,10 +314,10 @@ constexpr std::pair<const char*, CUfunction_attribute> attribute_properties[] = 
 
 }  // namespace
 
-py::object make_function(core::Kernel kernel, py::object find_fault, bool synchronises_grid,
+py::object make_function(core::Kernel kernel, py::object check_argument, bool synchronises_grid,
                          py::object before_launch) {
-  auto state =
-      std::make_unique<FunctionState>(std::move(kernel), std::move(find_fault), synchronises_grid);
+  auto state = std::make_unique<FunctionState>(std::move(kernel), std::move(check_argument),
+                                               synchronises_grid);
   py::object self = own(function_type->tp_alloc(function_type, 0));
   function_object(self.ptr()).vectorcall = call_directly;
   function_object(self.ptr()).state = state.release();

@@ -7,7 +7,7 @@
 namespace cudrive::bindings {
 
 // LaunchChecks explains the middle two. For `before_launch`, which may be None, see LaunchRequest.
-py::object make_function(core::Kernel kernel, py::object find_fault, bool synchronises_grid,
+py::object make_function(core::Kernel kernel, py::object check_argument, bool synchronises_grid,
                          py::object before_launch);
 
 }  // namespace cudrive::bindings

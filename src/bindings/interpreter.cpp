@@ -91,8 +91,16 @@ void intern_names() {
            .cuda_array_interface = intern("__cuda_array_interface__"),
            .layout = intern("_layout"),
            .dtype = intern("dtype"),
-           .is_dense = intern("is_dense"),
-           .array = intern("array")};
+           .array = intern("array"),
+           .shape = intern("shape"),
+           .c_contiguous = intern("c_contiguous"),
+           .f_contiguous = intern("f_contiguous"),
+           .writes_back = intern("_writes_back"),
+           .texels = intern("_texels"),
+           .dlpack = intern("__dlpack__"),
+           .typestr = intern("typestr"),
+           .strides = intern("strides"),
+           .mask = intern("mask")};
 }
 
 }  // namespace

@@ -7,60 +7,66 @@
 namespace cudrive::bindings {
 namespace {
 
-void warn_about_launch(const std::string& message) {
-  const py::module_ warnings = py::module_::import("cudrive.warnings");
-  call_with(warnings.attr("warn"), py::make_tuple(message, warnings.attr("ArgumentWarning")));
+bool has_one_axis(const TypedArgument& argument) {
+  const py::object shape = argument.description ? argument.description["shape"]
+                                                : optional_attribute(argument.array, names.shape);
+  return shape && py::len(shape) == 1;
 }
 
 }  // namespace
 
-LaunchChecks::LaunchChecks(const core::Kernel& kernel, py::object find_fault,
+LaunchChecks::LaunchChecks(const core::Kernel& kernel, py::object check_argument,
                            bool synchronises_grid)
     : kernel_(kernel.name()),
-      find_fault_(std::move(find_fault)),
+      check_argument_(std::move(check_argument)),
       synchronises_grid_(synchronises_grid),
-      watches_(kernel.signature() ? kernel.signature()->parameters().size() : 0) {}
+      approved_(kernel.signature() ? kernel.signature()->parameters().size() : 0) {}
 
 LaunchChecks::~LaunchChecks() {
-  for (Watch& watch : watches_) Py_XDECREF(watch.layout.load());
+  for (Approved& approved : approved_) Py_XDECREF(approved.layout.load());
 }
 
 void LaunchChecks::check_layout(std::size_t index, const core::Parameter& parameter,
                                 py::handle array, py::handle layout) {
-  const bool is_dense = optional_attribute(layout, names.is_dense).ptr() == Py_True;
-  check_array(index, parameter, array,
-              is_dense ? optional_attribute(layout, names.dtype) : py::object());
-  Py_XDECREF(watches_[parameter.position].layout.exchange(layout.inc_ref().ptr()));
+  const bool is_contiguous = optional_attribute(layout, names.c_contiguous).ptr() == Py_True ||
+                             optional_attribute(layout, names.f_contiguous).ptr() == Py_True;
+  const py::object kind = is_contiguous ? optional_attribute(layout, names.dtype) : py::object();
+  check(index, parameter, {array, kind});
+  Py_XDECREF(approved_[parameter.position].layout.exchange(layout.inc_ref().ptr()));
 }
 
-void LaunchChecks::check_array(std::size_t index, const core::Parameter& parameter,
-                               py::handle array, py::handle kind) {
-  Watch& watch = watches_[parameter.position];
-  if (watch.warned || (kind && watch.kinds.contains(kind))) return;
-  const py::object fault = call_with(find_fault_, py::make_tuple(parameter.position, array));
-  if (!fault.is_none()) return warn_once(index, parameter, fault.cast<std::string>());
-  if (kind) watch.kinds.add(kind);
+void LaunchChecks::check(std::size_t index, const core::Parameter& parameter,
+                         const TypedArgument& argument) {
+  Approved& approved = approved_[parameter.position];
+  const py::handle kind = argument.kind;
+  const auto is_in = [kind](const py::set& kinds) {
+    const int found = PySet_Contains(kinds.ptr(), kind.ptr());
+    if (found < 0) throw py::error_already_set();
+    return found > 0;
+  };
+  if (kind && is_in(approved.kinds)) return;
+  if (kind && is_in(approved.kinds_with_one_axis) && has_one_axis(argument)) return;
+  const std::string subject =
+      concat("Argument ", index + 1, " of kernel '", kernel_, "' (",
+             parameter.spelling.empty() ? parameter.describe() : parameter.spelling, ")");
+  const py::handle description = argument.description ? argument.description : Py_None;
+  const py::object suits_any_shape = call_with(
+      check_argument_,
+      py::make_tuple(parameter.position, argument.array, description, argument.by_value, subject));
+  if (!kind) return;
+  if (suits_any_shape.ptr() == Py_True) {
+    approved.kinds.add(kind);
+  } else if (has_one_axis(argument)) {
+    approved.kinds_with_one_axis.add(kind);
+  }
 }
 
-// A warning that is an error is not counted, so it stops every such launch.
-void LaunchChecks::warn_once(std::size_t index, const core::Parameter& parameter,
-                             const std::string& fault) {
-  Watch& watch = watches_[parameter.position];
-  if (watch.warned) return;
-  warn_about_launch(concat("Argument ", index + 1, " of kernel '", kernel_, "' is ",
-                           parameter.describe(), ", but ", fault));
-  watch.warned = true;
-}
-
-// It is not refused, because the kernel may have a path that avoids its barrier.
-void LaunchChecks::note_uncooperative_launch() {
-  const std::string message = concat("Kernel '", kernel_,
-                                     "' synchronises its grid, which needs a cooperative launch: "
-                                     "without cooperative=True it faults at grid.sync().");
-  suspect_of_trapping(message);
-  if (warned_of_grid_) return;
-  warn_about_launch(message);
-  warned_of_grid_ = true;
+// The launch is not refused, because the kernel may have a path that avoids its barrier. If it
+// reaches the barrier it faults, and this explains the fault.
+void LaunchChecks::note_uncooperative_launch() const {
+  suspect_of_trapping(concat("Kernel '", kernel_,
+                             "' synchronises its grid, which needs a cooperative launch: "
+                             "without cooperative=True it faults at grid.sync()."));
 }
 
 }  // namespace cudrive::bindings

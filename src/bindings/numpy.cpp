@@ -55,6 +55,8 @@ PyObject* dtype_if_contiguous(PyObject* array) {
 
 bool is_array(PyObject* object) { return PyArray_Check(object); }
 
+bool is_of_subclass(PyObject* array) { return !PyArray_CheckExact(array); }
+
 bool holds_objects(PyObject* array) { return PyDataType_REFCHK(PyArray_DESCR(as_array(array))); }
 
 void* data(PyObject* array) { return PyArray_DATA(as_array(array)); }

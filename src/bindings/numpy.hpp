@@ -19,6 +19,7 @@ std::optional<double> common_real(PyObject* object);
 
 bool is_array(PyObject* object);
 // These take an object for which is_array() is true.
+bool is_of_subclass(PyObject* array);
 bool holds_objects(PyObject* array);
 // The dtype, or null if the array has gaps. It is borrowed.
 PyObject* dtype_if_contiguous(PyObject* array);

@@ -1,5 +1,7 @@
 #include "bindings/packer.hpp"
 
+#include <algorithm>
+
 #include "bindings/interpreter.hpp"
 #include "driver/text.hpp"
 
@@ -8,8 +10,10 @@ namespace {
 
 using core::ParameterType;
 
-// The last class of GPUArray seen whose instances keep their address and layout in their __dict__.
-constinit std::atomic<PyTypeObject*> plain_array_type{nullptr};
+// Classes of GPUArray whose instances keep their address and layout in their __dict__: the first
+// that was seen, and the latest other one. The names `cudrive` and `pycuda` have a class each.
+constinit std::atomic<PyTypeObject*> first_array_type{nullptr};
+constinit std::atomic<PyTypeObject*> other_array_type{nullptr};
 
 void note_array_type(PyTypeObject* type) {
   const py::handle object = reinterpret_cast<PyObject*>(type);
@@ -17,7 +21,7 @@ void note_array_type(PyTypeObject* type) {
       optional_attribute(object, names.layout))
     return;
   object.inc_ref();  // For good, so that no other class can take its address.
-  plain_array_type.store(type, std::memory_order_relaxed);
+  (first_array_type.load() ? other_array_type : first_array_type).store(type);
 }
 
 // Null if there is none. `name` is a string, so no error is possible.
@@ -63,11 +67,25 @@ core::Parameter own_type_of(PyObject* argument) {
 
 // The type of the elements that another library describes, or null if that alone does not say all.
 py::object kind_described_by(py::handle description) {
-  const py::object get = description.attr("get");
-  py::object kind = get("typestr");
-  const bool says_all = get("strides").is_none() && PyUnicode_Check(kind.ptr()) &&
+  if (!PyDict_Check(description.ptr())) return {};
+  const auto lacks = [description](PyObject* key) {
+    const py::object value = item_of(description, key);
+    return !value || value.is_none();
+  };
+  py::object kind = item_of(description, names.typestr);
+  const bool says_all = kind && lacks(names.strides) && lacks(names.mask) &&
+                        PyUnicode_Check(kind.ptr()) &&
                         kind.cast<std::string_view>().find('V') == std::string_view::npos;
   return says_all ? kind : py::object();
+}
+
+// Whether `handler` copies back into any of the bytes of `host`.
+bool writes_into(py::handle handler, const HostBuffer& host) {
+  if (optional_attribute(handler, names.writes_back).ptr() != Py_True) return false;
+  const HostBuffer other(handler.attr(names.array), "The array", HostBuffer::Access::write);
+  const auto first = reinterpret_cast<std::uintptr_t>(host.data());
+  const auto second = reinterpret_cast<std::uintptr_t>(other.data());
+  return std::max(first, second) < std::min(first + host.size(), second + other.size());
 }
 
 }  // namespace
@@ -138,16 +156,19 @@ inline bool Packer::put_common(const Slot& slot, PyObject* argument) {
     store(slot, allocation->address());
     return true;
   }
-  if (Py_TYPE(argument) == plain_array_type.load(std::memory_order_relaxed)) {
-    // This is twice as quick as reading two attributes.
-    const auto dict = py::reinterpret_steal<py::object>(PyObject_GenericGetDict(argument, nullptr));
-    if (!dict) throw py::error_already_set();
-    return put_gpu_array(slot, argument, item_of(dict, names.gpudata), item_of(dict, names.layout));
+  if (Py_TYPE(argument) != first_array_type.load(std::memory_order_relaxed)) {
+    std::optional<long long> value = small_integer(argument);
+    if (!value) value = numpy::common_integer(argument);
+    if (value) {
+      put_bits(slot, static_cast<std::uint64_t>(*value), *value < 0, argument);
+      return true;
+    }
+    if (Py_TYPE(argument) != other_array_type.load(std::memory_order_relaxed)) return false;
   }
-  std::optional<long long> value = small_integer(argument);
-  if (!value) value = numpy::common_integer(argument);
-  if (value) put_bits(slot, static_cast<std::uint64_t>(*value), *value < 0, argument);
-  return value.has_value();
+  // This is twice as quick as reading two attributes.
+  const auto dict = py::reinterpret_steal<py::object>(PyObject_GenericGetDict(argument, nullptr));
+  if (!dict) throw py::error_already_set();
+  return put_gpu_array(slot, argument, item_of(dict, names.gpudata), item_of(dict, names.layout));
 }
 
 inline bool Packer::put_gpu_array(const Slot& slot, PyObject* argument, py::handle data,
@@ -175,6 +196,7 @@ void Packer::put(const Slot& slot, PyObject* argument) {
 
 void Packer::put_array(const Slot& slot, PyObject* array) {
   const core::Parameter& parameter = slot.parameter;
+  refuse_mask(array, "A kernel's argument");
   if (numpy::dimensions(array) == 0 && !numpy::holds_objects(array) && !managed_address(array)) {
     return put(slot, numpy::first_item(array).ptr());
   }
@@ -182,7 +204,7 @@ void Packer::put_array(const Slot& slot, PyObject* array) {
   const bool by_value = parameter.type == ParameterType::structure ||
                         parameter.type == ParameterType::raw ||
                         (parameter.type == ParameterType::unknown && !holds_pointers(parameter));
-  if (by_value) return put_bytes(slot, array);
+  if (by_value) return put_elements(slot, array);
   if (holds_pointers(parameter)) {
     refuse(slot, array,
            "A host array is not device memory: wrap it in In(), Out() or InOut(), or copy it with "
@@ -209,14 +231,12 @@ void Packer::put_object(const Slot& slot, PyObject* object) {
 }
 
 bool Packer::put_device_memory(const Slot& slot, PyObject* object) {
-  const auto check = [&](py::handle array, py::handle kind) {
-    if (checks_) checks_->check_array(slot.index, slot.parameter, array, kind);
-  };
   if (numpy::is_array(object)) {
     const auto address = managed_address(object);
     if (!address) return false;
     put_pointer(slot, *address, object);
-    check(object, numpy::dtype_if_contiguous(object));
+    refuse_mask(object, "A kernel's argument");
+    check(slot, {object, numpy::dtype_if_contiguous(object)});
   } else if (const py::object layout = optional_attribute(object, names.layout);
              layout &&
              put_gpu_array(slot, object, optional_attribute(object, names.gpudata), layout)) {
@@ -225,23 +245,43 @@ bool Packer::put_device_memory(const Slot& slot, PyObject* object) {
     if (pointer->producer) producers.push_back(*pointer->producer);
     put_pointer(slot, pointer->address, object);
     if (pointer->description) {
-      check(object, kind_described_by(pointer->description));
+      check(slot, {object, kind_described_by(pointer->description), pointer->description});
+    } else if (const py::object texels = optional_attribute(object, names.texels)) {
+      check(slot, {object, texels});
     } else if (optional_attribute(object, names.dtype)) {
-      check(object, {});
+      check(slot, {object});
     }
   } else if (optional_attribute(object, names.get_device_alloc)) {
     handlers.emplace_back(object);
     put_pointer(slot, as_address(call_method(object, names.get_device_alloc), "get_device_alloc()"),
                 object);
-    const py::object array = optional_attribute(object, names.array);
-    // In and Out refuse an array with gaps by themselves.
-    if (array && numpy::is_array(array.ptr())) {
-      if (PyObject* const dtype = numpy::dtype_if_contiguous(array.ptr())) check(array, dtype);
-    }
+    if (checks_) check_wrapped_array(slot, object);
   } else {
     return false;
   }
   return true;
+}
+
+// For In, Out and InOut. A handler of the user's own may do anything with its array.
+void Packer::check_wrapped_array(const Slot& slot, py::handle handler) {
+  const py::object writes_back = optional_attribute(handler, names.writes_back);
+  if (!writes_back) return;
+  const py::object array = handler.attr(names.array);
+  if (writes_back.ptr() == Py_True) {
+    // What cannot be copied back is refused now, before the kernel has run.
+    const HostBuffer host(array, "The array of an Out or InOut", HostBuffer::Access::write);
+    for (const py::handle other : handlers) {
+      if (other.is(handler) || !writes_into(other, host)) continue;
+      throw py::value_error(
+          concat(about(slot),
+                 ", and its host array shares memory with that of an earlier Out or "
+                 "InOut. One copy back would overwrite the other. Make one wrapper "
+                 "and pass it twice, or use In() for what is only read."));
+    }
+  }
+  if (!numpy::is_array(array.ptr())) return check(slot, {array});
+  // The copy refuses an array with gaps.
+  if (PyObject* const dtype = numpy::dtype_if_contiguous(array.ptr())) check(slot, {array, dtype});
 }
 
 inline void Packer::put_pointer(const Slot& slot, CUdeviceptr address, PyObject* argument) {
@@ -258,7 +298,14 @@ void Packer::put_bytes(const Slot& slot, PyObject* argument) {
   std::memcpy(buffer_ + slot.parameter.offset, bytes.data(), bytes.size());
 }
 
+// A NumPy array or scalar, whose bytes are a struct's.
+void Packer::put_elements(const Slot& slot, PyObject* value) {
+  put_bytes(slot, value);
+  check(slot, {.array = value, .kind = optional_attribute(value, names.dtype), .by_value = true});
+}
+
 std::string Packer::about(const Slot& slot) const {
+  if (slot.index == alone) return concat(kernel_, " is ", slot.parameter.describe());
   return concat("Argument ", slot.index + 1, " of kernel '", kernel_, "' is ",
                 slot.parameter.describe());
 }

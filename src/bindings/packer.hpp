@@ -20,7 +20,7 @@ inline std::size_t byte_count(PyObject* object) {
 // One for each launch, so threads share nothing.
 class Packer {
  public:
-  // With no `checks`, nothing warns.
+  // With no `checks`, any array is taken, and so is a number of the other sign.
   Packer(const std::string& kernel, LaunchChecks* checks) : kernel_(kernel), checks_(checks) {}
   Packer(const Packer&) = delete;
   Packer& operator=(const Packer&) = delete;
@@ -29,6 +29,10 @@ class Packer {
   void pack(const core::Signature& signature, Arguments arguments);
   // With no signature, each argument's own type decides, as in PyCUDA.
   void pack_unchecked(Arguments arguments);
+
+  // The bytes of `value` as the number `parameter`. Errors begin with `subject`.
+  static py::bytes pack_number(const std::string& subject, const core::Parameter& parameter,
+                               py::handle value);
 
   void* data() { return buffer_; }
   std::size_t size() const { return size_; }
@@ -44,6 +48,9 @@ class Packer {
     const core::Parameter& parameter;
   };
 
+  // The index of a number that is packed alone, for which `kernel_` is the subject of errors.
+  static constexpr std::size_t alone = SIZE_MAX;
+
   void reserve(std::size_t size);
   void pack_loosely(const core::Signature& signature, Arguments arguments);
   void put_all(const core::Signature& signature, Arguments arguments);
@@ -53,8 +60,13 @@ class Packer {
   void put_array(const Slot& slot, PyObject* array);
   void put_object(const Slot& slot, PyObject* object);
   bool put_device_memory(const Slot& slot, PyObject* object);
+  void check_wrapped_array(const Slot& slot, py::handle handler);
   void put_pointer(const Slot& slot, CUdeviceptr address, PyObject* argument);
   void put_bytes(const Slot& slot, PyObject* argument);
+  void put_elements(const Slot& slot, PyObject* value);
+  void check(const Slot& slot, const TypedArgument& argument) {
+    if (checks_) checks_->check(slot.index, slot.parameter, argument);
+  }
 
   // In packer_numbers.cpp.
   void put_numpy_scalar(const Slot& slot, PyObject* scalar, numpy::Scalar kind);

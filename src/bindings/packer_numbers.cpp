@@ -39,6 +39,19 @@ std::uint64_t most_unsigned(const core::Parameter& parameter) {
 
 }  // namespace
 
+py::bytes Packer::pack_number(const std::string& subject, const core::Parameter& parameter,
+                              py::handle value) {
+  Packer packer(subject, nullptr);
+  const Slot slot{alone, parameter};
+  PyObject* const number = value.ptr();
+  const bool is_plain = PyLong_Check(number) || PyFloat_Check(number) ||
+                        numpy::scalar_kind(number) != numpy::Scalar::none;
+  if (!is_plain && find_device_pointer(value)) packer.refuse_pointer(slot, number);
+  packer.reserve(parameter.size);
+  packer.put(slot, number);
+  return {packer.buffer_, parameter.size};
+}
+
 void Packer::put_numpy_scalar(const Slot& slot, PyObject* scalar, numpy::Scalar kind) {
   const core::Parameter& parameter = slot.parameter;
   const auto size = [scalar] { return py::handle(scalar).attr("itemsize").cast<std::size_t>(); };
@@ -48,8 +61,8 @@ void Packer::put_numpy_scalar(const Slot& slot, PyObject* scalar, numpy::Scalar 
       return put_bytes(slot, scalar);
     put_bytes(slot, py::handle(scalar).attr("tobytes")().ptr());
   };
-  if (parameter.type == ParameterType::unknown || parameter.type == ParameterType::raw ||
-      kind == numpy::Scalar::structure) {
+  if (kind == numpy::Scalar::structure) return put_elements(slot, scalar);
+  if (parameter.type == ParameterType::unknown || parameter.type == ParameterType::raw) {
     return put_own_bytes();
   }
   if (parameter.type == ParameterType::structure) {
@@ -57,7 +70,8 @@ void Packer::put_numpy_scalar(const Slot& slot, PyObject* scalar, numpy::Scalar 
       // A struct that is as aligned as it is large has one member, or is a union.
       const bool is_one_value = parameter.size == 2 || (parameter.alignment == parameter.size &&
                                                         parameter.member_size == 0);
-      if (kind == numpy::Scalar::complex || is_one_value) return put_own_bytes();
+      if (kind == numpy::Scalar::complex) return put_elements(slot, scalar);
+      if (is_one_value) return put_own_bytes();
       refuse(slot, scalar, "If these are the struct's own bytes, pass its tobytes().");
     }
     // A program with no cuda_fp16.h keeps a short float's bits in a struct of its own.
@@ -66,14 +80,11 @@ void Packer::put_numpy_scalar(const Slot& slot, PyObject* scalar, numpy::Scalar 
     if (is_real(parameter.member) && parameter.size == 2 && kind == numpy::Scalar::integer &&
         size() == 2) {
       // NumPy has no bfloat16, so programs pass the bits of one as a uint16.
-      const bool is_bits = py::handle(scalar).attr("dtype").attr("kind").cast<char>() == 'u';
-      if (checks_) {
-        checks_->warn_once(slot.index, parameter,
-                           concat("got ", type_name(scalar), ", which is taken as its ",
-                                  is_bits ? "bits" : "value",
-                                  ". Pass a float for a value, or tobytes() for bits."));
-      }
-      if (is_bits) return put_own_bytes();
+      const bool is_unsigned = py::handle(scalar).attr("dtype").attr("kind").cast<char>() == 'u';
+      if (is_unsigned && parameter.member == ParameterType::bfloat) return put_own_bytes();
+      refuse(slot, scalar,
+             "That could be its value or its bits: pass a float for a value, or tobytes() for "
+             "bits.");
     }
   }
   switch (kind) {
@@ -141,13 +152,12 @@ void Packer::check_range(const Slot& slot, std::uint64_t bits, bool negative, Py
       negative ? ParameterType::unsigned_integer : ParameterType::signed_integer;
   if (parameter.type == excluded || (negative ? ~bits > most >> 1 : bits > most))
     refuse_value(slot, argument);
-  if (parameter.sign != excluded || !checks_) return;
+  if (parameter.sign != excluded || (!checks_ && slot.index != alone)) return;
+  // -1 is how C spells an unsigned number with all bits set.
+  if (negative && bits == UINT64_MAX) return;
   // A scalar of the parameter's own width is a pattern of bits.
   if (PyObject_CheckBuffer(argument) && byte_count(argument) == parameter.size) return;
-  checks_->warn_once(slot.index, parameter,
-                     concat("got ", std::string(py::str(argument)), ", which it reads as ",
-                            negative ? concat(bits & most) : concat("-", (~bits & most) + 1),
-                            ". If that is meant, pass a NumPy integer of its width."));
+  refuse_value(slot, argument);
 }
 
 float Packer::narrowed(const Slot& slot, double value, PyObject* argument) const {
@@ -195,15 +205,22 @@ void Packer::put_complex(const Slot& slot, PyObject* argument) {
 }
 
 void Packer::refuse_value(const Slot& slot, PyObject* argument) const {
+  const core::Parameter& parameter = slot.parameter;
   std::string limits;
-  if (const core::Parameter& parameter = slot.parameter; is_integer(parameter.type)) {
+  if (is_integer(parameter.type)) {
     const std::uint64_t most = most_unsigned(parameter);
-    limits = concat(
-        " (", parameter.type == ParameterType::unsigned_integer ? "0" : concat("-", most / 2 + 1),
-        " to ", parameter.type == ParameterType::signed_integer ? most / 2 : most, ")");
+    const auto is = [&parameter](ParameterType sign) {
+      return parameter.type == sign || parameter.sign == sign;
+    };
+    limits = concat(" (", is(ParameterType::unsigned_integer) ? "0" : concat("-", most / 2 + 1),
+                    " to ", is(ParameterType::signed_integer) ? most / 2 : most, ")");
   }
-  throw std::overflow_error(
-      concat(about(slot), limits, ", and ", std::string(py::str(argument)), " does not fit."));
+  const char* const remedy =
+      parameter.spelling == "char" && parameter.type == ParameterType::unsigned_integer
+          ? "A plain char is unsigned here, as on any Linux for ARM: declare it as signed char."
+          : "Declare the parameter with a type that holds it.";
+  throw std::overflow_error(concat(about(slot), limits, ", and ", std::string(py::str(argument)),
+                                   " does not fit. ", remedy));
 }
 
 }  // namespace cudrive::bindings

@@ -50,6 +50,24 @@ bool ask_driver(CUfunction function, std::size_t index, Parameter& parameter) {
   return false;
 }
 
+// Gives `field` the type of the member that lies at `offset`. False if it would cut through one.
+bool adopt_member(const Parameter& whole, std::size_t offset, Parameter& field) {
+  if (field.type == ParameterType::raw) return true;
+  const bool is_complex = field.type == ParameterType::complex;
+  for (const Field& member : whole.fields) {
+    if (member.offset >= offset + field.size || offset >= member.offset + member.size) continue;
+    if (is_complex) {
+      if (member.type != ParameterType::real || 2 * member.size != field.size) return false;
+    } else if (member.offset == offset && member.size == field.size) {
+      field.type = member.type;
+      field.sign = member.sign;
+    } else {
+      return false;
+    }
+  }
+  return true;
+}
+
 // The fields that fill `whole` exactly, from the start of `given`. Empty if none do.
 std::vector<Parameter> fields_of(const Parameter& whole, std::span<const Parameter> given) {
   Parameter member = whole.first_member();
@@ -66,6 +84,7 @@ std::vector<Parameter> fields_of(const Parameter& whole, std::span<const Paramet
     // Only a format has offsets, and with them its own padding.
     const std::size_t stated = next->offset - given.front().offset;
     end = converts ? end : round_up(std::max(end, stated), field.alignment);
+    if (!adopt_member(whole, end, field)) return {};
     field.offset = whole.offset + end;
     field.position = whole.position;
     field.spelling = whole.spelling.empty() ? "" : "a field of " + whole.spelling;
@@ -252,9 +271,9 @@ Signature Signature::refined_by(const Signature& format, const std::string& kern
         (is_real(number) && actual.size == 2 && is_integer(given.type) && given.size == 2);
     if (number != ParameterType::unknown && number != ParameterType::structure && !asks_for_bits) {
       // The kernel's own type stands, and each value is converted to it or refused.
-      if (is_integer(actual.type) && is_integer(given.type) && given.size == actual.size) {
+      if (actual.type == ParameterType::integer && is_integer(given.type) &&
+          given.size == actual.size) {
         actual.type = given.type;
-        actual.sign = ParameterType::integer;
       }
     } else if (given.size == actual.size) {
       actual.type = given.type;

@@ -33,6 +33,14 @@ constexpr bool is_real(ParameterType type) {
   return type == ParameterType::real || type == ParameterType::bfloat;
 }
 
+// One number in a struct.
+struct Field {
+  ParameterType type;
+  ParameterType sign;
+  std::size_t size;
+  std::size_t offset;
+};
+
 struct Parameter {
   ParameterType type;
   std::size_t size;
@@ -42,11 +50,14 @@ struct Parameter {
   // The rest comes from the kernel's C++ signature, if that is known.
   std::string spelling{};
   bool is_pointer = false;
-  // The sign that an integer is declared with. A value of the other sign only warns.
+  // The sign that an integer is declared with. Of the values that only the other sign holds, it
+  // takes -1 and scalars of its own width.
   ParameterType sign = ParameterType::integer;
   // The one type of number that fills a struct. A __half is a struct with one such member.
   ParameterType member = ParameterType::unknown;
   std::size_t member_size = 0;
+  // The numbers in a struct that has several types of them, if their offsets are known.
+  std::vector<Field> fields{};
   // Which of the kernel's parameters this is, or is a field of.
   std::size_t position = 0;
 

@@ -6,7 +6,7 @@ import pytest
 import cudrive.driver as cuda
 from cudrive import gpuarray
 from cudrive.compiler import CompileError, DynamicModule, DynamicSourceModule, SourceModule
-from cudrive.warnings import ArgumentWarning, CompilerWarning
+from cudrive.warnings import CompilerWarning
 
 pytestmark = [pytest.mark.usefixtures("context"), pytest.mark.filterwarnings("error")]
 
@@ -60,7 +60,7 @@ def test_a_template_is_instantiated_on_demand_and_only_once(module):
     assert repr(kernel) == "<kernel fill<float, 2 + 2>(float *, const float *)>"
     assert module.get_function("fill<float, 2 + 2>").handle == kernel.handle
     assert result_of(module.get_function("fill<short>"), "h") == 7
-    with pytest.raises(ArgumentWarning, match="records have 16 bytes, where each Pair has 8"):
+    with pytest.raises(TypeError, match="records have 16 bytes, where each Pair has 8"):
         module.get_function("many<Pair, int>")(gpuarray.empty(1, "d,d"), block=1)
 
 

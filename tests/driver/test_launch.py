@@ -121,7 +121,7 @@ def test_a_number_converts_to_the_parameters_type(kernel, dtype, given, expected
     [
         ("int32", 2.0, TypeError, "a 32-bit integer, but got float"),
         ("int64", np.float32(2), TypeError, "numpy.float32"),
-        ("int32", 2**32, OverflowError, "-2147483648 to 4294967295.*4294967296 does not fit"),
+        ("int32", 2**32, OverflowError, "-2147483648 to 2147483647.*4294967296 does not fit"),
         ("int32", -(2**31) - 1, OverflowError, "does not fit"),
         ("int8", np.int32(300), OverflowError, "300 does not fit"),
         ("uint64", 2**64, OverflowError, "does not fit"),

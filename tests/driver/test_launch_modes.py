@@ -2,7 +2,6 @@
 
 import gc
 import pickle
-import warnings
 import weakref
 
 import numpy as np
@@ -12,7 +11,6 @@ from support import output_of
 import cudrive.driver as cuda
 from cudrive import gpuarray
 from cudrive.compiler import SourceModule
-from cudrive.warnings import ArgumentWarning
 
 pytestmark = pytest.mark.usefixtures("context")
 
@@ -242,14 +240,14 @@ def test_a_tensor_map_needs_a_device_array_and_whole_numbers():
         cuda.TensorMap(gpuarray.empty(16, "f"), 4.0)
 
 
-def test_only_a_kernel_that_synchronises_its_grid_asks_for_a_cooperative_launch(grid_module):
-    data = gpuarray.zeros(4, "i")
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        grid_module.get_function("rank")(data, block=4)
-        with pytest.raises(ArgumentWarning, match=r"'rotate'.*cooperative=True"):
-            grid_module.get_function("rotate")(data, data, block=4)
-    assert data.get().tolist() == [0, 1, 2, 3]
+def test_a_tensor_map_whose_stores_would_spill_must_be_read_only(hopper):
+    host = np.arange(8 * 16, dtype="f").reshape(8, 16)
+    array = gpuarray.to_gpu(host)
+    for view in (array[:, :5], array[0, :5]):
+        with pytest.raises(ValueError, match=r"the 12 bytes after each row of 20.*read_only=True"):
+            cuda.TensorMap(view, (8, 8)[: view.ndim])
+    tile = load_tile(hopper, cuda.TensorMap(array[:, :5], (8, 8), read_only=True), 0, 0)
+    np.testing.assert_array_equal(tile, np.pad(host[:, :5], ((0, 0), (0, 3))))
 
 
 def test_the_fault_of_an_uncooperative_launch_is_explained():

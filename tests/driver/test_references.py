@@ -11,7 +11,6 @@ import cudrive.driver as cuda
 from cudrive import gpuarray
 from cudrive.compiler import DynamicModule, SourceModule, compile
 from cudrive.elementwise import ElementwiseKernel
-from cudrive.warnings import ArgumentWarning
 
 pytestmark = pytest.mark.usefixtures("context")
 
@@ -319,9 +318,34 @@ def test_using_an_unbound_reference_names_it(module):
     assert read(module, "maybe", [1]) == 5
 
 
-def test_a_format_of_the_wrong_kind_is_a_warning(module):
-    gpuarray.to_gpu(np.int32([5])).bind_to_texref_ext(module.get_texref("line"))
-    with pytest.warns(ArgumentWarning, match="'line' is declared to give floats.*SIGNED_INT32"):
+@pytest.mark.parametrize(
+    ("dtype", "bind", "words"),
+    [
+        ("i", "bind_to_texref_ext", "is read as floats, but the texture holds int32"),
+        ("d", "bind_to_texref_ext", "is read as floats, but the texture holds float64"),
+        ("d", "bind_to_texref", r"cannot take an array of float64.*astype\('float32'\)"),
+        (">f4", "bind_to_texref", "order is swapped"),
+    ],
+)
+def test_data_of_another_type_is_refused_at_every_launch(module, dtype, bind, words):
+    getattr(gpuarray.empty(2, dtype), bind)(module.get_texref("line"))
+    for _ in range(2):
+        with pytest.raises(TypeError, match=f"'line'.*{words}"):
+            read(module, "line", [0])
+
+
+def test_a_reference_keeps_to_the_view_that_it_is_given(module):
+    texref, array = module.get_texref("image"), gpuarray.zeros((4, 128), "f")
+    descriptor = cuda.ArrayDescriptor()
+    descriptor.width, descriptor.height = 8, 4
+    descriptor.format, descriptor.num_channels = cuda.array_format.FLOAT, 1
+    texref.set_address_2d(array[:, :8], descriptor, 512)
+    with pytest.raises(ValueError, match="a view with gaps"):
+        texref.set_address_2d(array[:, :8], descriptor, 32)
+    with pytest.raises(ValueError, match="a view with gaps"):
+        texref.set_address(array[:, :8], 128)
+    texref.set_array(cuda.np_to_array(np.ones((2, 2)), "C"))
+    with pytest.raises(TypeError, match=r"'image' is read as floats.*float64"):
         read(module, "line", [0])
 
 

@@ -2,7 +2,6 @@
 
 import ctypes
 import struct
-import warnings
 
 import ml_dtypes
 import numpy as np
@@ -12,47 +11,31 @@ from support import output_of
 import cudrive.driver as cuda
 from cudrive import compiler, gpuarray
 from cudrive.compiler import SourceModule
-from cudrive.warnings import ArgumentWarning
 
-pytestmark = [
-    pytest.mark.usefixtures("context"),
-    pytest.mark.filterwarnings("error::cudrive.warnings.ArgumentWarning"),
-]
+pytestmark = pytest.mark.usefixtures("context")
 
-POINTERS = [
-    *("float", "const real", "double", "int", "unsigned", "long long", "bool", "void", "char"),
-    *("unsigned char", "float4", "float3", "uchar4", "__half", "__half2", "__nv_bfloat16"),
-    *("pycuda::complex<float>", "Item", "Point", "Either", "Colour", "Hidden", "Row", "float *"),
-]
 VALUES = [
     *("float", "int", "unsigned", "bool", "__half", "__nv_bfloat16", "Colour", "Metres", "Either"),
     *("Fixed", "Handle", "pycuda::complex<float>", "int3", "Item", "Padded", "float2"),
 ]
-SOURCE = (
-    """
+SOURCE = """
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <pycuda-complex.hpp>
-typedef float real;
 typedef float Row[4];
-struct Hidden;
 struct Item { float weight; int tag; };
-struct Point { float x, y, z; };
 struct Metres { float value; };
 struct Handle { float *address; };
 struct Padded { char small; double large; };
 struct Fixed { int raw; __device__ Fixed(float value) : raw(value * 256) {} };
 union Either { float f; int i; };
 enum Colour : short { red };
-__global__ void around(int *out, Item a, int n, int3 b, int spare, float *unused) {
+__global__ void around(int *out, Item a, int n, int3 b, int spare, Row *unused) {
     out[0] = a.tag, out[1] = n, out[2] = b.z;
 }
-"""
-    + "".join(f"__global__ void to_{i}({t} *) {{}}\n" for i, t in enumerate(POINTERS))
-    + "".join(
-        f"__global__ void by_{i}(char *out, {t} value) {{ memcpy(out, &value, sizeof value); }}\n"
-        for i, t in enumerate(VALUES)
-    )
+""" + "".join(
+    f"__global__ void by_{i}(char *out, {t} value) {{ memcpy(out, &value, sizeof value); }}\n"
+    for i, t in enumerate(VALUES)
 )
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 
@@ -61,10 +44,6 @@ BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 def module(primary_context):
     with primary_context:
         return SourceModule(SOURCE)
-
-
-def pointer_to(module, target):
-    return module.get_function(f"to_{POINTERS.index(target)}")
 
 
 def received(module, type, *arguments, format=None):
@@ -81,109 +60,6 @@ def bytes_of(value):
     return (value if isinstance(value, bytes) else value.tobytes()).ljust(16, b"\0")
 
 
-class Foreign:
-    """Another library's array."""
-
-    def __init__(self, array):
-        self.array = array
-        self.__cuda_array_interface__ = {
-            "version": 3,
-            "data": (array.ptr, False),
-            "shape": array.shape,
-            "typestr": array.dtype.str,
-            "descr": array.dtype.descr,
-            "strides": None if array.flags.c_contiguous else array.strides,
-        }
-
-
-HOLDERS = {
-    "In": lambda dtype: cuda.In(np.zeros(4, dtype)),
-    "Out": lambda dtype: cuda.Out(np.zeros(4, dtype)),
-    "InOut": lambda dtype: cuda.InOut(np.zeros(4, dtype)),
-    "GPUArray": lambda dtype: gpuarray.empty(4, dtype),
-    "managed": lambda dtype: cuda.managed_empty(4, dtype),
-    "foreign": lambda dtype: Foreign(gpuarray.empty(4, dtype)),
-}
-
-
-@pytest.mark.parametrize("holder", HOLDERS.values(), ids=HOLDERS)
-def test_every_kind_of_array_is_checked_and_warns_once(module, holder):
-    kernel = pointer_to(module, "const real").prepare("P")
-    kernel(holder("f"), block=1)
-    words = r"Argument 1 of kernel 'to_1' is const float \*.*float64.*astype\('float32'\)"
-    for _ in range(2):
-        with pytest.raises(ArgumentWarning, match=words):
-            kernel.prepared_call(1, 1, holder("d"))
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        for dtype in "did":
-            kernel(holder(dtype), block=1)
-    assert [warning.filename for warning in caught] == [__file__]
-    with pytest.raises(ArgumentWarning, match="records have 12 bytes, where each Item has 8"):
-        pointer_to(module, "Item")(holder("f4,i8"), block=1)
-    cuda.Context.synchronize()
-
-
-@pytest.mark.parametrize(
-    ("target", "suits", "contradicts"),
-    [
-        ("float", ["f", "F", "B", "b", "f,f,f", "f,i"], ["d", "D", "i", "e", "?", ">f4", "d,d"]),
-        ("double", ["d", "D"], ["f", "F", "q"]),
-        ("int", ["i", "I"], ["q", "f", "h", "?"]),
-        ("unsigned", ["i", "I"], ["Q"]),
-        ("long long", ["q", "Q", "M8[s]"], ["i", "d"]),
-        ("bool", ["?", "B"], ["i", "f"]),
-        ("void", ["d", "f,q"], []),
-        ("char", ["d", "S3"], []),
-        ("unsigned char", ["f", "?"], []),
-        ("float4", ["f", "F", "f,f", "f,f,f,f"], ["d", "i", "i,i,i,i", "f,f,f"]),
-        ("float3", ["f", "f,f,f"], ["f,f,f,f"]),
-        ("uchar4", ["B", "I"], ["f", "q"]),
-        ("__half", ["e", "H"], ["f", BFLOAT16]),
-        ("__half2", ["e", "I"], ["f"]),
-        ("__nv_bfloat16", [BFLOAT16, "H", "V2"], ["e", "f"]),
-        ("pycuda::complex<float>", ["F", "f", "f,f"], ["D", "d"]),
-        ("Item", ["f,i", "i", "B", "V8"], ["f,q", "d", "f,i,i,i"]),
-        ("Point", ["f", "f,f,f"], ["d", "i", "f,f", "f,f,f,f,f,f"]),
-        ("Either", ["f", "i"], ["d"]),
-        ("Colour", ["h"], ["i"]),
-        ("Hidden", ["d"], []),
-        ("Row", ["f"], ["d"]),
-        ("float *", [np.intp, np.uintp], ["f", "d"]),
-    ],
-)
-def test_ordinary_puns_are_silent_and_the_rest_warn(module, target, suits, contradicts):
-    kernel = pointer_to(module, target)
-    for dtype in suits:
-        kernel(cuda.managed_empty(4, dtype), block=1)
-    for dtype in contradicts:
-        with pytest.raises(ArgumentWarning, match="got an array"):
-            kernel(cuda.managed_empty(4, dtype), block=1)
-
-
-@pytest.mark.parametrize("holder", ["GPUArray", "managed", "foreign"])
-def test_a_view_warns_only_if_it_has_gaps(module, holder):
-    whole = (cuda.managed_empty if holder == "managed" else gpuarray.empty)((2, 3, 4), "f")
-    wrap = Foreign if holder == "foreign" else lambda view: view
-    for target in ("float", "void"):
-        kernel = pointer_to(module, target)
-        for view in (whole, whole[1], whole.T, whole.transpose((1, 0, 2)), whole[:1, :1, :2]):
-            kernel(wrap(view), block=1)
-        for view in (whole[..., 0], whole[:, :2], whole[::-1]):
-            with pytest.raises(ArgumentWarning, match="a view with gaps"):
-                kernel(wrap(view), block=1)
-    cuda.Context.synchronize()
-
-
-def test_an_array_is_checked_again_when_it_changes(module):
-    kernel, array = pointer_to(module, "float"), gpuarray.empty(4, "f")
-    kernel(array, block=1)
-    array.dtype = np.int32
-    kernel(array.gpudata, block=1)
-    with pytest.raises(ArgumentWarning, match="int32"):
-        kernel(array, block=1)
-
-
 @pytest.mark.parametrize(
     ("type", "given", "expected"),
     [
@@ -195,6 +71,10 @@ def test_an_array_is_checked_again_when_it_changes(module):
         ("float", ml_dtypes.bfloat16(1.5), np.float32(1.5)),
         ("int", ctypes.c_longlong(-3), np.int32(-3)),
         ("int", np.uint32(2**32 - 1), np.int32(-1)),
+        ("unsigned", -1, np.int32(-1)),
+        ("unsigned", np.int64(-1), np.int32(-1)),
+        ("unsigned", np.int32(-7), np.int32(-7)),
+        ("__nv_bfloat16", np.uint16(0x3FC0), b"\xc0\x3f"),
         ("__half", 3, np.float16(3)),
         ("__half", np.float32(0.1), np.float16(np.float32(0.1))),
         ("__half", ml_dtypes.bfloat16(1.5), np.float16(1.5)),
@@ -231,17 +111,20 @@ def test_short_floats_round_as_numpy_does(module, type, dtype):
 
 
 @pytest.mark.parametrize(
-    ("type", "given", "words", "expected"),
+    ("type", "given", "format"),
     [
-        ("int", 2**31, "reads as -2147483648", np.uint32(2**31)),
-        ("unsigned", np.int64(-1), "reads as 4294967295", np.int32(-1)),
-        ("__nv_bfloat16", np.uint16(0x3FC0), "taken as its bits", b"\xc0\x3f"),
-        ("__half", np.int16(3), "taken as its value", np.float16(3)),
+        ("int", 3_000_000_000, None),
+        ("int", np.int64(2**31), None),
+        ("int", 3_000_000_000, "I"),
+        ("unsigned", -2, None),
+        ("unsigned", np.int64(-2), None),
+        ("unsigned", -2, "i"),
+        ("Colour", 2**15, None),
     ],
 )
-def test_a_doubtful_scalar_warns_and_runs(module, type, given, words, expected):
-    with pytest.warns(ArgumentWarning, match=words):
-        assert received(module, type, given) == bytes_of(expected)
+def test_a_number_that_only_the_other_sign_holds_is_refused(module, type, given, format):
+    with pytest.raises(OverflowError, match=f"is {type}.*{given} does not fit. Declare"):
+        received(module, type, given, format=format)
 
 
 @pytest.mark.parametrize(
@@ -252,6 +135,14 @@ def test_a_doubtful_scalar_warns_and_runs(module, type, given, words, expected):
         ("Either", 1, "is Either, a struct of 4 bytes"),
         ("Either", np.float64(1), "has 8 bytes"),
         ("Item", np.float64(1), "is Item"),
+        ("Item", np.array((2, 1), "i,f"), "fields of Item.*float32, int32"),
+        ("Item", np.zeros(1, "i,f")[0], "fields of Item"),
+        ("Item", np.complex64(1), "fields of Item"),
+        ("float2", np.int32([1, 2]), r"astype\('float32'\)"),
+        ("float2", np.ma.masked_equal(np.float32([1, 2]), 2), "has a mask"),
+        ("float", np.ma.masked, "has a mask"),
+        ("__half", np.int16(3), "its value or its bits"),
+        ("__half", np.uint16(3), "its value or its bits"),
     ],
 )
 def test_a_refusal_gives_the_cpp_type(module, type, given, words):
@@ -266,6 +157,7 @@ def test_a_refusal_gives_the_cpp_type(module, type, given, words):
         ("float2", "ii", [1, np.int32(2)], np.float32([1, 2])),
         ("pycuda::complex<float>", "ff", [*np.float32([1, 2])], np.complex64(1 + 2j)),
         ("Item", "fi", [np.float32(1), np.int32(2)], struct.pack("fi", 1, 2)),
+        ("Item", "if", [np.int32(1), np.uint32(2)], struct.pack("fi", 1, 2)),
         ("Padded", "bd", [np.int8(1), np.float64(2)], struct.pack("bd", 1, 2)),
     ],
 )
@@ -283,6 +175,15 @@ def test_fields_must_fit_exactly(module):
             received(module, type, *fields)
     with pytest.raises(ValueError, match="fill it exactly"):
         received(module, "Item", format="fd")
+
+
+def test_a_field_is_refused_if_it_is_not_what_lies_there(module):
+    with pytest.raises(
+        TypeError, match=r"a field of Item, a 32-bit integer, but got .*float32"
+    ):
+        received(module, "Item", np.int32(2), np.float32(1.5))
+    with pytest.raises(TypeError, match="fill it exactly"):
+        received(module, "Padded", np.int8(1), np.int32(0), np.float32(1), np.float32(2))
 
 
 def test_only_arguments_that_are_never_read_may_be_left_out(module):
@@ -311,9 +212,8 @@ def test_a_prepared_format_does_not_change_a_real_type(module):
 
 def test_repr_shows_the_signature(module):
     assert repr(module.get_function("around")) == (
-        "<kernel around(int *, Item, int, int3, int, float *)>"
+        "<kernel around(int *, Item, int, int3, int, float (*)[4])>"
     )
-    assert repr(pointer_to(module, "Row")).endswith("(float (*)[4])>")
 
 
 @pytest.mark.parametrize("options", [[], ["-std=c++11"], ["-DT=1", "-Dsize=2", "-Dtype=3"]])
@@ -336,7 +236,7 @@ def test_types_survive_the_cache_and_an_image(options, tmp_path):
 def test_a_mangled_name_gives_types_to_code_from_elsewhere():
     image = compiler.compile("__global__ void k(const int *, bool) {}", no_extern_c=True)
     kernel = cuda.module_from_buffer(bytes(image)).get_function("k")
-    with pytest.raises(ArgumentWarning, match=r"is const int \*.*int64"):
+    with pytest.raises(TypeError, match=r"\(const int \*\).*int64"):
         kernel(gpuarray.empty(1, "q"), True, block=1)
 
 

@@ -4,7 +4,16 @@ Each function raises an error that begins with the `subject` or `name` that it i
 says what to write instead.
 """
 
-from .elements import Element, Member, Number, check_elements, element_of, require_elements, suits
+from .elements import (
+    Element,
+    Member,
+    Number,
+    check_elements,
+    element_of,
+    number_packer,
+    require_elements,
+    suits,
+)
 from .views import ArrayView, Span, refuse_mask, require_contiguous, require_within, view_of
 
 __all__ = [
@@ -15,6 +24,7 @@ __all__ = [
     "Span",
     "check_elements",
     "element_of",
+    "number_packer",
     "refuse_mask",
     "require_contiguous",
     "require_elements",

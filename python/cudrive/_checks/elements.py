@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from cudrive import _core
 from cudrive._vector_types import VECTOR_DTYPES
 
 DType: TypeAlias = "np.dtype[Any]"
@@ -47,6 +48,13 @@ class Element(NamedTuple):
 
 _INTEGERS = "biuCPmM"
 _MOST_MEMBERS = 256
+
+
+def number_packer(declared: DType, subject: str) -> Callable[[Any], bytes]:
+    """A function that gives the bytes of a number as `declared`, or refuses it as a launch does."""
+    kind = "c" if declared.kind == "c" else _number_of(declared).kind
+    size = declared.itemsize
+    return _core.number_packer((kind, size, size, 0, "", None, ()), subject)
 
 
 def check_elements(array: Any, declared: DType, subject: str) -> None:
@@ -153,7 +161,7 @@ def _has_at(dtype: DType, offset: int, wanted: Number) -> bool:
 
 def _fields_of(dtype: DType) -> list[tuple[DType, int]]:
     """The type and the offset of each field, in the order of memory."""
-    fields = dtype.fields or {}
+    fields: Any = dtype.fields
     listed = [(fields[name][0], fields[name][1]) for name in dtype.names or ()]
     return sorted((field for field in listed if field[0].itemsize), key=lambda field: field[1])
 

@@ -9,6 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cudrive import _core
+
+
+class OverrunError(_core.LogicError, ValueError):
+    """An access would pass an array's end. Passing an allocation's is a `LogicError` too."""
+
 
 class ArrayView(NamedTuple):
     """A shape, strides in bytes, and the elements' type."""
@@ -21,6 +27,13 @@ class ArrayView(NamedTuple):
     def nbytes(self) -> int:
         """The bytes that the elements take."""
         return math.prod(self.shape) * self.dtype.itemsize
+
+    @property
+    def bounds(self) -> tuple[int, int]:
+        """The bytes that the elements span, counted from the first element."""
+        reaches = [stride * (extent - 1) for stride, extent in self.axes]
+        start = sum(reach for reach in reaches if reach < 0)
+        return start, sum(reaches) - start + (self.dtype.itemsize if self.nbytes else 0)
 
     @property
     def axes(self) -> list[tuple[int, int]]:
@@ -54,15 +67,14 @@ def view_of(array: Any, name: str, interface: Mapping[str, Any] | None = None) -
         array = np.asarray(array)
     # A GPUArray is asked directly, since reading its interface counts as lending it.
     if interface is None and not isinstance(array, np.ndarray) and not hasattr(array, "_layout"):
-        interface = getattr(array, "__cuda_array_interface__", None)
+        interface = _core.array_interface_of(array)
     if interface is not None and interface.get("mask") is not None:
         raise TypeError(f"{name} has a mask, {_MASK_IS_LOST} Pass a copy in which they are filled.")
     shape, strides, dtype = (getattr(array, field, None) for field in ArrayView._fields)
     if interface is None or "typestr" not in interface or "shape" not in interface:
-        is_array = isinstance(shape, tuple) and isinstance(strides, tuple)
-        return (
-            ArrayView(shape, strides, dtype) if is_array and isinstance(dtype, np.dtype) else None
-        )  # type: ignore[arg-type]
+        if isinstance(shape, tuple) and isinstance(strides, tuple) and isinstance(dtype, np.dtype):
+            return ArrayView(shape, strides, dtype)
+        return None
     # An interface may leave out the fields of a record, and cannot name a bfloat16.
     if not isinstance(dtype, np.dtype) or "V" not in interface["typestr"]:
         dtype = _dtype_in(interface)
@@ -119,17 +131,17 @@ def require_within(view: ArrayView, span: Span, name: str) -> None:
 
     A view may have gaps between its rows, if the pitch of `span` steps over them.
     """
-    if 0 in (span.width, span.height, span.depth):
+    if min(span.width, span.height, span.depth) <= 0:
         return
     strides = [stride for stride, _ in view.axes]
     is_ordered = strides in (sorted(strides), sorted(strides, reverse=True))
     if not is_ordered or min(strides, default=1) <= 0 or span.height == span.depth == 1:
         require_contiguous(view, name, _USE_A_COPY)
     run, outer = _beyond_run(sorted(view.axes), view.dtype)
-    size = run + sum(stride * (extent - 1) for stride, extent in outer) if view.nbytes else 0
+    size = view.bounds[1]
     end = span.start + (span.depth - 1) * span.slice_pitch + (span.height - 1) * span.pitch
     if (end := end + span.width) > size:
-        raise ValueError(
+        raise OverrunError(
             f"{name} spans {size} bytes, so {end} bytes would overrun it. Check the sizes and the "
             "dtypes. To reach beyond a view, pass its address."
         )

@@ -1,10 +1,12 @@
 // Appended to a user's source, so that the mangled name of one variable spells out a kernel's
 // parameters. The user's macros are still defined here, so every name is a reserved one.
 
-// A parameter's type; then the size and the alignment of what it holds or points to, and the one
-// scalar type that fills that, or void.
+// A parameter's type; then the size, the alignment and the members of what it holds or points to.
 template <class, unsigned long long, unsigned long long, class>
 struct __cudrive_parameter;
+// The __traits of each number in a type, in the order of memory.
+template <int...>
+struct __cudrive_members;
 template <class...>
 struct __cudrive_list;
 #if __cplusplus >= 201402L
@@ -16,15 +18,16 @@ __global__ void __cudrive_signature() {}
 #endif
 
 namespace __cudrive {
+namespace __probes {
 
 template <class _T>
 struct __is {
   typedef _T __type;
 };
-template <bool, class _Then, class _Else>
-struct __if : _Then {};
-template <class _Then, class _Else>
-struct __if<false, _Then, _Else> : _Else {};
+template <int _N>
+struct __number {
+  static constexpr int __value = _N;
+};
 
 template <class _T>
 struct __element : __is<_T> {};
@@ -35,10 +38,51 @@ struct __target : __is<_T> {};
 template <class _T>
 struct __target<_T*> : __element<_T> {};
 
-// Converts to _S alone, so an aggregate takes one of these for each leading member of that type.
-template <class _S>
-struct __only {
-  template <class _T, class = decltype(static_cast<__is<_S>*>((__is<_T>*)0))>
+// Codes for the types of number, which driver/_parameters.py reads. 0 is a plain struct, whose
+// members can be probed. 15 is a union or a class with a constructor, which may store anything.
+template <class _T>
+struct __integer
+    : __number<(_T(-1) < _T(1) ? 4 : 8) + (sizeof(_T) > 1) + (sizeof(_T) > 2) + (sizeof(_T) > 4)> {
+};
+template <class _T, class = decltype(_T() % 2)>
+__device__ __integer<_T> __if_integer(int);
+template <class>
+__device__ __number<15> __if_integer(long);
+template <class _T, bool = __is_enum(_T),
+          bool = __is_class(_T) || __is_union(_T) || (sizeof(_T) > 8)>
+struct __unqualified_code : __number<__is_aggregate(_T) && !__is_union(_T) ? 0 : 15> {};
+template <class _T>
+struct __unqualified_code<_T, false, false> : decltype(__if_integer<_T>(0)) {};
+template <class _T>
+struct __unqualified_code<_T, true, false> : __integer<__underlying_type(_T)> {};
+template <class _T>
+struct __code : __unqualified_code<_T> {};
+template <class _T>
+struct __code<const _T> : __code<_T> {};
+template <class _T>
+struct __code<volatile _T> : __code<_T> {};
+template <class _T>
+struct __code<const volatile _T> : __code<_T> {};
+template <class _T>
+struct __code<_T*> : __number<12> {};
+template <>
+struct __code<float> : __number<1> {};
+template <>
+struct __code<double> : __number<2> {};
+template <>
+struct __code<bool> : __number<3> {};
+template <>
+struct __code<char> : __number<char(-1) < char(1) ? 4 : 13> {};
+
+// The code, and above it one bit for each of the alignments 2, 4, 8 and 16 that the type needs.
+template <class _T>
+struct __traits : __number<__code<_T>::__value | ((alignof(_T) - 1) & 15) << 4> {};
+
+// Converts to any type that has one of the _Bits. An aggregate's initialiser hands it to the next
+// member, or else to the first member of that, and so on inwards.
+template <int _Bits>
+struct __having {
+  template <class _T, class = char[__traits<_T>::__value & _Bits ? 1 : -1]>
   __device__ operator _T() const;
 };
 template <class _T, class... _Members>
@@ -46,34 +90,36 @@ __device__ auto __takes(_Members... __members) -> decltype(void(_T{__members...}
 template <class>
 __device__ int __takes(...);
 
-// _S, if _T begins with _N members of that type.
-template <class _T, class _S, int _N, class... _Members>
-struct __counted : __counted<_T, _S, _N - 1, __only<_S>, _Members...> {};
-template <class _T, class _S, class... _Members>
-struct __counted<_T, _S, 0, _Members...>
-    : __if<sizeof(__takes<_T>(_Members()...)) == 1, __is<_S>, __is<void>> {};
+// The traits of the number that follows those _Found in _T, asked for bit by bit. Its alignment is
+// that of the outermost struct that begins with it.
+template <class _T, int _Bit, int... _Found>
+struct __next
+    : __number<(sizeof(__takes<_T>(__having<(_Found | 15) & 15>()..., __having<_Bit>())) == 1 ? _Bit
+                                                                                              : 0) |
+               __next<_T, _Bit / 2, _Found...>::__value> {};
+template <class _T, int... _Found>
+struct __next<_T, 0, _Found...> : __number<0> {};
 
-template <class _T, class... _Candidates>
-struct __filling : __is<void> {};
-template <class _T, class _S, class... _Rest>
-struct __filling<_T, _S, _Rest...>
-    : __if<sizeof(__takes<_T>(__only<_S>())) == 1 && sizeof(_T) % sizeof(_S) == 0,
-           __counted<_T, _S, sizeof(_T) / sizeof(_S)>, __filling<_T, _Rest...>> {};
+// Each step costs more than the one before, so only the first 32 numbers are found.
+template <class _T, bool _GoesOn, int... _Found>
+struct __walk : __is<__cudrive_members<_Found...>> {};
+template <class _T, int _Next, int... _Found>
+struct __step : __walk<_T, (sizeof...(_Found) < 31), _Found..., _Next> {};
+template <class _T, int... _Found>
+struct __step<_T, 0, _Found...> : __walk<_T, false, _Found...> {};
+template <class _T, int... _Found>
+struct __walk<_T, true, _Found...> : __step<_T, __next<_T, 128, _Found...>::__value, _Found...> {};
 
-// A constructor may store anything, and a union has no one type, so only plain structs are probed.
-template <class _T, bool = __is_enum(_T)>
-struct __scalar : __if<__is_aggregate(_T) && !__is_union(_T) && sizeof(_T) <= 64,
-                       __filling<_T, float, double, int, unsigned, long, unsigned long, long long,
-                                 unsigned long long, short, unsigned short, char, signed char,
-                                 unsigned char, bool>,
-                       __is<void>> {};
+template <class _T, bool = __code<_T>::__value == 0>
+struct __members : __is<__cudrive_members<__traits<_T>::__value>> {};
 template <class _T>
-struct __scalar<_T, true> : __is<__underlying_type(_T)> {};
+struct __members<_T, true> : __walk<_T, true> {};
 
 template <class _P, class _T, decltype(sizeof 0) _Size = sizeof(_T)>
-__device__ __cudrive_parameter<_P, _Size, alignof(_T), typename __scalar<_T>::__type>* __facts(int);
+__device__ __cudrive_parameter<_P, _Size, alignof(_T), typename __members<_T>::__type>* __facts(
+    int);
 template <class _P, class _T>
-__device__ __cudrive_parameter<_P, 0, 0, void>* __facts(long);
+__device__ __cudrive_parameter<_P, 0, 0, __cudrive_members<>>* __facts(long);
 
 template <class... _P>
 __device__ __cudrive_list<decltype(__facts<_P, typename __target<_P>::__type>(0))...>* __describe(
@@ -81,4 +127,6 @@ __device__ __cudrive_list<decltype(__facts<_P, typename __target<_P>::__type>(0)
 // For a name expression that is no kernel.
 __device__ void __describe(...);
 
+}  // namespace __probes
+using __probes::__describe;
 }  // namespace __cudrive

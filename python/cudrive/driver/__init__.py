@@ -95,7 +95,6 @@ from cudrive.driver._cuda_arrays import (
     Array,
     ArrayDescriptor,
     ArrayDescriptor3D,
-    dtype_to_array_format,
     gpuarray_to_array,
     make_multichannel_2d_array,
     matrix_to_array,
@@ -157,6 +156,7 @@ from cudrive.driver._references import (
 )
 from cudrive.driver._removed import initialize_profiler
 from cudrive.driver._tensor_maps import TensorMap
+from cudrive.driver._texels import dtype_to_array_format
 from cudrive.driver._textures import SurfaceObject, TextureObject
 
 __all__ = [

@@ -8,6 +8,7 @@ from cudrive._core import (
     DeviceAllocation,
     cached_alloc,
     copy_ahead_of_launch,
+    fill,
     memcpy_dtoh,
     memcpy_dtoh_async,
     memcpy_htod_async,
@@ -47,6 +48,9 @@ class ArgumentHandler:
 class In(ArgumentHandler):
     """Copies the array to the device before the launch."""
 
+    # A launch checks the array of a handler that has this attribute.
+    _writes_back = False
+
     def pre_call(self, stream: StreamLike) -> None:
         if stream is None:
             copy_ahead_of_launch(self.get_device_alloc(), self.array)
@@ -55,7 +59,15 @@ class In(ArgumentHandler):
 
 
 class Out(ArgumentHandler):
-    """Copies the device's result into the array after the launch."""
+    """Copies the device's result into the array after the launch.
+
+    The kernel's memory starts as zeros, so what it does not write comes back as zero.
+    """
+
+    _writes_back = True
+
+    def pre_call(self, stream: StreamLike) -> None:
+        fill(self.get_device_alloc(), 1, 0, self.array.nbytes, True, stream)
 
     def post_call(self, stream: StreamLike) -> None:
         """Runs after the launch."""
@@ -70,3 +82,5 @@ class Out(ArgumentHandler):
 
 class InOut(In, Out):
     """Copies the array to the device before the launch, and back after it."""
+
+    _writes_back = True

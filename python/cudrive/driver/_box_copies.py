@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import operator
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from cudrive import _core
+from cudrive._checks import ArrayView, Span
 from cudrive.driver._constants import memory_type
 from cudrive.driver._context import Context, core_of
+from cudrive.driver._copy_checks import BARE_ADDRESS, checked_view, require_same_elements
 from cudrive.driver._named_integer import NamedInteger
 
 if TYPE_CHECKING:
@@ -101,8 +106,30 @@ class _BoxCopy:
         fields = (getattr(self, f"{side}_{field}", 0) for field in _SIDE_FIELDS)
         return (kind, place, *fields, core_of(getattr(self, f"_{side}_context")))
 
+    def _checked_view(self, side: str, depth: int) -> ArrayView | None:
+        kind, place, *fields, _ = self._side(side)
+        is_buffer = kind == memory_type.UNIFIED and isinstance(place, np.ndarray)
+        if is_buffer or kind in (memory_type.HOST, memory_type.ARRAY):
+            return checked_view(place, None, side)  # The extension checks a host buffer's size.
+        if isinstance(place, BARE_ADDRESS):
+            return None
+        x, y, z, _, pitch, rows = map(operator.index, fields)
+        width, height, depth = map(operator.index, (self.width_in_bytes, self.height, depth))
+        # The driver reads a pitch or a height of zero as tightly packed.
+        pitch = pitch or x + width
+        slice_pitch = pitch * (rows or y + height)
+        span = Span(width, height, pitch, depth, slice_pitch, x + y * pitch + z * slice_pitch)
+        return checked_view(place, span, side)
+
     def _run(self, call: int, depth: int, stream: StreamLike) -> None:
         source, target = self._side("src"), self._side("dst")
+        # A copy between a host buffer and a bare address has nothing to compare.
+        kinds = (self.src_memory_type, self.dst_memory_type)
+        if memory_type.HOST not in kinds or not (
+            isinstance(self._src, BARE_ADDRESS) or isinstance(self._dst, BARE_ADDRESS)
+        ):
+            read, written = self._checked_view("src", depth), self._checked_view("dst", depth)
+            require_same_elements(self._dst, written, self._src, read)
         size = (self.width_in_bytes, self.height, depth)
         _core.copy_box(call, source, target, *size, stream is not None, stream)
 

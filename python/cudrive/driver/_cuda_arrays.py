@@ -7,26 +7,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cudrive import _core
+from cudrive._checks import ArrayView, refuse_mask, view_of
 from cudrive.driver._box_copies import Memcpy3D
 from cudrive.driver._constants import array3d_flags, array_format
+from cudrive.driver._texels import Texel, dtype_to_array_format, texel_of
 
 if TYPE_CHECKING:
-    from numpy.typing import DTypeLike, NDArray
+    from numpy.typing import NDArray
 
     from cudrive.driver._types import Order
-
-_FORMATS = {
-    "u1": array_format.UNSIGNED_INT8,
-    "u2": array_format.UNSIGNED_INT16,
-    "u4": array_format.UNSIGNED_INT32,
-    "i1": array_format.SIGNED_INT8,
-    "i2": array_format.SIGNED_INT16,
-    "i4": array_format.SIGNED_INT32,
-    "f2": array_format.HALF,
-    "f4": array_format.FLOAT,
-}
-# Textures have no wider channel than 32 bits, so these are stored as their bits.
-_WIDE_TYPES = {"f8": 2, "c8": 2, "c16": 4}
 
 
 class ArrayDescriptor:
@@ -48,11 +37,20 @@ class ArrayDescriptor3D(ArrayDescriptor):
 class Array(_core.Array):
     """A CUDA array. `Memcpy2D` and `Memcpy3D` fill it, and a `TextureObject` reads it."""
 
+    #: The dtype of the array that it was made from, if any.
+    _source_dtype: np.dtype[Any] | None = None
+    #: For an array of OpenGL's, the mapping that it ends with.
+    _mapping: Any = None
+
     def __init__(self, descriptor: ArrayDescriptor) -> None:
         fields = ("width", "height", "depth", "format", "num_channels", "flags")
         self._fields = {field: getattr(descriptor, field, 0) for field in fields}
         super().__init__(*self._fields.values())
         self._fields["format"] = array_format(descriptor.format)
+
+    @property
+    def _texel(self) -> Texel:
+        return Texel(self._fields["format"], self._fields["num_channels"])
 
     def get_descriptor(self) -> ArrayDescriptor:
         """Its size and format."""
@@ -65,54 +63,45 @@ class Array(_core.Array):
         return descriptor
 
 
-def _code(dtype: np.dtype[Any]) -> str:
-    return dtype.str[1:] if dtype.isnative else dtype.str
-
-
-def dtype_to_array_format(dtype: DTypeLike) -> array_format:
-    """The `array_format` of one channel of `dtype`."""
-    try:
-        return array_format(_FORMATS[_code(np.dtype(dtype))])
-    except KeyError:
-        raise TypeError(
-            f"A CUDA array cannot hold {np.dtype(dtype)}: its channels are integers of up to 32 "
-            "bits, float16 or float32."
-        ) from None
-
-
-def texel_of(dtype: np.dtype[Any]) -> tuple[int, int]:
-    """The format and the number of channels that hold one item of `dtype`."""
-    if channels := _WIDE_TYPES.get(_code(dtype)):
-        return array_format.SIGNED_INT32, channels
-    if dtype.names and len({dtype[name] for name in dtype.names}) == 1:
-        return dtype_to_array_format(dtype[0]), dtype.itemsize // dtype[0].itemsize
-    return dtype_to_array_format(dtype), 1
-
-
 def _fastest_first(shape: tuple[int, ...], order: Order) -> tuple[int, ...]:
     if order not in ("C", "F"):
         raise _core.LogicError(f'order must be "C" or "F", not {order!r}.')
     return shape if order == "F" else shape[::-1]
 
 
+def _view_of(source: Any) -> ArrayView:
+    if view := view_of(source, "The array"):
+        return view
+    raise TypeError(f"A CUDA array is made from an array, not {type(source).__name__}.")
+
+
 def _filled_array(
-    source: Any, sizes: tuple[int, ...], texel: tuple[int, int], flags: int = 0
+    source: Any, order: Order, sizes: tuple[int, ...], texel: Texel, flags: int = 0
 ) -> Array:
-    """An array of `sizes` (x first) with the bytes of a host or GPU array."""
+    """An array of `sizes` (x first) with the elements of a host or GPU array, in `order`."""
+    if is_on_host := isinstance(source, np.ndarray):
+        refuse_mask(source, "The array")
+        source = np.asarray(source, order=order)
+    view = _view_of(source)
     if not 1 <= len(sizes) <= 3 or 0 in sizes:
-        raise ValueError(f"A CUDA array has one to three sizes above zero, not {source.shape}.")
+        raise ValueError(f"A CUDA array has one to three sizes above zero, not {view.shape}.")
+    if not view.is_contiguous(order):
+        raise ValueError(
+            f"The GPU array is not contiguous in order {order!r}. Pass a copy in that order."
+        )
     descriptor = ArrayDescriptor3D()
     descriptor.width, descriptor.height, descriptor.depth = (*sizes, 0, 0)[:3]
     descriptor.format, descriptor.num_channels = texel
     descriptor.flags = flags
     array = Array(descriptor)
+    array._source_dtype = view.dtype
 
     copy = Memcpy3D()
-    (copy.set_src_host if isinstance(source, np.ndarray) else copy.set_src_device)(source)
+    (copy.set_src_host if is_on_host else copy.set_src_device)(source)
     copy.set_dst_array(array)
     copy.height = copy.src_height = descriptor.height or 1
     copy.depth = descriptor.depth or 1
-    copy.width_in_bytes = copy.src_pitch = source.nbytes // (copy.height * copy.depth)
+    copy.width_in_bytes = copy.src_pitch = view.nbytes // (copy.height * copy.depth)
     copy()
     return array
 
@@ -124,16 +113,15 @@ def np_to_array(nparray: NDArray[Any], order: Order, allowSurfaceBind: bool = Fa
     """
     sizes = _fastest_first(nparray.shape, order)
     flags = array3d_flags.SURFACE_LDST if allowSurfaceBind else 0
-    return _filled_array(np.asarray(nparray, order=order), sizes, texel_of(nparray.dtype), flags)
+    return _filled_array(nparray, order, sizes, texel_of(nparray.dtype), flags)
 
 
 def gpuarray_to_array(gpuarray: Any, order: Order, allowSurfaceBind: bool = False) -> Array:
     """`np_to_array`, from a GPU array that is contiguous in `order`."""
-    sizes = _fastest_first(gpuarray.shape, order)
-    if not (gpuarray.flags.f_contiguous if order == "F" else gpuarray.flags.c_contiguous):
-        raise ValueError(f"The GPU array is not contiguous in order {order!r}.")
+    view = _view_of(gpuarray)
+    sizes = _fastest_first(view.shape, order)
     flags = array3d_flags.SURFACE_LDST if allowSurfaceBind else 0
-    return _filled_array(gpuarray, sizes, texel_of(gpuarray.dtype), flags)
+    return _filled_array(gpuarray, order, sizes, texel_of(view.dtype), flags)
 
 
 def matrix_to_array(matrix: NDArray[Any], order: Order, allow_double_hack: bool = False) -> Array:
@@ -150,5 +138,5 @@ def make_multichannel_2d_array(ndarray: NDArray[Any], order: Order) -> Array:
     if ndarray.ndim != 3:
         raise ValueError(f"An image with channels has three dimensions, not {ndarray.ndim}.")
     channels, *sizes = _fastest_first(ndarray.shape, order)
-    texel = dtype_to_array_format(ndarray.dtype), channels
-    return _filled_array(np.asarray(ndarray, order=order), tuple(sizes), texel)
+    texel = Texel(dtype_to_array_format(ndarray.dtype), channels)
+    return _filled_array(ndarray, order, tuple(sizes), texel)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import operator
 from typing import TYPE_CHECKING, SupportsIndex
 
 from cudrive import _core
+from cudrive._checks import Span
+from cudrive.driver._copy_checks import BARE_ADDRESS, checked_view
 
 if TYPE_CHECKING:
     from cudrive.driver._types import DevicePointer, StreamLike
@@ -55,6 +58,7 @@ class _Fills:
         height: SupportsIndex,
     ) -> None:
         """Set `width` items to `data` in each of `height` rows that are `pitch` bytes apart."""
+        self._check_rows(dest, pitch, width, height)
         _core.fill_rows(dest, pitch, self._item_size, data, width, height, False, None)
 
     def rows_async(
@@ -67,7 +71,13 @@ class _Fills:
         stream: StreamLike = None,
     ) -> None:
         """Queue the setting of `width` items in each of `height` rows, `pitch` bytes apart."""
+        self._check_rows(dest, pitch, width, height)
         _core.fill_rows(dest, pitch, self._item_size, data, width, height, True, stream)
+
+    def _check_rows(self, dest: DevicePointer, *sizes: SupportsIndex) -> None:
+        if not isinstance(dest, BARE_ADDRESS):
+            pitch, width, height = map(operator.index, sizes)
+            checked_view(dest, Span(width * self._item_size, height, pitch), "dest")
 
 
 _8, _16, _32 = _Fills(1), _Fills(2), _Fills(4)

@@ -12,7 +12,7 @@ from cudrive import _core, _fat_binary, _simulated_card
 from cudrive._declarations import Declared, declarations_in, read_declarations
 from cudrive._mangling import demangle
 from cudrive.driver import _images
-from cudrive.driver._array_checks import find_fault
+from cudrive.driver._array_checks import check_argument
 from cudrive.driver._constants import jit_input_type
 from cudrive.driver._parameters import parameters_of
 from cudrive.driver._references import References, SurfaceReference, TextureReference
@@ -77,7 +77,7 @@ class Module:
         """The kernel of that name, in C++ or mangled. It keeps the module loaded."""
         entry = self._entry_for(name) or name
         places = _images.parameter_places(self._records.get(entry, b""))
-        parameters, targets = parameters_of(entry, self._declared.get(entry), places)
+        parameters, expected = parameters_of(entry, self._declared.get(entry), places)
         declared = self._declared.get(entry, Declared(""))
         try:
             return self._loaded.function(
@@ -85,7 +85,7 @@ class Module:
                 name,
                 parameters,
                 declared.unread,
-                functools.partial(find_fault, targets),
+                functools.partial(check_argument, expected),
                 declared.synchronises_grid,
                 self._references.before_launch if self._references.by_name else None,
             )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Literal
 
 from cudrive import _core
-from cudrive.driver._array_views import view_of
+from cudrive._checks import view_of
 from cudrive.driver._context import Device
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def mem_prefetch_async(
         raise TypeError(f'device must be a Device, "cpu" or None, not {device!r}.')
     if isinstance(memory, _core.DeviceAllocation):
         start, end = 0, memory.size
-    elif view := view_of(memory):
+    elif view := view_of(memory, "memory"):
         start, end = view.bounds
     else:
         raise TypeError(f"memory must be an array or an allocation, not {type(memory).__name__}.")

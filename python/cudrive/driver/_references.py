@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeVar
 import numpy as np
 
 from cudrive import _core
+from cudrive._checks import ArrayView, Span, require_contiguous, view_of
 from cudrive.driver import _images
 from cudrive.driver._constants import (
     TRSF_NORMALIZED_COORDINATES,
@@ -27,9 +28,10 @@ from cudrive.driver._constants import (
     filter_mode,
 )
 from cudrive.driver._context import Context, wrapped
-from cudrive.driver._cuda_arrays import Array, ArrayDescriptor, matrix_to_array, texel_of
+from cudrive.driver._copy_checks import checked_view
+from cudrive.driver._cuda_arrays import Array, ArrayDescriptor, matrix_to_array
 from cudrive.driver._device_memory import to_device
-from cudrive.warnings import ArgumentWarning, warn
+from cudrive.driver._texels import Texel, require_kind, texel_of
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -41,7 +43,6 @@ _VARIABLE = struct.Struct(f"<{_BINDING.size}xBBB?12s")
 _MARK = b"cudrive-ref1"
 _NOT_FOUND = 500
 _FLOATS = (array_format.FLOAT, array_format.HALF)
-_WIDE_INTEGERS = (array_format.SIGNED_INT32, array_format.UNSIGNED_INT32)
 
 
 class _Declaration(NamedTuple):
@@ -69,6 +70,8 @@ class _Binding(NamedTuple):
     address_modes: tuple[int, int, int] = (address_mode.CLAMP,) * 3
     filter: int = filter_mode.POINT
     flags: int = 0
+    #: The array that linear memory was given as, if it was one.
+    view: ArrayView | None = None
 
 
 class _Reference:
@@ -99,7 +102,7 @@ class _Reference:
                 f"set_array takes an Array, not {type(array).__name__}. np_to_array and "
                 "gpuarray_to_array make one."
             )
-        self._change(source=array, texel=_texel_in(array.get_descriptor()))
+        self._change(source=array, texel=array._texel, view=None)
 
     def _make_object(self, binding: _Binding) -> _core.Sampler:
         raise NotImplementedError
@@ -145,6 +148,7 @@ class TextureReference(_Reference):
         address, size = _core.device_address(devptr), operator.index(bytes)
         if size < 1:
             raise ValueError(f"A texture needs at least one texel, not {size} bytes.")
+        view = checked_view(devptr, Span(size), "devptr")
         offset = address % Context.get_device().get_attribute(device_attribute.TEXTURE_ALIGNMENT)
         if offset and not allow_offset:
             raise _core.LogicError(
@@ -152,7 +156,7 @@ class TextureReference(_Reference):
                 "aligned for a texture. Bind a copy, or pass allow_offset=True and add the "
                 "returned offset to each index."
             )
-        self._change(source=_Memory(address - offset, offset + size))
+        self._change(source=_Memory(address - offset, offset + size), view=view)
         self._owner = devptr
         return offset
 
@@ -163,8 +167,10 @@ class TextureReference(_Reference):
         sizes = [operator.index(size) for size in (descr.width, descr.height, pitch)]
         if min(sizes) < 1:
             raise ValueError(f"The width, the height and the pitch must be above 0, not {sizes}.")
-        self.set_format(*_texel_in(descr))
-        self._change(source=_Memory(_core.device_address(devptr), *sizes))
+        texel = Texel(descr.format, descr.num_channels)
+        view = checked_view(devptr, Span(sizes[0] * texel.dtype.itemsize, *sizes[1:]), "devptr")
+        self.set_format(*texel)
+        self._change(source=_Memory(_core.device_address(devptr), *sizes), view=view)
         self._owner = devptr
 
     def bind_gpuarray(
@@ -174,14 +180,16 @@ class TextureReference(_Reference):
 
         With `channels`, this also sets the format: one texel is that many elements.
         """
-        if not array.flags.forc:
-            raise ValueError("A texture needs a contiguous GPU array.")
+        view = view_of(array, "The array")
+        if view is None:
+            raise TypeError(f"A texture is bound to a GPU array, not {type(array).__name__}.")
+        require_contiguous(view, "A texture's GPU array", "Bind a copy() of it.")
         if channels is not None:
-            format, per_element = texel_of(array.dtype)
+            format, per_element = texel_of(view.dtype)
             self.set_format(format, per_element * channels)
             if format not in _FLOATS:
                 self.set_flags(self.get_flags() | TRSF_READ_AS_INTEGER)
-        return self.set_address(array, array.nbytes, allow_offset) // int(array.dtype.itemsize)
+        return self.set_address(array, view.nbytes, allow_offset) // view.dtype.itemsize
 
     def set_format(self, fmt: int, num_components: int) -> None:
         """Give the `array_format` and the channels of linear memory. The default is as declared."""
@@ -227,16 +235,15 @@ class TextureReference(_Reference):
         return self._binding.flags
 
     def _make_object(self, binding: _Binding) -> _core.Sampler:
-        source, texel, modes, filter, flags = binding
+        source, texel, modes, filter, flags, view = binding
         reads_floats = self._declared.normalized or self._declared.format in _FLOATS
         flags = flags & ~TRSF_READ_AS_INTEGER if reads_floats else flags | TRSF_READ_AS_INTEGER
-        format = source.get_descriptor().format if isinstance(source, Array) else texel[0]
-        if format in (_WIDE_INTEGERS if reads_floats else _FLOATS):
-            warn(
-                f"{self._title()} is declared to give {'floats' if reads_floats else 'integers'}, "
-                f"but what is bound has the format {array_format(format)}.",
-                ArgumentWarning,
-            )
+        if isinstance(source, Array):
+            self._require_readable(source._texel, source._source_dtype, reads_floats)
+        else:
+            if view:
+                Texel(*texel).require_same(view.dtype, len(view.shape), self._title())
+            self._require_readable(Texel(*texel), view.dtype if view else None, reads_floats)
         if isinstance(source, Array):
             return _core.array_texture(source, (*modes, filter, flags))
         assert source is not None
@@ -249,15 +256,27 @@ class TextureReference(_Reference):
         sampling = (*modes, filter_mode.POINT, flags & ~TRSF_NORMALIZED_COORDINATES)
         return _core.linear_texture(source.address, source.width, *texel, sampling)
 
+    def _require_readable(
+        self, texel: Texel, dtype: np.dtype[Any] | None, reads_floats: bool
+    ) -> None:
+        held = texel.channel if dtype is None else dtype
+        given = texel.kinds_read(dtype, normalized=reads_floats)
+        require_kind("f" if reads_floats else "i", given, held, self._title())
+        declared = Texel(self._declared.format, self._declared.channels)
+        # A read would give only a part of each number.
+        is_cut = declared.channel.itemsize < texel.channel.itemsize and not reads_floats
+        if is_cut or (not held.names and declared.dtype.itemsize < held.itemsize > 4):
+            raise TypeError(
+                f"{self._title()} is declared with {declared.channels} x {declared.channel} in a "
+                f"texel, which cannot hold {held}. Declare a wider type, or convert the data with "
+                "astype."
+            )
+
 
 def _axis(dim: int) -> int:
     if dim not in (0, 1, 2):
         raise ValueError(f"A texture has the axes 0, 1 and 2, not {dim!r}.")
     return operator.index(dim)
-
-
-def _texel_in(descriptor: ArrayDescriptor) -> tuple[int, int]:
-    return descriptor.format, descriptor.num_channels
 
 
 def bind_array_to_texref(ary: Array, texref: TextureReference) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, SupportsIndex
 
 from cudrive import _core
-from cudrive.driver._array_views import ArrayView, view_of
+from cudrive._checks import ArrayView, view_of
 from cudrive.driver._context import Context
 
 if TYPE_CHECKING:
@@ -37,6 +37,8 @@ class TensorMap(bytes):
     :param swizzle: the bytes within which rows are shuffled in shared memory: 0, 32, 64 or 128.
     :param l2_promotion: the bytes that L2 fetches at a time: 0, 64, 128 or 256.
     :param fill: what is read beyond the array's edge: ``"zero"`` or ``"nan"``.
+    :param read_only: a promise that no kernel stores through the map. It is needed if a row's
+        bytes are no multiple of 16, because a store would overwrite what follows each row.
     """
 
     array: Any
@@ -55,8 +57,9 @@ class TensorMap(bytes):
         swizzle: int = 0,
         l2_promotion: int = 0,
         fill: Literal["zero", "nan"] = "zero",
+        read_only: bool = False,
     ) -> Self:
-        view = view_of(array)
+        view = view_of(array, "A tensor map's array")
         if view is None:
             raise TypeError(f"A tensor map needs an array, not {type(array).__name__}.")
         address = _core.address_of(array)
@@ -74,6 +77,8 @@ class TensorMap(bytes):
         data_type = _data_type(view, fill)
         counts = (math.ceil(extent / step) for extent, step in zip(tile, steps, strict=True))
         box_bytes = math.prod(counts) * view.dtype.itemsize
+        if not read_only:
+            _check_stores(view)
         _check_device(box_bytes)
 
         encoded = _core.encode_tensor_map(
@@ -151,12 +156,27 @@ def _check_row(size: int, step: int, swizzle: int) -> None:
     _require(step == 1, "cannot skip along the last axis: element_strides must end in 1")
 
 
+def _check_stores(view: ArrayView) -> None:
+    row = view.shape[-1] * view.dtype.itemsize
+    _require(
+        row % _ALIGNMENT == 0,
+        f"stores whole pieces of {_ALIGNMENT} bytes, so it would overwrite the "
+        f"{-row % _ALIGNMENT} bytes after each row of {row}. Give it rows of a multiple of "
+        f"{_ALIGNMENT} bytes, or pass read_only=True if no kernel stores through it",
+    )
+
+
 def _data_type(view: ArrayView, fill: str) -> int:
     dtype = view.dtype
     _require(
         dtype.itemsize in _UNSIGNED_OF_SIZE,
         f"needs elements of 1, 2, 4 or 8 bytes, but {dtype} has {dtype.itemsize}",
     )
+    if not dtype.isnative:
+        raise TypeError(
+            f"A tensor map cannot take an array of {dtype}, whose bytes are swapped. Convert it "
+            "with astype(dtype.newbyteorder('='))."
+        )
     _require(fill != "nan" or dtype.name in _FLOATS, f'with fill="nan" needs floats, not {dtype}')
     return (_FLOATS | _SIGNED).get(dtype.name, _UNSIGNED_OF_SIZE[dtype.itemsize])
 

@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from cudrive import _core
+from cudrive._checks import require_contiguous, view_of
 from cudrive.driver import _constants
-from cudrive.driver._cuda_arrays import texel_of
+from cudrive.driver._cuda_arrays import Array
 from cudrive.driver._device_memory import PointerHolderBase
+from cudrive.driver._texels import require_kind, texel_of
 
 
 class _Sampler(PointerHolderBase):
     # A handle goes to a kernel as a pointer does: as 64 bits, whatever else is known.
     _sampler: _core.Sampler
+    _mapping: Any = None
 
     def get_pointer(self) -> int:
         """The handle, which is also what ``int()`` gives."""
+        if self._mapping is not None:
+            self._mapping._live()  # Raises once OpenGL has its image back.
         return self._sampler.handle
 
 
@@ -49,27 +53,29 @@ class TextureObject(_Sampler):
         sampling = (x, y, z, _constants.filter_mode.checked(filter_mode), flags)
 
         self.source = source
-        if isinstance(source, _core.Array):
+        if isinstance(source, Array):
+            texel, dtype, self._mapping = source._texel, source._source_dtype, source._mapping
             self._sampler = _core.array_texture(source, sampling)
-        elif not hasattr(source, "__cuda_array_interface__"):
+        elif isinstance(source, np.ndarray) or not (view := view_of(source, "The source")):
             raise TypeError(
                 f"A texture reads an Array or a GPU array, not {type(source).__name__}."
             )
         else:
-            # NumPy reads the description, and never the memory.
-            view = np.asarray(SimpleNamespace(__array_interface__=source.__cuda_array_interface__))
-            if not view.flags.forc:
-                raise ValueError("A texture needs a contiguous GPU array.")
-            # A description may leave out the fields of a vector type.
-            texel = texel_of(
-                getattr(source, "dtype", view.dtype) if view.dtype.kind == "V" else view.dtype
-            )
+            require_contiguous(view, "A texture's GPU array", "Pass a copy() of it.")
+            texel, dtype = texel_of(view.dtype), view.dtype
             self._sampler = _core.linear_texture(source, view.nbytes, *texel, sampling)
+        held = texel.channel if dtype is None else dtype
+        # A launch checks each value of this once.
+        self._texels = (texel.kinds_read(dtype, normalized_values), str(held))
+
+    def _require_readable_as(self, kinds: str, subject: str) -> None:
+        require_kind(kinds, *self._texels, subject)
 
 
 class SurfaceObject(_Sampler):
     """A ``cudaSurfaceObject_t`` over an `Array` made with the flag ``SURFACE_LDST``."""
 
-    def __init__(self, array: _core.Array) -> None:
+    def __init__(self, array: Array) -> None:
         self.array = array
         self._sampler = _core.array_surface(array)
+        self._mapping = array._mapping

@@ -30,7 +30,7 @@ class _MappedArray(driver.Array):
         self._fields = dict(zip(fields, _core.describe_array(self), strict=True))
         self._fields["format"] = driver.array_format(self._fields["format"])
         # `image.map().array(0, 0)` must not unmap at once.
-        self._owner = owner
+        self._mapping = owner
 
 
 class RegisteredMapping:
