@@ -168,6 +168,7 @@ void register_current_context(py::module_& module) {
         });
     return py::reinterpret_borrow<py::object>(cache.get());
   });
+  module.def("device_writes", [] { return driver::device_writes(); });
   module.def("clear_context_caches", [] {
     for (const auto& context : core::living_contexts()) {
       const auto cache = context->attachment(Context::Attachment::python_cache);

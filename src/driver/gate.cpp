@@ -10,6 +10,11 @@ constinit std::atomic<bool> initialized{false};
 
 }  // namespace
 
+std::uint64_t& device_writes() {
+  static thread_local std::uint64_t count = 0;
+  return count;
+}
+
 void refuse_call(const EntryInfo& entry) {
   if (process::forked) {
     throw Error(entry.call, CUDA_ERROR_NOT_INITIALIZED,

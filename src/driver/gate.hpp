@@ -1,7 +1,9 @@
 // Every driver call goes through here: for the interpreter's lock, the trace and errors.
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <string_view>
 #include <type_traits>
 
 #include "driver/crash_note.hpp"
@@ -25,6 +27,21 @@ void warn_of_failed_cleanup(std::size_t entry_index, CUresult status);
 void initialize(unsigned flags);
 bool is_initialized();
 
+// Whether each entry is a launch, a fill or a copy, other than one to the host.
+inline constexpr std::array<bool, entry_count> writes_to_device = [] {
+  std::array<bool, entry_count> writes{};
+  for (std::size_t index = 0; index < entry_count; ++index) {
+    const std::string_view name = entry_infos[index].call;
+    writes[index] = name.starts_with("cuLaunchKernel") || name == "cuGraphLaunch" ||
+                    name.starts_with("cuMemset") ||
+                    (name.starts_with("cuMemcpy") && !name.starts_with("cuMemcpyDtoH"));
+  }
+  return writes;
+}();
+
+// How many such calls this thread has made. `fuse` asks whether a traced function made any.
+std::uint64_t& device_writes();
+
 template <class Function>
 bool provides(Entry<Function> entry) {
   return table()[entry] != nullptr;
@@ -43,6 +60,7 @@ CUresult attempt(EntryTaking<Parameters...> entry, std::type_identity_t<Paramete
   if (!function || process::forked.load(std::memory_order_relaxed) || process::in_host_callback()) {
     refuse_call(info);
   }
+  if (writes_to_device[entry.index]) ++device_writes();
 
   const auto invoke = [&] {
     if (info.policy == Policy::quick) return function(arguments...);

@@ -2,7 +2,6 @@
 
 import collections
 import operator
-import types
 import weakref
 
 import numpy as np
@@ -81,21 +80,17 @@ def test_a_function_is_one_launch_for_any_scalars():
     assert trace.count(" grid=") == 6
 
 
-def test_a_function_is_traced_once_for_each_combination_of_types_and_layouts():
-    traces = 0
-
+def test_keywords_defaults_and_each_combination_of_types_and_layouts():
     @fuse
     def blend(x, y, t=0.5):
         """Mix two arrays."""
-        nonlocal traces
-        traces += 1
         return (1 - t) * x + t * y
 
     x, y = sample(seeded(), (2, 6, 6), "f4")
     for t in (0.25, 0.75):
         assert_same(blend(to_gpu(x), to_gpu(y), t=t), (1 - t) * x + t * y)
         assert_same(blend(to_gpu(x), to_gpu(y).T, t=t), (1 - t) * x + t * y.T)
-    assert (traces, blend.__name__, blend.__doc__) == (2, "blend", "Mix two arrays.")
+    assert (blend.__name__, blend.__doc__) == ("blend", "Mix two arrays.")
     assert blend(to_gpu(x), to_gpu(y), np.float64(0.5)).dtype == np.float64
 
 
@@ -163,25 +158,6 @@ def test_a_scalar_has_its_type_and_can_be_an_axis():
         assert_same(fused(to_gpu(host), s), function(host, s))
 
 
-FACTOR = 2
-
-
-def test_a_variable_from_outside_is_read_again_when_it_changes(monkeypatch):
-    settings, offset = types.SimpleNamespace(step=1), 0
-
-    def scaled(a):
-        return a * FACTOR
-
-    fused, one = fuse(lambda a: scaled(a) + offset + settings.step), to_gpu(np.ones(1, "i4"))
-    assert fused(one).item() == 3
-    offset = 10
-    assert fused(one).item() == 13
-    settings.step = 100
-    assert fused(one).item() == 112
-    monkeypatch.setitem(globals(), "FACTOR", 1000)
-    assert fused(one).item() == 1110
-
-
 def test_updates_of_a_temporary_nesting_and_long_chains():
     Pair = collections.namedtuple("Pair", "total same")
     double = fuse(lambda a: a + a)
@@ -247,6 +223,9 @@ def write_through_a_view(a):
         (lambda a: (a + a.T).reshape(4), "would need a copy"),
         (lambda a: (a + 1).view("i4"), "reinterpret the bytes of its arguments only"),
         (lambda a: cumath.sin(a, driver.Stream()), "give stream= to the fused function"),
+        (lambda a: a * len(f"{a}"), "needs an array's values"),
+        (lambda a: a * len(repr(a)), "needs an array's values"),
+        (lambda a: setattr(a, "label", 1) or a, "cannot give an array attributes"),
         (lambda a: None, "must return arrays .* not None"),
     ],
 )

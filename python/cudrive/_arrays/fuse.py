@@ -6,9 +6,12 @@ import copy
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from cudrive._core import peek_address
 
-from .expression import Load, Node, Uniform, in_order
+from .expression import Load, Node, Step, Uniform, in_order
+from .kernels import remembered
 from .layout import Layout, Shape, broadcast_strides, layout_of, require_aligned
 from .map_plan import MapPlan
 from .reduce import ReducePlan, Request, are_aligned
@@ -54,11 +57,20 @@ class Trace:
         self.values = list(arguments)
         self.arguments = len(arguments)
         self.host_steps: list[_HostStep] = []
+        #: Why the function cannot be fused, once that has been raised in it.
+        self.refusal = ""
+        self.is_closed = False
         self._loads: dict[tuple[Layout, int, int], Load] = {}
+
+    def close(self) -> None:
+        """Let go of the arguments, since a stand-in may outlive the call."""
+        self.values[: self.arguments] = [None] * self.arguments
+        self.is_closed = True
 
     def constant(self, value: Any) -> int:
         """The slot of a value that is the same at each call."""
-        self.values.append(value)
+        # A 0-d array or a struct could be changed before the kernel runs.
+        self.values.append(value.copy() if isinstance(value, np.ndarray | np.void) else value)
         return len(self.values) - 1
 
     def compute(self, function: Callable[..., Any], slots: Sequence[int], pin: bool = False) -> int:
@@ -166,26 +178,57 @@ class _Reduce:
         return [plan.run(inputs, allocator, stream, self._total.cls)]
 
 
+class _Kernels(NamedTuple):
+    kernels: list[_Map | _Reduce]
+    order: list[int] | None  # Of the results among the kernels' outputs, unless it is the same.
+
+    @classmethod
+    def of(cls, name: str, trace: Trace, results: Sequence[Elements | Total]) -> _Kernels:
+        kernels: list[_Map | _Reduce] = []
+        produced = []
+        by_shape: dict[Shape, dict[int, Elements]] = {}
+        for place, result in enumerate(results):
+            if isinstance(result, Total):
+                kernels.append(_Reduce(result, trace))
+                produced.append(place)
+            else:
+                by_shape.setdefault(result.layout.shape, {})[place] = result
+        for group in by_shape.values():
+            kernels.append(_Map(name, list(group.values()), trace))
+            produced += group
+        is_in_order = produced == sorted(produced)
+        return cls(kernels, None if is_in_order else list(map(produced.index, sorted(produced))))
+
+
+def _structure(trace: Trace, results: Sequence[Elements | Total]) -> tuple[Any, ...]:
+    """A key that is equal for traces which differ only in the values of their scalars."""
+    roots = [result.terms if isinstance(result, Total) else [result.node] for result in results]
+    numbers = {node: n for n, node in enumerate(in_order(n for each in roots for n in each))}
+
+    def described(node: Any) -> tuple[Any, ...]:
+        if isinstance(node, Step):
+            texts = node.operation.expression, node.operation.on_integers
+            operands = tuple(numbers[each] for each in node.operands)
+            return texts, tuple(node.computed), node.dtype, node.shape, operands
+        if isinstance(node, Load):
+            return node.layout, node.source, trace.values[node.source[0]].dtype
+        return node.dtype, node.source
+
+    outputs = tuple(
+        (each.request if isinstance(each, Total) else each.layout, each.cls, *map(numbers.get, own))
+        for each, own in zip(results, roots, strict=True)
+    )
+    return tuple(map(described, numbers)), outputs
+
+
 class Replay:
     """The kernels that give a trace's `results`. It holds on to none of the traced arguments."""
 
     def __init__(self, name: str, trace: Trace, results: Sequence[Elements | Total]) -> None:
         self._other_values = trace.values[trace.arguments :]
-        self._host_steps = trace.host_steps
-        self._kernels: list[_Map | _Reduce] = []
-        produced = []
-        by_shape: dict[Shape, dict[int, Elements]] = {}
-        for place, result in enumerate(results):
-            if isinstance(result, Total):
-                self._kernels.append(_Reduce(result, trace))
-                produced.append(place)
-            else:
-                by_shape.setdefault(result.layout.shape, {})[place] = result
-        for group in by_shape.values():
-            self._kernels.append(_Map(name, list(group.values()), trace))
-            produced += group
-        self._order = (
-            None if produced == sorted(produced) else list(map(produced.index, sorted(produced)))
+        self._host_steps = tuple(trace.host_steps)
+        self._kernels, self._order = remembered(
+            (Replay, name, _structure(trace, results)), lambda: _Kernels.of(name, trace, results)
         )
 
     def run(self, arguments: list[Any], allocator: Allocator, stream: Any) -> list[Array] | None:

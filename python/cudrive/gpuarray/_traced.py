@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -15,6 +16,7 @@ from cudrive._arrays.fuse import Elements, Total, Trace, View
 from cudrive._arrays.layout import Layout, ShapeLike, axes_by_stride, layout_like
 from cudrive._arrays.map import apply, check_output, kinds_of
 from cudrive._arrays.map_plan import result_layout
+from cudrive._arrays.memory_order import crosses
 from cudrive._arrays.operands import Deferred, as_operand, kind_of_operand
 from cudrive._arrays.reduce import Request
 from cudrive._arrays.storage import class_of
@@ -31,11 +33,36 @@ class FusionError(TypeError):
     """A function given to `fuse` does something that one kernel cannot."""
 
 
+class NeedsMemoryOrder(FusionError):
+    """A trace counts elements by index, and PyCUDA's rules would count these by address."""
+
+
+def lies_crosswise(array: GPUArray) -> bool:
+    """Whether `array` is one for which `NeedsMemoryOrder` holds."""
+    return array._rules.follows_memory and crosses(array._layout, "C")
+
+
 class _Recorder(Deferred):
     _trace: Trace
 
+    def _refuse(self, reason: str, error: type[FusionError] = FusionError) -> NoReturn:
+        if self._trace.is_closed:
+            reason = "this array was kept from inside a fused function; return it instead"
+        self._trace.refusal = reason
+        raise error(reason)
+
+    def _refuse_stream(self, stream: Any) -> None:
+        if stream is not None:
+            self._refuse("give stream= to the fused function, and not to the calls within it")
+
+    def _write(self, *args: Any, **kwargs: Any) -> NoReturn:
+        self._refuse(
+            "a fused function cannot write to an argument, to a view or to a value that has "
+            "views; return the result, and assign it outside"
+        )
+
     def _record_map(self, operation: Any, operands: Any, out: Any, stream: Any) -> GPUArray:
-        _refuse_stream(stream)
+        self._refuse_stream(stream)
         operands = [as_operand(operand) for operand in operands]
         nodes = [self._node_of(operand) for operand in operands]
         cls = class_of(out, *operands)
@@ -44,14 +71,16 @@ class _Recorder(Deferred):
             layouts = [each._layout for each in operands if isinstance(each, GPUArray)]
             return TracedArray(self._trace, step, result_layout(step, layouts), cls)
         if not isinstance(out, TracedArray) or out._is_shared:
-            _refuse_write()
+            self._write()
         check_output(step, out._layout, cls._rules)
         out._node = Step(ops.conversion(out.dtype), [step])
         out._node.shape = out.shape
         return out
 
     def _record_reduction(self, request: Request, operands: Any, stream: Any) -> GPUArray:
-        _refuse_stream(stream)
+        self._refuse_stream(stream)
+        if any(isinstance(setting, TracedScalar) for setting in request):
+            _needs_value()
         terms: list[Any] = [self._node_of(operand) for operand in operands]
         return TracedTotal(self._trace, Total(request, terms, class_of(*operands)))
 
@@ -59,27 +88,17 @@ class _Recorder(Deferred):
         if isinstance(operand, _Recorder) and operand._trace is self._trace:
             return operand._node  # type: ignore[attr-defined, no-any-return]
         if isinstance(operand, GPUArray | Deferred):
-            raise FusionError(
+            self._refuse(
                 "a fused function can use only the arrays that it is given; "
                 "pass this one as an argument too"
             )
         return Scalar(kind_of_operand(operand), self._trace.constant(operand))
 
 
-def _refuse_stream(stream: Any) -> None:
-    if stream is not None:
-        raise FusionError("give stream= to the fused function, and not to the calls within it")
-
-
-def _refuse_write() -> NoReturn:
-    raise FusionError(
-        "a fused function cannot write to an argument, to a view or to a value that has views; "
-        "return the result, and assign it outside"
-    )
-
-
 class TracedArray(_Recorder, GPUArray):
     """An array with a layout and no memory. Whatever needs its memory cannot be fused."""
+
+    _slot: int | None = None  # Of an argument.
 
     def __init__(
         self, trace: Trace, node: Node, layout: Layout, cls: type[GPUArray], is_shared: bool = False
@@ -88,6 +107,25 @@ class TracedArray(_Recorder, GPUArray):
         self._plain, self._rules = cls, cls._rules
         #: Whether a write would be seen through another array.
         self._is_shared = is_shared
+        if lies_crosswise(self):
+            self._refuse(
+                "PyCUDA's rules take a transposed array as it lies in memory, which cannot be "
+                "fused; transpose outside the function, or use cudrive's arrays",
+                NeedsMemoryOrder,
+            )
+
+    @classmethod
+    def of_argument(cls, trace: Trace, slot: int) -> TracedArray:
+        layout, plain = trace.values[slot]._layout, trace.values[slot]._plain
+        array = cls(trace, trace.load(layout, slot), layout, plain, is_shared=True)
+        array._slot = slot
+        return array
+
+    def __getattr__(self, name: str) -> Any:
+        """The attributes that the program has given an argument."""
+        slot = self._slot
+        labels = {} if slot is None else getattr(self._trace.values[slot], "__dict__", {})
+        return labels[name] if name in labels else object.__getattribute__(self, name)
 
     def _as_result(self) -> Elements | Total:
         return Elements(self._node, layout_like(self._layout, self.dtype), self._plain)
@@ -96,30 +134,29 @@ class TracedArray(_Recorder, GPUArray):
         return function(self)
 
     def _needs_memory(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise FusionError(
+        self._refuse(
             "this needs an array's values, which do not exist while a fused function is traced. "
             "Operators, cumath, where, views and a closing reduction can be fused. Use where in "
             "place of a branch, and do anything else outside the function."
         )
 
-    def _write(self, *args: Any, **kwargs: Any) -> NoReturn:
-        _refuse_write()
-
-    gpudata = allocator = property(_needs_memory)
-    _new_like_me = _view = __bool__ = _needs_memory
-    shape = property(lambda self: self._layout.shape, _write)
-    __setitem__ = fill = set = _write
+    gpudata = allocator = base = property(_needs_memory)
+    _new_like_me = _view = get = __bool__ = __reduce_ex__ = _needs_memory
+    shape = property(lambda self: self._layout.shape, _Recorder._write)
+    __setitem__ = fill = set = _Recorder._write
 
     def __repr__(self) -> str:
-        return f"<traced array of shape {self.shape} and dtype {self.dtype}>"
+        # A debugger or a test's report may show a stand-in once the function has ended.
+        return "<a stand-in for an array>" if self._trace.is_closed else self._needs_memory()
 
-    __str__ = __repr__
+    def __pos__(self) -> GPUArray:
+        return self._plain.__pos__(self)
 
     def _viewed(self, view: View) -> GPUArray:
         layout, _ = view(self._layout)
         is_stored = isinstance(self._node, Load) and self._node.layout is self._layout
         if layout.dtype != self.dtype and not is_stored:
-            raise FusionError("a fused function can reinterpret the bytes of its arguments only")
+            self._refuse("a fused function can reinterpret the bytes of its arguments only")
         self._is_shared = True
         node = self._trace.viewed(self._node, view, layout.shape)
         return TracedArray(self._trace, node, layout, self._plain, is_shared=True)
@@ -128,7 +165,7 @@ class TracedArray(_Recorder, GPUArray):
         try:
             return self._viewed(lambda layout: views.indexed(layout, index))
         except views.NotBasicIndex:
-            raise FusionError("indexing by an array or a mask cannot be fused; use where") from None
+            self._refuse("indexing by an array or a mask cannot be fused; use where")
 
     def transpose(self, axes: ShapeLike | None = None, *more_axes: Any) -> GPUArray:
         order: Any = (axes, *more_axes) if more_axes else axes
@@ -150,7 +187,7 @@ class TracedArray(_Recorder, GPUArray):
         def reshaped(layout: Layout) -> tuple[Layout, int]:
             view = views.reshaped(layout, completed, order)
             if view is None:
-                raise FusionError(
+                self._refuse(
                     f"reshaping {self.shape} to {completed} would need a copy here, which cannot "
                     "be fused; reshape the arguments outside the function"
                 )
@@ -169,14 +206,17 @@ class TracedArray(_Recorder, GPUArray):
         return self[(slice(None, None, -1),) * self.ndim].astype(self.dtype, stream)
 
     def copy(self, order: str = "A", stream: Any = None) -> GPUArray:
-        _refuse_stream(stream)
+        self._refuse_stream(stream)
         return TracedArray(
             self._trace, self._node, layout_like(self._layout, self.dtype, order), self._plain
         )
 
     def astype(self, dtype: DTypeLike, stream: Any = None) -> GPUArray:
         warn_of_lost_imaginary_part(self.dtype, np.dtype(dtype))
-        return apply(ops.conversion(np.dtype(dtype)), self, stream=stream)
+        source: GPUArray = self
+        if self._rules.truncates and (self.dtype.kind, np.dtype(dtype).kind) == ("f", "u"):
+            source = apply(ops.MAXIMUM, self, 0)
+        return apply(ops.conversion(np.dtype(dtype)), source, stream=stream)
 
 
 class TracedTotal(TracedArray):
@@ -189,7 +229,7 @@ class TracedTotal(TracedArray):
         return self._total
 
     def _is_closed(self) -> NoReturn:
-        raise FusionError(
+        self._refuse(
             f"the result of {self._total.request.row.name} does not exist until the kernel has "
             "ended, so a fused function can only return it. Go on with it outside, or in a "
             "second fused function."
@@ -197,10 +237,10 @@ class TracedTotal(TracedArray):
 
     _layout = _node = _is_shared = property(_is_closed)
 
-    def __repr__(self) -> str:
-        return f"<traced {self._total.request.row.name}>"
 
-    __str__ = __repr__
+def _needs_value(*args: Any) -> NoReturn:
+    """A stand-in for a scalar cannot serve here. `fuse` then traces with the scalar itself."""
+    raise FusionError("this needs the value of a scalar argument")
 
 
 def _on_host(function: Callable[..., Any], reflected: bool = False) -> Callable[..., Any]:
@@ -250,7 +290,10 @@ class TracedScalar(_Recorder):
             return NotImplemented
         trace = self._trace
         slots = [x._slot if isinstance(x, TracedScalar) else trace.constant(x) for x in operands]
-        return TracedScalar(trace, trace.compute(function, slots))
+        slot = trace.compute(function, slots)
+        if not isinstance(trace.values[slot], int | float | complex | np.generic):
+            _needs_value()  # For example `[a] * k`.
+        return TracedScalar(trace, slot)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **more: Any) -> Any:
         is_plain = method == "__call__" and ufunc.nout == 1 and not more
@@ -279,7 +322,5 @@ class TracedScalar(_Recorder):
 
     __bool__, __index__ = _pinned(bool), _pinned(operator.index)
     __int__, __float__, __complex__ = _pinned(int), _pinned(float), _pinned(complex)
-    __hash__ = _pinned(hash)
-
-    def __repr__(self) -> str:
-        return f"<traced {type(self._trace.values[self._slot]).__name__}>"
+    __floor__, __ceil__ = _on_host(math.floor), _on_host(math.ceil)
+    __hash__ = __repr__ = __format__ = _needs_value
