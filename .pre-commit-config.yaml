@@ -20,6 +20,12 @@ repos:
         language: system
         files: ^(python/cudrive/.*\.py|\.importlinter)$
         pass_filenames: false
+      - id: cpp-layers
+        name: C++ layers
+        entry: python -m tools.cpp_layers
+        language: system
+        files: ^(src/|tools/cpp_layers\.py$)
+        pass_filenames: false
       - id: clang-format
         name: clang-format
         entry: clang-format --dry-run --Werror

@@ -23,8 +23,6 @@ include(cmake/binaries.cmake)
 
 if(CUDRIVE_SIMULATOR)
   add_subdirectory(src/simulator)
-  cudrive_compile_together(cudrive_simulator api)
-  cudrive_compile_together(cudrive_engine checks exec ptx)
 endif()
 if(CUDRIVE_EXTENSION)
   if(CUDRIVE_TRACE_BUILD)

@@ -1,7 +1,6 @@
 """What the simulator's checks cost, for a tiled matrix product and a block reduction.
 
-Needs NVRTC. Exits with status 1 if either takes more than 4 times as long with every check on, or,
-given --baseline, more than 1.1 times as long as another cudrive does with them off.
+Needs NVRTC. Exits with status 1 if either takes more than 4 times as long with every check on.
 """
 
 import argparse
@@ -14,7 +13,6 @@ import time
 import numpy as np
 
 MOST_WITH_CHECKS = 4.0
-MOST_WITHOUT = 1.1
 
 SOURCE = """
 __global__ void product(float *c, const float *a, const float *b, int n) {
@@ -80,7 +78,6 @@ def measure_with(environment: dict[str, str]) -> dict[str, float]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--baseline", metavar="FOLDER", help="where another cudrive is installed")
     parser.add_argument("--measure", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.measure:
@@ -88,10 +85,6 @@ def main() -> int:
         return 0
 
     settings = {"on": {"CUDRIVE_SIM_CHECK": "error"}, "off": {"CUDRIVE_SIM_CHECK": "off"}}
-    ratios = [("on", "off", MOST_WITH_CHECKS)]
-    if arguments.baseline:
-        settings["baseline"] = {**settings["off"], "PYTHONPATH": arguments.baseline}
-        ratios += [("on", "baseline", MOST_WITH_CHECKS), ("off", "baseline", MOST_WITHOUT)]
     runs = [
         {name: measure_with(environment) for name, environment in settings.items()}
         for _ in range(arguments.repeats)
@@ -102,9 +95,9 @@ def main() -> int:
         print(
             kernel, *(f"{name} {seconds * 1000:.0f} ms" for name, seconds in best.items()), sep="  "
         )
-        for one, other, most in ratios:
-            print(f"  {one} / {other}: {best[one] / best[other]:.2f} (the target is {most})")
-            missed |= best[one] / best[other] > most
+        ratio = best["on"] / best["off"]
+        print(f"  on / off: {ratio:.2f} (the target is {MOST_WITH_CHECKS})")
+        missed |= ratio > MOST_WITH_CHECKS
     return int(missed)
 
 

@@ -40,14 +40,14 @@ function(cudrive_add_debug_symbols)
   endif()
 endfunction()
 
-# Compiles the sources of `target` in each named folder as one unit. Their headers cost more than
-# they do, so this halves a build. File-local names must then differ within the folder.
+# Compiles the sources of `target` in each named folder, with its subfolders, as one unit. Their
+# headers cost more than they do, so this halves a build. File-local names must then differ.
 function(cudrive_compile_together target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   get_target_property(root ${target} SOURCE_DIR)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
-    cmake_path(GET source PARENT_PATH folder)
+    string(REGEX MATCH "^[^/]+" folder "${source}")
     if(folder IN_LIST ARGN)
       set_property(SOURCE "${root}/${source}" TARGET_DIRECTORY ${target} PROPERTY UNITY_GROUP ${folder})
     endif()

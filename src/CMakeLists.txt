@@ -10,6 +10,7 @@ add_library(cudrive_core STATIC
   driver/platform_$<IF:$<PLATFORM_ID:Windows>,windows,posix>.cpp
   driver/process.cpp
   driver/simulator.cpp
+  driver/text.cpp
   driver/trace.cpp
   core/array_cache.cpp
   core/block.cpp

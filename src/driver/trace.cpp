@@ -1,6 +1,7 @@
 #include "driver/trace.hpp"
 
 #include <cerrno>
+#include <cstdio>
 #include <cstring>
 
 #include "driver/device_timer.hpp"

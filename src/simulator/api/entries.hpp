@@ -2,11 +2,10 @@
 #pragma once
 
 #include <cstddef>
-#include <string>
 #include <tuple>
 
 #include "driver/table.hpp"
-#include "simulator/host/message.hpp"
+#include "simulator/report/refusal.hpp"
 
 namespace cudrive::sim::driver {
 
@@ -28,29 +27,5 @@ namespace api {
 #include "driver/entry_points.inc"
 #undef CUDRIVE_ENTRY
 }  // namespace api
-
-struct Refusal {
-  CUresult status;
-  std::string reason;  // For the driver log; empty when the status is an ordinary answer.
-};
-
-[[noreturn]] void refuse(CUresult status, const auto&... reason) {
-  throw Refusal{status, message(reason...)};
-}
-
-void require(bool condition, const auto&... reason) {
-  if (!condition) refuse(CUDA_ERROR_INVALID_VALUE, reason...);
-}
-
-inline void require_flags(unsigned long long flags, unsigned long long known) {
-  require((flags & ~known) == 0, "the flags ", Hex{flags & ~known}, " mean nothing here");
-}
-
-// What a pointer argument points to.
-template <class T>
-T& pointee(T* pointer) {
-  require(pointer != nullptr, "a pointer argument is null");
-  return *pointer;
-}
 
 }  // namespace cudrive::sim::driver

@@ -1,5 +1,6 @@
-// The names and descriptions of status codes.
+// Explaining failures: the names and descriptions of status codes, and the driver log.
 #include "simulator/api/entries.hpp"
+#include "simulator/report/log.hpp"
 
 namespace cudrive::sim::driver {
 namespace {
@@ -107,6 +108,19 @@ void api::getErrorName(CUresult code, const char** name) {
 
 void api::getErrorString(CUresult code, const char** description) {
   look_up(code, &Status::description, pointee(description));
+}
+
+void api::logsCurrent(CUlogIterator* iterator, unsigned flags) {
+  require_flags(flags, 0);
+  pointee(iterator) = log_position();
+}
+
+void api::logsDumpToMemory(CUlogIterator* iterator, char* buffer, std::size_t* size,
+                           unsigned flags) {
+  require_flags(flags, 0);
+  require(buffer && pointee(size) > 0, "the buffer is null or empty");
+  *size = read_log(iterator, *size - 1).copy(buffer, *size - 1);
+  buffer[*size] = '\0';
 }
 
 }  // namespace cudrive::sim::driver

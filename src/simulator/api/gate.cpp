@@ -5,10 +5,10 @@
 #include <cstdlib>
 #include <thread>
 
-#include "simulator/api/log.hpp"
-#include "simulator/api/settings.hpp"
+#include "simulator/device/settings.hpp"
 #include "simulator/host/process.hpp"
 #include "simulator/memory/allocations.hpp"
+#include "simulator/report/log.hpp"
 
 namespace cudrive::sim::driver {
 namespace {
@@ -89,9 +89,9 @@ CUresult report_exception(Entry entry) {
   } catch (const std::bad_alloc&) {
     refusal = {CUDA_ERROR_OUT_OF_MEMORY, "the host is out of memory"};
   } catch (const std::exception& error) {
-    refusal = {CUDA_ERROR_UNKNOWN, message("internal error in the simulator: ", error.what())};
+    refusal = {CUDA_ERROR_UNKNOWN, concat("internal error in the simulator: ", error.what())};
   }
-  if (!refusal.reason.empty()) write_log(message(row_of(entry).call, ": ", refusal.reason));
+  if (!refusal.reason.empty()) write_log(concat(row_of(entry).call, ": ", refusal.reason));
   return refusal.status;
 }
 

@@ -2,7 +2,7 @@
 
 #include "simulator/exec/fault.hpp"
 #include "simulator/exec/grid.hpp"
-#include "simulator/exec/windows.hpp"
+#include "simulator/program/windows.hpp"
 
 namespace cudrive::sim::engine {
 namespace {
@@ -19,7 +19,7 @@ struct Attempt {
     raise_fault(warp, lane, kind,
                 {kind == FaultKind::misaligned ? "misaligned " : "invalid ",
                  kVerbs[static_cast<int>(access)], " of ", bytes,
-                 bytes == 1 ? " byte: " : " bytes: ", compose(reason)});
+                 bytes == 1 ? " byte: " : " bytes: ", concat(reason)});
   }
 
   // Checks that the access lies within a region that belongs to the kernel.
@@ -28,7 +28,7 @@ struct Attempt {
     const bool before = address < region.base;
     fail(FaultKind::illegal_address,
          {"offset ", before ? "-" : "", before ? region.base - address : address - region.base,
-          " is outside the ", region.size, " bytes of ", compose(name)});
+          " is outside the ", region.size, " bytes of ", concat(name)});
   }
 };
 
@@ -71,7 +71,7 @@ Region find_global(const Attempt& attempt) {
   }
   const Region region = grid.memory.find(attempt.address);
   if (!region.translate(attempt.address, attempt.bytes)) {
-    attempt.fail(FaultKind::illegal_address, {"address ", HexNumber{attempt.address}, " ",
+    attempt.fail(FaultKind::illegal_address, {"address ", Hex{attempt.address}, " ",
                                               grid.memory.explain(attempt.address, attempt.bytes)});
   }
   return grid.recent_regions[grid.regions_found++ % grid.recent_regions.size()] = region;
@@ -100,7 +100,7 @@ Area find_area(const Attempt& attempt) {
     area.lane_stride = warp.stack_stride();
   }
   if (region.read_only && attempt.access != Access::read) {
-    attempt.fail(FaultKind::illegal_address, {"address ", HexNumber{address}, " is read-only"});
+    attempt.fail(FaultKind::illegal_address, {"address ", Hex{address}, " is read-only"});
   }
   area.base = region.base;
   area.size = region.size;
@@ -115,7 +115,7 @@ Accessor::Range Accessor::find(Warp& warp, Access access, u32 bytes, u64 address
   const Area area = find_area(attempt);
   if (address % bytes) {
     attempt.fail(FaultKind::misaligned,
-                 {"address ", HexNumber{address}, " is not a multiple of ", bytes});
+                 {"address ", Hex{address}, " is not a multiple of ", bytes});
   }
   return {area.base, area.size - bytes + 1, area.host, area.lane_stride};
 }

@@ -4,7 +4,7 @@
 
 #include "simulator/exec/fault.hpp"
 #include "simulator/exec/grid.hpp"
-#include "simulator/exec/windows.hpp"
+#include "simulator/program/windows.hpp"
 
 namespace cudrive::sim::engine {
 namespace {
@@ -77,9 +77,9 @@ void Warp::call(u32 site, Operand function) {
     const int lane = *Lanes{left};
     const u64 offset = addresses[lane] - kFunctionWindow;
     if (offset % kFunctionStride || offset / kFunctionStride >= routines.size()) {
-      raise_fault(*this, lane, FaultKind::bad_call,
-                  {"call through ", HexNumber{addresses[lane]},
-                   ", which is not a function of this module"});
+      raise_fault(
+          *this, lane, FaultKind::bad_call,
+          {"call through ", Hex{addresses[lane]}, ", which is not a function of this module"});
     }
     const Routine& callee = routines[offset / kFunctionStride];
     if (!grid.program.call_sites[site].fits(callee)) {

@@ -4,7 +4,7 @@
 
 #include "simulator/exec/fault.hpp"
 #include "simulator/exec/grid.hpp"
-#include "simulator/exec/windows.hpp"
+#include "simulator/program/windows.hpp"
 
 namespace cudrive::sim::engine {
 namespace {
@@ -80,9 +80,9 @@ void Cluster::watch_for_endless_waits(bool only_waits) {
   if (waiting_rounds_ < kMostWaitingRounds || now - waiting_since_ < kLongestWait) return;
   const Block& block = *std::ranges::find_if(blocks, &Block::can_run);
   raise_stall(block, FaultKind::deadlock,
-              compose({"deadlock: threads wait for an mbarrier that still expects ",
-                       block.awaited.arrivals, " arrivals and ", block.awaited.bytes < 0 ? "-" : "",
-                       std::abs(block.awaited.bytes), " bytes, and no thread can bring them"}));
+              concat("deadlock: threads wait for an mbarrier that still expects ",
+                     block.awaited.arrivals, " arrivals and ", block.awaited.bytes < 0 ? "-" : "",
+                     std::abs(block.awaited.bytes), " bytes, and no thread can bring them"));
 }
 
 u32 owner_of(const Block& block, u64 address) {

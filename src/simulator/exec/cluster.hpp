@@ -5,8 +5,8 @@
 #include <chrono>
 #include <deque>
 
-#include "simulator/engine.hpp"
 #include "simulator/exec/block.hpp"
+#include "simulator/exec/launch.hpp"
 
 namespace cudrive::sim::engine {
 

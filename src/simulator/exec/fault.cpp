@@ -12,7 +12,7 @@ std::string describe_line(const Program& program, const Instruction* instruction
   const Location& at = program.locations[program.index_of(instruction)];
   std::string text = source_line(program, instruction);
   if (!at.line && !at.inlined_line) return text;
-  return compose({text, " (PTX line ", at.ptx_line, ")"});
+  return concat(text, " (PTX line ", at.ptx_line, ")");
 }
 
 std::string describe_stack(const Warp& warp, int lane, const Instruction* instruction, u32 frame) {
@@ -21,42 +21,40 @@ std::string describe_stack(const Warp& warp, int lane, const Instruction* instru
   for (int depth = 0; frame != 0; ++depth) {
     if (depth == kMostCallers) return text + "\n    ...";
     const CallSite& site = warp.call_site(frame, lane);
-    text +=
-        compose({"\n    called from ", describe_line(program, &program.code[site.instruction])});
+    text += concat("\n    called from ", describe_line(program, &program.code[site.instruction]));
     frame -= program.routines[site.caller].registers;
   }
   return text;
 }
 
 std::string describe_state(const Warp& warp, const Strand& strand) {
-  if (strand.state == Strand::at_barrier) return compose({"waiting at barrier ", strand.barrier});
+  if (strand.state == Strand::at_barrier) return concat("waiting at barrier ", strand.barrier);
   if (strand.state != Strand::at_rendezvous) return "running";
-  return compose(
-      {"waiting for lanes ", HexNumber{warp.members[*Lanes{strand.lanes}]}, " of the warp"});
+  return concat("waiting for lanes ", Hex{warp.members[*Lanes{strand.lanes}]}, " of the warp");
 }
 
 }  // namespace
 
 std::string describe(const Dim3& index) {
-  return compose({"(", index[0], ", ", index[1], ", ", index[2], ")"});
+  return concat("(", index[0], ", ", index[1], ", ", index[2], ")");
 }
 
 std::string source_line(const Program& program, const Instruction* instruction) {
   const Location& at = program.locations[program.index_of(instruction)];
   std::string text;
-  if (at.line) text = compose({program.files[at.file], ":", at.line});
+  if (at.line) text = concat(program.files[at.file], ":", at.line);
   if (at.inlined_line) {
-    text += compose(
-        {at.line ? ", inlined at " : "", program.files[at.inlined_file], ":", at.inlined_line});
+    text += concat(at.line ? ", inlined at " : "", program.files[at.inlined_file], ":",
+                   at.inlined_line);
   }
-  return text.empty() ? compose({"PTX line ", at.ptx_line}) : text;
+  return text.empty() ? concat("PTX line ", at.ptx_line) : text;
 }
 
 void raise_fault(const Warp& warp, int lane, FaultKind kind, Message message) {
   throw Fault{kind,
-              compose({compose(message), "\n  in kernel '", warp.grid.kernel.name, "', block ",
-                       describe(warp.block.index), ", thread ", describe(warp.thread_index(lane)),
-                       "\n  at ", describe_stack(warp, lane, warp.running(), warp.frame())})};
+              concat(concat(message), "\n  in kernel '", warp.grid.kernel.name, "', block ",
+                     describe(warp.block.index), ", thread ", describe(warp.thread_index(lane)),
+                     "\n  at ", describe_stack(warp, lane, warp.running(), warp.frame()))};
 }
 
 void raise_stall(const Block& block, FaultKind kind, std::string_view message) {
@@ -75,15 +73,15 @@ void raise_stall(const Block& block, FaultKind kind, std::string_view message) {
     }
   }
   if (places.size() > kMostPlaces) places.resize(kMostPlaces);
-  std::string report = compose(
-      {message, "\n  in kernel '", block.grid.kernel.name, "', block ", describe(block.index)});
+  std::string report = concat(message, "\n  in kernel '", block.grid.kernel.name, "', block ",
+                              describe(block.index));
   for (const auto& [warp, strand, threads] : places) {
     const int lane = *Lanes{strand->lanes};
     const Instruction* instruction = strand->next - (strand->is_waiting() ? 1 : 0);
-    report += compose({"\n  thread ", describe(warp->thread_index(lane)),
-                       threads > 1 ? compose({" and ", threads - 1, " more"}) : "", ": ",
-                       describe_state(*warp, *strand), " at ",
-                       describe_stack(*warp, lane, instruction, strand->frame)});
+    report += concat("\n  thread ", describe(warp->thread_index(lane)),
+                     threads > 1 ? concat(" and ", threads - 1, " more") : "", ": ",
+                     describe_state(*warp, *strand), " at ",
+                     describe_stack(*warp, lane, instruction, strand->frame));
   }
   throw Fault{kind, std::move(report)};
 }

@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "simulator/exec/instruction.hpp"
-#include "simulator/ptx/message.hpp"
+#include "driver/text.hpp"
+#include "simulator/program/instruction.hpp"
 
 namespace cudrive::sim::engine {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <list>
 
-#include "simulator/exec/windows.hpp"
 #include "simulator/memory/allocations.hpp"
+#include "simulator/program/windows.hpp"
 
 namespace cudrive::sim::engine {
 namespace {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "simulator/exec/cluster.hpp"
-#include "simulator/exec/program.hpp"
 #include "simulator/memory/address_space.hpp"
+#include "simulator/program/program.hpp"
 
 namespace cudrive::sim::engine {
 

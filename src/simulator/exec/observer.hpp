@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "simulator/exec/instruction.hpp"
+#include "simulator/program/instruction.hpp"
 
 namespace cudrive::sim {
 struct Allocation;

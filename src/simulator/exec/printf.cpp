@@ -5,10 +5,10 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "driver/text.hpp"
 #include "simulator/exec/access.hpp"
 #include "simulator/exec/grid.hpp"
 #include "simulator/exec/system_calls.hpp"
-#include "simulator/ptx/message.hpp"
 
 namespace cudrive::sim::engine {
 namespace {
@@ -120,7 +120,7 @@ class Printer {
       append_padded(address ? read_string(warp_, lane_, address, limit) : "(null)");
     } else if (conversion == 'p') {
       const u64 address = take_argument(8);
-      append_padded(address ? compose({HexNumber{address}}) : "(nil)");
+      append_padded(address ? concat(Hex{address}) : "(nil)");
     } else {
       text_ += conversion == '%' ? "%" : whole.substr(0, whole.size() - rest_.size());
     }

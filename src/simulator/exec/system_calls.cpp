@@ -10,16 +10,16 @@ namespace cudrive::sim::engine {
 namespace {
 
 std::string bracketed(const Dim3& index) {
-  return compose({"[", index[0], ",", index[1], ",", index[2], "]"});
+  return concat("[", index[0], ",", index[1], ",", index[2], "]");
 }
 
 // The arguments are the condition, file, line and function.
 u64 fail_assertion(Warp& warp, int lane, std::span<const u64> arguments) {
   const std::string condition = read_string(warp, lane, arguments[0]);
-  warp.grid.outcome.assertions += compose(
-      {read_string(warp, lane, arguments[1]), ":", arguments[2], ": ",
-       read_string(warp, lane, arguments[3]), ": block: ", bracketed(warp.block.index),
-       ", thread: ", bracketed(warp.thread_index(lane)), " Assertion `", condition, "` failed.\n"});
+  warp.grid.outcome.assertions += concat(
+      read_string(warp, lane, arguments[1]), ":", arguments[2], ": ",
+      read_string(warp, lane, arguments[3]), ": block: ", bracketed(warp.block.index),
+      ", thread: ", bracketed(warp.thread_index(lane)), " Assertion `", condition, "` failed.\n");
   raise_fault(warp, lane, FaultKind::assertion, {"assertion `", condition, "` failed"});
 }
 
@@ -40,7 +40,7 @@ u64 release(Warp& warp, int lane, std::span<const u64> arguments) {
   DeviceHeap* heap = warp.grid.launch.heap;
   if (!heap || !heap->sizes.contains(address)) {
     raise_fault(warp, lane, FaultKind::illegal_address,
-                {"free of ", HexNumber{address},
+                {"free of ", Hex{address},
                  ", which a kernel's malloc did not return, or which was already freed"});
   }
   heap->used -= heap->sizes.extract(address).mapped();

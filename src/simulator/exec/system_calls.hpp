@@ -1,7 +1,7 @@
 // The functions that a GPU's driver gives to kernels: printf, assert, malloc and free.
 #pragma once
 
-#include "simulator/exec/program.hpp"
+#include "simulator/program/program.hpp"
 
 namespace cudrive::sim::engine {
 

@@ -176,7 +176,7 @@ void Warp::rendezvous() {
   for (const int lane : Lanes{active()}) {
     if (!(members[lane] & lane_bit(lane))) {
       raise_fault(*this, lane, FaultKind::illegal_instruction,
-                  {"lane ", lane, " runs a warp operation whose mask, ", HexNumber{members[lane]},
+                  {"lane ", lane, " runs a warp operation whose mask, ", Hex{members[lane]},
                    ", leaves it out"});
     }
     needed |= members[lane];

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "simulator/ptx/decoder.hpp"
+#include "simulator/decode/decoder.hpp"
+#include "simulator/exec/system_calls.hpp"
 #include "simulator/ptx/syntax.hpp"
 
 namespace cudrive::sim::engine {
@@ -18,8 +19,6 @@ bool decode_with(Family family, Decoder& decoder) {
   if (opcode != family.end()) opcode->decode(decoder);
   return opcode != family.end();
 }
-
-}  // namespace
 
 void decode_instruction(Decoder& decoder) {
   check_target(decoder);
@@ -37,6 +36,15 @@ void decode_instruction(Decoder& decoder) {
     if (decode_with(family, decoder)) return;
   }
   decoder.refuse_unsupported();
+}
+
+}  // namespace
+
+const InstructionSet& instruction_set() {
+  static constexpr InstructionSet set{
+      decode_instruction, decode_special_register, emit_guarded_branch, system_routine, invert_bits,
+      add_integers,       read_own_shared_address};
+  return set;
 }
 
 }  // namespace cudrive::sim::engine

@@ -5,11 +5,11 @@
 #include <span>
 #include <string_view>
 
-#include "simulator/exec/instruction.hpp"
+#include "simulator/decode/instruction_set.hpp"
 
 namespace cudrive::sim::engine {
 
-class Decoder;
+const InstructionSet& instruction_set();
 
 struct Opcode {
   std::string_view name;
@@ -38,8 +38,6 @@ Family mbarrier_instructions();
 Family tensor_map_instructions();
 Family cluster_instructions();
 Family hint_instructions();
-
-void decode_instruction(Decoder& decoder);
 
 // Refuses an instruction that is later than the PTX's `.target`.
 void check_target(const Decoder& decoder);

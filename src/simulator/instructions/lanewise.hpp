@@ -4,10 +4,10 @@
 #include <type_traits>
 #include <utility>
 
+#include "simulator/decode/decoder.hpp"
 #include "simulator/exec/warp.hpp"
 #include "simulator/instructions/families.hpp"
 #include "simulator/numeric/soft_float.hpp"
-#include "simulator/ptx/decoder.hpp"
 
 namespace cudrive::sim::engine {
 

@@ -1,7 +1,7 @@
 // Which target each instruction needs. A driver refuses PTX that uses more than its target has.
+#include "simulator/decode/decoder.hpp"
+#include "simulator/decode/routine_builder.hpp"
 #include "simulator/instructions/families.hpp"
-#include "simulator/ptx/decoder.hpp"
-#include "simulator/ptx/routine_builder.hpp"
 
 namespace cudrive::sim::engine {
 namespace {

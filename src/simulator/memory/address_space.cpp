@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "simulator/host/message.hpp"
+#include "driver/text.hpp"
 #include "simulator/memory/allocations.hpp"
 
 namespace cudrive::sim {
@@ -22,12 +22,12 @@ Region AddressSpace::find(std::uint64_t address) const {
 std::string AddressSpace::explain(std::uint64_t address, std::uint64_t bytes) const {
   if (Allocation* allocation = Allocations::all().find(address)) {
     if (!reaches(*allocation)) {
-      return message("is in ", allocation->describe(),
-                     ", which belongs to another context, on device ", allocation->device,
-                     ", and peer access to it is not enabled");
+      return concat("is in ", allocation->describe(),
+                    ", which belongs to another context, on device ", allocation->device,
+                    ", and peer access to it is not enabled");
     }
     if (allocation->read_only && allocation->region().translate(address, bytes)) {
-      return message("is in ", allocation->describe(), ", which is read-only");
+      return concat("is in ", allocation->describe(), ", which is read-only");
     }
   }
   return Allocations::all().explain(address, bytes);

@@ -3,10 +3,13 @@
 #include <cstring>
 #include <new>
 
-#include "simulator/host/message.hpp"
+#include "driver/text.hpp"
+#include "simulator/numeric/types.hpp"
 
 namespace cudrive::sim {
 namespace {
+
+using engine::round_up;
 
 constexpr std::align_val_t kAlignment{512};
 constexpr std::uint64_t kGranule = 512;
@@ -20,18 +23,14 @@ constexpr std::uint64_t kNearby = kSpacing / 2;
 // Hosts that overcommit would grant a far larger request, and then die poisoning it.
 constexpr std::uint64_t kLargestPinned = std::uint64_t{1} << 36;
 
-std::uint64_t round_up(std::uint64_t size, std::uint64_t unit) {
-  return (size + unit - 1) / unit * unit;
-}
-
 std::string byte_count(std::uint64_t count) {
-  return message(count, count == 1 ? " byte" : " bytes");
+  return concat(count, count == 1 ? " byte" : " bytes");
 }
 
 }  // namespace
 
 std::string AllocationRecord::describe() const {
-  return message("the ", size, "-byte ", label, " at ", Hex{base});
+  return concat("the ", size, "-byte ", label, " at ", Hex{base});
 }
 
 void Allocation::Release::operator()(std::byte* bytes) const {
@@ -124,12 +123,12 @@ bool Allocations::overlaps(std::uint64_t address, std::uint64_t bytes) const {
 
 std::string Allocations::explain(std::uint64_t address, std::uint64_t bytes) {
   if (const Allocation* holder = find(address)) {
-    return message("starts a range that runs ",
-                   byte_count(bytes - (holder->base + holder->size - address)), " past the end of ",
-                   holder->describe());
+    return concat("starts a range that runs ",
+                  byte_count(bytes - (holder->base + holder->size - address)), " past the end of ",
+                  holder->describe());
   }
   for (const AllocationRecord& record : freed_) {
-    if (record.holds(address)) return message("is in ", record.describe(), ", which was freed");
+    if (record.holds(address)) return concat("is in ", record.describe(), ", which was freed");
   }
   if (address < 4096)
     return address ? "is a small offset from a null pointer" : "is a null pointer";
@@ -140,14 +139,14 @@ std::string Allocations::explain(std::uint64_t address, std::uint64_t bytes) {
   if (above != live_.begin()) {
     const Allocation& below = std::prev(above)->second;
     const std::uint64_t beyond = address - below.base - below.size;
-    if (beyond == 0) return message("is just past the end of ", below.describe());
+    if (beyond == 0) return concat("is just past the end of ", below.describe());
     if (beyond < nearby) {
-      return message("is ", byte_count(beyond), " past the end of ", below.describe());
+      return concat("is ", byte_count(beyond), " past the end of ", below.describe());
     }
   }
   if (above != live_.end() && above->first - address <= nearby) {
-    return message("is ", byte_count(above->first - address), " before the start of ",
-                   above->second.describe());
+    return concat("is ", byte_count(above->first - address), " before the start of ",
+                  above->second.describe());
   }
   if (address < kDeviceStart) {
     return "is not device memory, nor pinned, registered or managed host memory";

@@ -1,7 +1,7 @@
 // The two formats of eight bits. E4M3 has no infinity, and one NaN of each sign.
 #pragma once
 
-#include "simulator/ptx/types.hpp"
+#include "simulator/numeric/types.hpp"
 
 namespace cudrive::sim::engine {
 

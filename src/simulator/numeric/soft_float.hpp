@@ -2,7 +2,7 @@
 // Operands are doubles, which hold every format exactly. Results are the format's bits.
 #pragma once
 
-#include "simulator/ptx/types.hpp"
+#include "simulator/numeric/types.hpp"
 
 namespace cudrive::sim::engine {
 

@@ -4,7 +4,7 @@
 #include <bit>
 #include <compare>
 
-#include "simulator/ptx/types.hpp"
+#include "simulator/numeric/types.hpp"
 
 namespace cudrive::sim::engine {
 

@@ -69,7 +69,7 @@ Token::Kind Lexer::scan() {
     return Token::string;
   }
   if (std::string_view(",;:(){}[]<>+-*/|&^~!@=").find(c) == std::string_view::npos) {
-    refuse_ptx(line_, {"unexpected byte ", HexNumber{static_cast<u8>(c)}});
+    refuse_ptx(line_, {"unexpected byte ", Hex{static_cast<u8>(c)}});
   }
   position_ += (c == '<' || c == '>') && character(1) == c ? 2 : 1;
   return Token::punctuation;
@@ -92,7 +92,7 @@ bool Lexer::accept(std::string_view text) {
 }
 
 void Lexer::expect(std::string_view text) {
-  if (!accept(text)) refuse_token(compose({"'", text, "'"}));
+  if (!accept(text)) refuse_token(concat("'", text, "'"));
 }
 
 std::string_view Lexer::expect(Token::Kind kind, std::string_view description) {

@@ -3,8 +3,8 @@
 
 #include <string_view>
 
-#include "simulator/ptx/message.hpp"
-#include "simulator/ptx/types.hpp"
+#include "simulator/numeric/types.hpp"
+#include "simulator/report/ptx_error.hpp"
 
 namespace cudrive::sim::engine::syntax {
 

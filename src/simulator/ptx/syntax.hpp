@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "simulator/ptx/types.hpp"
+#include "simulator/numeric/types.hpp"
 
 namespace cudrive::sim::engine::syntax {
 

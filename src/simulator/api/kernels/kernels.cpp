@@ -1,0 +1,171 @@
+// Kernels: their attributes and launches.
+#include <algorithm>
+#include <cstring>
+
+#include "simulator/api/entries.hpp"
+#include "simulator/device/devices.hpp"
+#include "simulator/device/launch_shapes.hpp"
+#include "simulator/device/occupancy.hpp"
+#include "simulator/device/streams.hpp"
+#include "simulator/host/interrupt.hpp"
+#include "simulator/host/process.hpp"
+
+namespace cudrive::sim::driver {
+namespace {
+
+// Which axis of the cluster an attribute names, or 3 or more if it names none.
+std::size_t cluster_axis(CUfunction_attribute name) {
+  return static_cast<std::size_t>(name - CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH);
+}
+
+int attribute_of(const Function& function, CUfunction_attribute name) {
+  const Kernel& kernel = *function.kernel;
+  switch (name) {
+    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
+      return std::min(max_threads(kernel), threads_that_fit(function));
+    case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES:
+      return static_cast<int>(kernel.static_shared_bytes);
+    case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES:
+      return static_cast<int>(kernel.constant_bytes);
+    case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES:
+      return static_cast<int>(kernel.local_bytes);
+    case CU_FUNC_ATTRIBUTE_NUM_REGS:
+      return function.registers;
+    case CU_FUNC_ATTRIBUTE_PTX_VERSION:
+      return kernel.target;
+    case CU_FUNC_ATTRIBUTE_BINARY_VERSION:
+      return card().architecture;
+    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
+      return function.max_dynamic_shared_bytes;
+    case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
+      return function.shared_carveout;
+    case CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET:
+      return kernel.needs_cluster;
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH:
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT:
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH:
+      return static_cast<int>(function.required_cluster[cluster_axis(name)]);
+    case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED:
+      return function.allows_large_clusters;
+    default:
+      require(static_cast<unsigned>(name) < CU_FUNC_ATTRIBUTE_MAX,
+              "there is no function attribute ", static_cast<int>(name));
+      return 0;
+  }
+}
+
+std::vector<std::byte> gather_arguments(const Kernel& kernel, void** pointers, void** extra) {
+  require(!pointers || !extra, "the arguments are given in two ways");
+  std::vector<std::byte> arguments(kernel.parameter_bytes);
+  if (pointers) {
+    for (const Parameter& parameter : kernel.parameters) {
+      std::memcpy(arguments.data() + parameter.offset, *pointers++, parameter.size);
+    }
+    return arguments;
+  }
+
+  const std::byte* buffer = nullptr;
+  std::size_t size = 0;
+  for (; extra && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
+    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) {
+      buffer = static_cast<const std::byte*>(extra[1]);
+    } else {
+      require(extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE, "no such launch option");
+      size = pointee(static_cast<const std::size_t*>(extra[1]));
+    }
+  }
+  if (!buffer) size = 0;
+  if (size != arguments.size()) {
+    refuse(size > arguments.size() ? CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES : CUDA_ERROR_INVALID_VALUE,
+           kernel.name, " takes ", arguments.size(), " bytes of arguments, but was given ", size);
+  }
+  std::copy_n(buffer, size, arguments.begin());
+  return arguments;
+}
+
+// As on a GPU, a fault is not the launch's own error, but that of every later call.
+void run(const Function& function, Launch launch, std::span<const std::byte> arguments) {
+  const InterruptWatch watch;
+  launch.interrupt = watch.flag();
+  launch.parameters = arguments;
+  launch.heap = &function.context->heap;
+  launch.heap->limit = function.context->limits.at(CU_LIMIT_MALLOC_HEAP_SIZE);
+  Outcome outcome = function.code->launch(*function.kernel, launch);
+  write_stdout(outcome.output);
+  write_stderr(outcome.assertions);
+  if (outcome.status != CUDA_SUCCESS) {
+    function.context->poison(outcome.status, std::move(outcome.report));
+  }
+}
+
+}  // namespace
+
+void api::funcGetParamInfo(CUfunction handle, std::size_t index, std::size_t* offset,
+                           std::size_t* size) {
+  const auto& parameters = resource<Function>(handle).kernel->parameters;
+  // Callers count the parameters by asking until this fails, so it is not worth logging.
+  if (index >= parameters.size()) refuse(CUDA_ERROR_INVALID_VALUE);
+  pointee(offset) = parameters[index].offset;
+  if (size) *size = parameters[index].size;
+}
+
+void api::funcGetAttribute(int* value, CUfunction_attribute name, CUfunction handle) {
+  pointee(value) = attribute_of(resource<Function>(handle), name);
+}
+
+void api::funcSetAttribute(CUfunction handle, CUfunction_attribute name, int value) {
+  Function& function = resource<Function>(handle);
+  if (name == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) {
+    const int most =
+        card().most_shared_per_block() - static_cast<int>(function.kernel->static_shared_bytes);
+    require(value >= 0 && value <= most, function.kernel->name, " can have from 0 to ", most,
+            " bytes of dynamic shared memory");
+    function.max_dynamic_shared_bytes = value;
+  } else if (name == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) {
+    require_hopper("clusters");
+    function.allows_large_clusters = value != 0;
+  } else if (cluster_axis(name) < 3) {
+    require_hopper("clusters");
+    if (function.kernel->required_cluster != Dim3{}) {
+      refuse(CUDA_ERROR_NOT_PERMITTED, "the source of ", function.kernel->name,
+             " sets its cluster");
+    }
+    require(value >= 0, "a side of a cluster cannot be negative");
+    function.required_cluster[cluster_axis(name)] = static_cast<std::uint32_t>(value);
+  } else {
+    require(name == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, "function attribute ",
+            static_cast<int>(name), " cannot be set");
+    require(value >= -1 && value <= 100, "the carve-out is a percentage, or -1");
+    function.shared_carveout = value;
+  }
+}
+
+void api::funcSetCacheConfig(CUfunction handle, CUfunc_cache config) {
+  resource<Function>(handle);
+  require(static_cast<unsigned>(config) <= CU_FUNC_CACHE_PREFER_EQUAL, "no such cache setting");
+}
+
+void api::launchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                       unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                       CUstream stream_handle, void** pointers, void** extra) {
+  const CUlaunchConfig config{grid_x,  grid_y,       grid_z,        block_x, block_y,
+                              block_z, shared_bytes, stream_handle, nullptr, 0};
+  launchKernelEx(&config, handle, pointers, extra);
+}
+
+void api::launchKernelEx(const CUlaunchConfig* config, CUfunction handle, void** pointers,
+                         void** extra) {
+  Stream& stream = stream_of(pointee(config).hStream);
+  const Function& function = resource<Function>(handle);
+  if (function.context != stream.context) {
+    refuse(CUDA_ERROR_INVALID_HANDLE, function.kernel->name,
+           " was loaded in another context than the one it is launched in");
+  }
+  const Launch launch = launch_of(function, *config);
+  check_limits(function, launch);
+  submit(stream, [handle, launch, arguments = gather_arguments(*function.kernel, pointers, extra)] {
+    run(resource<Function>(handle), launch, arguments);
+  });
+}
+
+}  // namespace cudrive::sim::driver

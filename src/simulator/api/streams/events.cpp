@@ -1,0 +1,125 @@
+// Events: host times, and the links between the streams of a capture.
+#include <algorithm>
+#include <chrono>
+#include <optional>
+
+#include "simulator/api/entries.hpp"
+#include "simulator/device/streams.hpp"
+
+namespace cudrive::sim::driver {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+struct Event : Resource {
+  static constexpr const char* kKind = "event";
+
+  bool is_timed = true;
+  std::optional<Clock::time_point> time;
+  std::shared_ptr<Capture> capture;  // If it was last recorded in one.
+  Progress progress;
+  checks::Frontier frontier;
+};
+
+void check_not_captured(const Event& event) {
+  if (!event.capture) return;
+  require(!event.capture->ended, "the event was last recorded in a capture, which has ended");
+  event.capture->spoil(CUDA_ERROR_CAPTURED_EVENT,
+                       "the host waited for, or asked about, an event recorded in the capture");
+}
+
+}  // namespace
+
+void api::eventCreate(CUevent* handle, unsigned flags) {
+  const auto event = std::make_shared<Event>();
+  require_flags(flags, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS);
+  event->is_timed = !(flags & CU_EVENT_DISABLE_TIMING);
+  require(!(flags & CU_EVENT_INTERPROCESS) || !event->is_timed,
+          "INTERPROCESS needs DISABLE_TIMING");
+  publish(handle, event);
+}
+
+void api::eventDestroy(CUevent handle) { destroy<Event>(handle); }
+
+void api::eventRecord(CUevent handle, CUstream stream_handle) {
+  Event& event = resource<Event>(handle);
+  Stream& stream = stream_of(stream_handle);
+  if (event.context != stream.context) {
+    refuse(CUDA_ERROR_INVALID_HANDLE, "the event and the stream belong to different contexts");
+  }
+  check_legacy_use(stream);
+  if (stream.capture) stream.capture->check_valid();
+  event.time = Clock::now();
+  event.capture = stream.capture;
+  event.progress = stream.awaited;
+  if (stream.capture) return;
+  stream.follow({});
+  event.frontier = stream.followed;
+}
+
+void api::ctxRecordEvent(CUcontext context, CUevent handle) {
+  Event& event = resource<Event>(handle);
+  if (event.context != context_of(context)) {
+    refuse(CUDA_ERROR_INVALID_HANDLE, "the event belongs to another context");
+  }
+  check_may_synchronize(*event.context);
+  event.time = Clock::now();
+  event.capture = nullptr;
+  event.frontier = event.context->all_work;
+}
+
+void api::eventSynchronize(CUevent handle) {
+  const Event& event = resource<Event>(handle);
+  check_not_captured(event);
+  check_unsafe_during_capture();
+  checks::note_wait(event.frontier);
+}
+
+void api::eventQuery(CUevent handle) { eventSynchronize(handle); }
+
+void api::eventElapsedTime(float* milliseconds, CUevent start_handle, CUevent end_handle) {
+  const Event& start = resource<Event>(start_handle);
+  const Event& end = resource<Event>(end_handle);
+  for (const Event* event : {&start, &end}) {
+    if (!event->is_timed) refuse(CUDA_ERROR_INVALID_HANDLE, "an event has DISABLE_TIMING");
+    if (!event->time) refuse(CUDA_ERROR_INVALID_HANDLE, "an event has not been recorded");
+    check_not_captured(*event);
+  }
+  if (start.context != end.context) {
+    refuse(CUDA_ERROR_INVALID_HANDLE, "the events belong to different contexts");
+  }
+  for (const Event* event : {&start, &end}) checks::note_timing(event->frontier, calling_line());
+  pointee(milliseconds) = std::chrono::duration<float, std::milli>(*end.time - *start.time).count();
+}
+
+void api::streamWaitEvent(CUstream stream_handle, CUevent handle, unsigned flags) {
+  Stream& stream = stream_of(stream_handle);
+  const Event& event = resource<Event>(handle);
+  require_flags(flags, CU_EVENT_WAIT_EXTERNAL);
+  check_legacy_use(stream);
+  if (stream.capture) stream.capture->check_valid();
+  if (!event.capture) {
+    if (stream.capture && event.time && flags == CU_EVENT_WAIT_DEFAULT) {
+      stream.capture->spoil(CUDA_ERROR_STREAM_CAPTURE_ISOLATION,
+                            "a capturing stream waited for an event from outside the capture");
+    }
+    if (!stream.capture) stream.follow(event.frontier);
+    return;
+  }
+
+  require(!event.capture->ended, "the event was last recorded in a capture, which has ended");
+  if (stream.is_legacy) {
+    event.capture->spoil(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
+                         "the default stream waited for an event recorded in a capture");
+  }
+  if (!stream.capture) stream.join(event.capture);
+  if (stream.capture != event.capture) {
+    stream.capture->spoil(CUDA_ERROR_STREAM_CAPTURE_MERGE,
+                          "a capturing stream waited for an event from another capture");
+  }
+  for (const auto& [other, count] : event.progress) {
+    stream.awaited[other] = std::max(stream.awaited[other], count);
+  }
+}
+
+}  // namespace cudrive::sim::driver

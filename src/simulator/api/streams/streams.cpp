@@ -1,0 +1,82 @@
+// Making streams and waiting for them, and their work that is neither a kernel nor a copy.
+#include <algorithm>
+
+#include "simulator/api/entries.hpp"
+#include "simulator/device/memory.hpp"
+#include "simulator/device/streams.hpp"
+
+namespace cudrive::sim::driver {
+namespace {
+
+// A priority is only remembered: work runs in the order of its submission.
+constexpr int kLeastPriority = 0;
+constexpr int kGreatestPriority = -5;
+
+}  // namespace
+
+void api::streamCreate(CUstream* handle, unsigned flags) {
+  const auto stream = std::make_shared<Stream>();
+  require_flags(flags, CU_STREAM_NON_BLOCKING);
+  stream->blocks_on_legacy = flags == CU_STREAM_DEFAULT;
+  publish(handle, stream);
+  stream->timeline->name = concat("stream ", Hex{number_of(*handle)});
+}
+
+void api::streamDestroy(CUstream handle) { destroy<Stream>(handle); }
+
+void api::streamSynchronize(CUstream handle) {
+  const Stream& stream = stream_of(handle);
+  check_legacy_use(stream);
+  check_not_capturing(stream, "a stream was synchronised or queried while it was capturing");
+  check_unsafe_during_capture();
+  checks::note_wait(stream.frontier());
+}
+
+// All work is complete by now, so asking is the same as waiting.
+void api::streamQuery(CUstream handle) { streamSynchronize(handle); }
+
+void api::ctxGetStreamPriorityRange(int* least, int* greatest) {
+  current_context();
+  if (least) *least = kLeastPriority;
+  if (greatest) *greatest = kGreatestPriority;
+}
+
+void api::streamCreateWithPriority(CUstream* handle, unsigned flags, int priority) {
+  streamCreate(handle, flags);
+  stream_of(*handle).priority = std::clamp(priority, kGreatestPriority, kLeastPriority);
+}
+
+void api::streamGetPriority(CUstream handle, int* priority) {
+  pointee(priority) = stream_of(handle).priority;
+}
+
+void api::streamGetFlags(CUstream handle, unsigned* flags) {
+  pointee(flags) = stream_of(handle).blocks_on_legacy ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING;
+}
+
+void api::launchHostFunc(CUstream handle, CUhostFn function, void* data) {
+  require(function != nullptr, "the host function is null");
+  // The function may read the results of earlier work, and tell any thread that it has finished.
+  submit(stream_of(handle), [function, data] {
+    checks::note_wait(checks::Operation::running()->frontier);
+    function(data);
+  });
+}
+
+// Managed memory has one home here, so nothing moves.
+void api::memPrefetchAsync(CUdeviceptr address, std::size_t size, CUdevice device,
+                           CUstream handle) {
+  const Stream& stream = stream_of(handle);
+  check_legacy_use(stream);
+  check_not_capturing(stream, "managed memory was prefetched on a capturing stream");
+  CUdevice known = 0;
+  if (device != CU_DEVICE_CPU) deviceGet(&known, device);
+  CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_IS_MANAGED;
+  unsigned managed = 0;
+  void* result = &managed;
+  pointerGetAttributes(1, &attribute, &result, address);
+  require(managed != 0 && size > 0, "only managed memory can be prefetched");
+  device_bytes(address, size, Access::read);
+}
+
+}  // namespace cudrive::sim::driver

@@ -1,0 +1,27 @@
+// What decoding needs of the instructions, which are written on top of it.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "simulator/program/program.hpp"
+
+namespace cudrive::sim::engine {
+
+class Decoder;
+
+// instructions/families.hpp describes the functions that fill this.
+struct InstructionSet {
+  void (*decode)(Decoder&);
+  std::optional<Operand> (*special_register)(Decoder&, std::string_view name,
+                                             std::string_view component);
+  void (*emit_guarded_branch)(Decoder&, bool taken_when);
+  std::optional<Routine> (*system_routine)(std::string_view name);
+
+  // For operands that have to be computed: `!p`, `name+4` and the name of a shared variable.
+  Handler invert_bits;
+  Handler add_integers;
+  Handler read_own_shared_address;
+};
+
+}  // namespace cudrive::sim::engine

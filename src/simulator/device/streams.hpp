@@ -1,0 +1,82 @@
+// Streams. Work runs as it is submitted, unless its stream is being captured into a graph. Each
+// stream also keeps the order that a GPU would have had to respect, for the checks.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include "simulator/device/contexts.hpp"
+#include "simulator/observers/work_checks/operation.hpp"
+
+namespace cudrive::sim::driver {
+
+// Work looks up its addresses and handles each time it runs, as a graph may outlive them.
+using Work = std::function<void()>;
+
+struct Stream;
+
+// For each stream of a capture, how many pieces of its work have gone before.
+using Progress = std::map<const Stream*, std::size_t>;
+
+struct Node {
+  Work work;
+  const Stream* stream;  // Only to tell the graph's branches apart: it may be gone.
+  Progress after;
+  std::string caller;
+};
+
+struct Capture {
+  const Stream* origin = nullptr;
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  std::thread::id thread = std::this_thread::get_id();
+  std::vector<Node> nodes;  // In the order of submission, which respects every dependency.
+  Progress submitted;
+  std::vector<Stream*> streams;
+  std::string spoilt_by;  // The mistake that invalidated it, if any.
+  bool ended = false;
+
+  [[noreturn]] void spoil(CUresult status, const char* mistake);
+  void check_valid() const;
+  void end();
+};
+
+struct Stream : Resource {
+  static constexpr const char* kKind = "stream";
+  ~Stream() override;
+
+  void join(std::shared_ptr<Capture> joined);
+
+  // Everything that the stream's next piece of work follows, by the default stream's rules too.
+  checks::Frontier frontier() const;
+  void follow(const checks::Frontier& earlier);
+
+  std::shared_ptr<checks::Timeline> timeline = std::make_shared<checks::Timeline>();
+  checks::Frontier followed;
+  bool is_legacy = false;
+  bool blocks_on_legacy = true;
+  int priority = 0;
+  std::shared_ptr<Capture> capture;
+  Progress awaited;
+};
+
+// Null and the two special handles give the current context's default streams.
+Stream& stream_of(CUstream handle);
+
+// Runs `work` now, or adds it to the stream's capture.
+void submit(Stream& stream, Work work);
+
+// The line of Python that makes this call, or nothing.
+std::string calling_line();
+void set_calling_line(const char* line);
+
+// Each of these refuses a call that a capture forbids, and invalidates the capture, as on a GPU.
+void check_legacy_use(const Stream& stream);
+void check_not_capturing(const Stream& stream, const char* mistake);
+void check_may_synchronize(const Context& context);
+void check_unsafe_during_capture();
+CUstreamCaptureMode& capture_mode_of_this_thread();
+
+}  // namespace cudrive::sim::driver

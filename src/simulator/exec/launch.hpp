@@ -1,0 +1,43 @@
+// What a launch is given, and what comes of it.
+#pragma once
+
+#include <cuda.h>
+
+#include <atomic>
+#include <cstddef>
+#include <map>
+#include <span>
+
+#include "simulator/program/kernel.hpp"
+
+namespace cudrive::sim {
+
+// What kernels hold from malloc. Each context has one.
+struct DeviceHeap {
+  std::size_t limit = std::size_t{8} << 20;
+  std::size_t used = 0;
+  std::map<std::uint64_t, std::size_t> sizes;  // By address.
+};
+
+// The caller has checked the shape, the shared size and the size of `parameters`.
+struct Launch {
+  Dim3 grid{1, 1, 1};
+  Dim3 block{1, 1, 1};
+  Dim3 cluster{1, 1, 1};
+  bool has_clusters = false;  // Whether that shape was asked for.
+  bool cooperative = false;   // All blocks run at once, and may wait for each other.
+  std::size_t dynamic_shared_bytes = 0;
+  std::span<const std::byte> parameters;
+  DeviceHeap* heap = nullptr;  // Without one, malloc returns null.
+  const std::atomic<bool>* interrupt = nullptr;
+};
+
+struct Outcome {
+  CUresult status = CUDA_SUCCESS;  // Otherwise the sticky error that a GPU gives.
+  bool interrupted = false;        // The status is then CUDA_ERROR_LAUNCH_FAILED.
+  std::string report;              // What went wrong: kernel, block, thread and source line.
+  std::string output;              // What printf wrote, for stdout.
+  std::string assertions;          // What failed asserts wrote, for stderr.
+};
+
+}  // namespace cudrive::sim

@@ -1,0 +1,71 @@
+#include "simulator/observers/observers.hpp"
+
+#include "simulator/observers/kernel_checks/kernel_check.hpp"
+#include "simulator/report/findings.hpp"
+
+namespace cudrive::sim::checks {
+namespace {
+
+class Observers final : public Observer {
+ public:
+  explicit Observers(std::vector<std::unique_ptr<Observer>> all) : all_(std::move(all)) {}
+
+  void start_block(const Block& block) override { tell(&Observer::start_block, block); }
+  void access(Warp& warp, const MemoryAccess& made) override {
+    tell(&Observer::access, warp, made);
+  }
+  void fence(Warp& warp, Ordering ordering) override { tell(&Observer::fence, warp, ordering); }
+  void arrive_at_barrier(Warp& warp, BarrierArrival arrival) override {
+    tell(&Observer::arrive_at_barrier, warp, arrival);
+  }
+  void leave_barrier(Warp& warp, Mask waiting, u32 number) override {
+    tell(&Observer::leave_barrier, warp, waiting, number);
+  }
+  void meet(Warp& warp, Meeting meeting, const std::array<u8, kWarpSize>* sources) override {
+    tell(&Observer::meet, warp, meeting, sources);
+  }
+  void reset(const void* key) override { tell(&Observer::reset, key); }
+  void arrive(Warp& warp, Mask lanes, const void* key) override {
+    tell(&Observer::arrive, warp, lanes, key);
+  }
+  void complete_phase(const void* key) override { tell(&Observer::complete_phase, key); }
+  void pass(Warp& warp, Mask lanes, const void* key) override {
+    tell(&Observer::pass, warp, lanes, key);
+  }
+  void commit_group(Warp& warp, Completion::Kind kind) override {
+    tell(&Observer::commit_group, warp, kind);
+  }
+  void wait_for_groups(Warp& warp, Completion::Kind kind, u32 left_pending) override {
+    tell(&Observer::wait_for_groups, warp, kind, left_pending);
+  }
+  void arrive_after_copies(Warp& warp, const void* key) override {
+    tell(&Observer::arrive_after_copies, warp, key);
+  }
+  void open_frame(Warp& warp, Mask lanes, u32 first_row, u32 offset, u32 bytes) override {
+    tell(&Observer::open_frame, warp, lanes, first_row, offset, bytes);
+  }
+  void copy_local(Warp& warp, int lane, u32 to, const u32* from, u32 bytes) override {
+    tell(&Observer::copy_local, warp, lane, to, from, bytes);
+  }
+  void step(Warp& warp, const Instruction& next) override { tell(&Observer::step, warp, next); }
+
+ private:
+  void tell(auto event, auto&... details) {
+    for (const auto& observer : all_) (*observer.*event)(details...);
+  }
+
+  std::vector<std::unique_ptr<Observer>> all_;
+};
+
+}  // namespace
+
+std::unique_ptr<Observer> observe(const Grid& grid) {
+  std::vector<std::unique_ptr<Observer>> all;
+  if (chosen.races) all.push_back(check_races(grid));
+  if (chosen.unwritten) all.push_back(check_unwritten(grid));
+  if (chosen.barriers) all.push_back(check_barriers(grid));
+  if (chosen.streams || chosen.pinned || chosen.dropped) all.push_back(record_footprint(grid));
+  return all.empty() ? nullptr : std::make_unique<Observers>(std::move(all));
+}
+
+}  // namespace cudrive::sim::checks

@@ -1,0 +1,80 @@
+// The way in for the driver's calls: each kernel, copy or fill is an operation, whose footprint in
+// memory goes to the checks of streams, pinned memory and dropped arrays. Callers hold its lock.
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "simulator/exec/observer.hpp"
+#include "simulator/memory/allocations.hpp"
+#include "simulator/observers/work_checks/byte_set.hpp"
+#include "simulator/observers/work_checks/frontier.hpp"
+#include "simulator/observers/work_checks/unwritten_bits.hpp"
+
+namespace cudrive::sim::checks {
+
+// What one line of a kernel, or one side of a copy, does to one allocation.
+struct Touch {
+  std::uint64_t allocation = 0;  // Its address.
+  bool writes = false;
+  bool is_strong = false;  // Atomic or volatile.
+  ByteSet bytes{};
+  std::string line{};  // In the kernel's source.
+  std::string key{};   // Two findings with the same keys are reported once.
+};
+
+// Equally long rows in one allocation, or in pageable memory.
+struct Rows {
+  std::uint64_t address = 0;
+  std::uint64_t width = 0;
+  std::uint64_t height = 1, pitch = 0;
+  std::uint64_t depth = 1, plane_bytes = 0;
+
+  std::uint64_t offset_of(std::uint64_t row) const {
+    return row / height * plane_bytes + row % height * pitch;
+  }
+};
+
+struct Operation {
+  // Runs `work` as the next on a timeline, after `frontier`, which then includes it.
+  static void run(Frontier& frontier, const std::shared_ptr<Timeline>& timeline,
+                  const std::string& caller, const std::function<void()>& work);
+  static Operation* running();
+
+  // "kernel 'add' on stream 0x5100, queued at main.py:7, reads it at kernel.cu:3"
+  std::string describe(const Touch& touch) const;
+
+  Moment moment;
+  const Frontier& frontier;
+  const std::string& caller;  // The line of Python that queued it, if that is known.
+  std::string name{};
+  std::vector<Touch> touches{};
+};
+
+// The running operation is about to write `to`, with the bytes of `from` if it is a copy.
+void note_transfer(const char* name, const Rows& to, const Rows* from = nullptr);
+
+// The running operation allocates or frees this memory, which counts as writing all of it.
+void note_whole_use(const char* name, std::uint64_t allocation);
+
+// The host has waited for this work.
+void note_wait(const Frontier& frontier);
+
+std::string describe_byte(std::uint64_t allocation, std::uint64_t offset);
+
+// Defined in unwritten_memory.cpp. Memory that the host can write unseen has no UnwrittenBits.
+UnwrittenBits* unwritten_bits_of(Allocation& allocation);
+void note_arguments(std::span<const std::byte> parameters);
+void transfer_unwritten(const Rows& to, const Rows* from);
+
+// Defined in streams.cpp and dropped.cpp. note_timing() is called when an event's time is read.
+void note_timing(const Frontier& event, const std::string& caller);
+void check_stream_order(const Operation& operation);
+void check_dropped(const Operation& operation);
+
+// Defined in pinned.cpp. Settling stops watching some bytes, or all, so the device can use them.
+void watch_pinned(const Operation& operation);
+void settle_pinned(const Allocation& allocation, const ByteSet* bytes = nullptr);
+void settle_awaited_pinned();
+
+}  // namespace cudrive::sim::checks

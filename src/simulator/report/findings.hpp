@@ -1,0 +1,40 @@
+// Which checks run, and what they have found.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cudrive::sim::checks {
+
+// CUDRIVE_SIM_CHECK, as device/settings.cpp reads it.
+struct Choice {
+  bool are_errors = false;
+  bool races = false;
+  bool unwritten = false;
+  bool barriers = false;
+  bool streams = false;
+  bool pinned = false;
+  bool dropped = false;
+
+  // Stricter forms of `races` and `streams`.
+  bool same_value = false;
+  bool late_uploads = false;
+
+  bool follows_work() const { return unwritten || streams || pinned || dropped; }
+};
+
+// Set once, by cuInit.
+inline constinit Choice chosen{};
+
+// Keeps a finding for the extension to fetch, unless the check has reported these two places.
+void report(std::string_view check, std::string one_place, std::string other_place,
+            std::string text);
+
+// Needs no driver lock.
+std::vector<std::string> take_findings();
+
+// Lets every pair of places be reported once more.
+void forget_reported();
+
+}  // namespace cudrive::sim::checks
