@@ -6,7 +6,7 @@ import weakref
 import numpy as np
 import pytest
 from arrays.cases import assert_same, sample, seeded
-from support import output_of
+from support import output_of, pycuda_module
 
 from cudrive import driver, gpuarray, tools
 from cudrive.gpuarray import GPUArray, to_gpu
@@ -157,7 +157,7 @@ def test_arithmetic_keeps_a_subclass():
 
 
 def test_a_subclass_with_its_own_constructor_and_attributes():
-    class Labelled(GPUArray):
+    class Labelled(pycuda_module("gpuarray").GPUArray):
         def __init__(self, label, shape, dtype):
             super().__init__(shape, dtype)
             self.label = label

@@ -80,7 +80,9 @@ def locate(selection: Selection, stream: Any) -> Selection:
     offsets = new_result(dense_layout(selection.picks, INT64), None, stream)
     if offsets.size:
         _run("Locate", offsets, selection._replace(before=(), after=(), strides=()), stream)
-    return selection._replace(indices=[offsets], axes=(Axis(0, 0),), in_bounds=True)
+    # Every offset is a multiple of this, which limits how wide a word may be moved to it.
+    alignment = math.gcd(ACCESS_BYTES, *(axis.stride for axis in selection.axes))
+    return selection._replace(indices=[offsets], axes=(Axis(0, alignment),), in_bounds=True)
 
 
 def scatter(located: Selection, values: Array, stream: Any) -> None:

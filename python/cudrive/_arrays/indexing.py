@@ -13,21 +13,35 @@ from .layout import Shape, broadcast_shape, collapse, dense_layout, layout_of
 from .nonzero import nonzero
 from .operands import as_array, as_output, is_on_device
 from .storage import Array, new_result
-from .transfer import assign, reshaped, uploaded
+from .streams import can_wait
+from .transfer import assign, copied, reshaped, uploaded
 from .types import BOOL, INT64
 
 _WHOLE = slice(None)
 
 
 def selected(array: Array, index: Any) -> Array:
-    """`array[index]`, as a new array."""
-    return gather(_selection(array, _entries(index)), None)
+    """`array[index]`, as a new array, unless the only arrays in `index` are single integers."""
+    entries = _entries(array, index)
+    if any(map(_is_array, entries)):
+        result = gather(_selection(array, entries), None)
+        # During a capture the integers cannot be read, so this copy stands for a view.
+        if all(_is_integer_on_device(entry) for entry in entries if _is_array(entry)):
+            result._read_only = True
+        return result
+    view = array._plain.__getitem__(array, tuple(entries))
+    # NumPy copies for a 0-d array. One on the device stands for NumPy's scalar, as from argmax.
+    is_copy = any(isinstance(entry, np.ndarray) for entry in _listed(index))
+    return copied(view, "K", None) if is_copy else view
 
 
 def assign_selected(array: Array, index: Any, source: Any) -> None:
     """`array[index] = source`."""
+    entries = _entries(array, index)
+    if not any(map(_is_array, entries)):
+        array._plain.__setitem__(array, tuple(entries), source)
+        return
     as_output(array)
-    entries = _entries(index)
     values = _values(array, source)
     (first, *others) = entries
     if not others and _is_mask(first) and first.shape == array.shape:
@@ -62,8 +76,26 @@ def _values(array: Array, source: Any) -> Array:
     return values
 
 
-def _entries(index: Any) -> list[Any]:
-    return [_entry(entry) for entry in (index if isinstance(index, tuple) else (index,))]
+def _listed(index: Any) -> tuple[Any, ...]:
+    return index if isinstance(index, tuple) else (index,)
+
+
+def _entries(array: Array, index: Any) -> list[Any]:
+    entries: list[Any] = []
+    for given in _listed(index):
+        may_be_mask = isinstance(given, Array) and _fits_as_mask(given, array, entries)
+        entries.append(_entry(given._as_index() if may_be_mask else given))
+    arrays = list(filter(_is_array, entries))
+    if arrays and all(map(_is_integer_on_device, arrays)) and can_wait(None):
+        return [entry.item() if _is_array(entry) else entry for entry in entries]
+    return entries
+
+
+def _fits_as_mask(entry: Array, array: Array, earlier: list[Any]) -> bool:
+    axis = sum(map(_axes_used, earlier))
+    axes = range(axis, array.ndim) if any(each is Ellipsis for each in earlier) else [axis]
+    shape = entry._layout.shape
+    return bool(shape) and any(array.shape[first:][: len(shape)] == shape for first in axes)
 
 
 def _entry(entry: Any) -> Any:
@@ -86,6 +118,10 @@ def _entry(entry: Any) -> Any:
 
 def _is_array(entry: Any) -> bool:
     return isinstance(entry, Array | np.ndarray)
+
+
+def _is_integer_on_device(entry: Any) -> bool:
+    return isinstance(entry, Array) and not entry.ndim and entry.dtype != BOOL
 
 
 def _is_mask(entry: Any) -> bool:

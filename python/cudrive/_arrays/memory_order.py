@@ -9,7 +9,7 @@ from . import operations as ops
 from .layout import Layout, Shape, dense_layout
 from .operations import Operation
 from .rules import Rules
-from .storage import Array
+from .storage import Array, class_of
 
 
 def crosses(layout: Layout, orders: str) -> bool:
@@ -53,3 +53,11 @@ def layouts_by_memory(
         for layout in arrays
         if crosses(layout, order)
     }
+
+
+def beside(array: Array, other: Any) -> Array:
+    """`array`, for a copy to or from the device or host array `other`."""
+    table = class_of(array, other)._rules
+    if not table.follows_memory:
+        return array
+    return as_counted(table, array, other.shape, orders_of(other.flags))

@@ -9,6 +9,7 @@ import numpy as np
 
 from cudrive._core import peek_address
 
+from . import elements
 from .borrow import borrowed, is_borrowable
 from .layout import same_order
 from .storage import Array
@@ -59,8 +60,19 @@ def as_output(value: Any, stream: Any = None, name: str = "the output") -> Array
     if array is None:
         raise TypeError(f"{name} must be a GPUArray, not {type(value).__name__}")
     if array._read_only:
-        raise ValueError(f"{name} is read-only, as the library that owns its memory says")
+        raise ValueError(f"{name} is read-only: {_why_read_only(array)}")
+    if elements.held:
+        elements.save_before_write(array, stream)
     return array
+
+
+def _why_read_only(array: Array) -> str:
+    if array._is_element:
+        return (
+            "it is an element of an array that has been written to since, and keeps its old value "
+            "as a NumPy scalar does. a[i, ...] gives an element that stays a view."
+        )
+    return "its memory's owner says so, or it is a temporary in which the write would be lost"
 
 
 def as_operand(value: Any, stream: Any = None) -> Any:

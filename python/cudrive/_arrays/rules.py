@@ -37,6 +37,8 @@ class Rules:
     c_ordered: frozenset[Operation] = frozenset()
     #: A number is cut to fit an integer type: in place, in a power, or if it is unsigned at 0.
     truncates: bool = False
+    #: An element such as `a[0]` acts as a scalar: writing to `a` leaves it as it was.
+    elements_keep_values: bool = True
 
     def operation(self, operation: Operation, kinds: Kinds) -> Operation:
         """The operation that this table runs for `operation`."""

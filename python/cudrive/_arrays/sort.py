@@ -52,7 +52,7 @@ def sort_in_place(
     a: Array, axis: SupportsIndex = -1, kind: str | None = None, *, stream: Any = None
 ) -> None:
     """Sort the array in place along `axis`, as NumPy's method does."""
-    assign(as_output(a), sort(a, as_axis(axis, a.ndim), kind, stream=stream), stream)
+    assign(as_output(a, stream), sort(a, as_axis(axis, a.ndim), kind, stream=stream), stream)
 
 
 def _along(

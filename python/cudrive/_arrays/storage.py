@@ -36,17 +36,6 @@ Allocator: TypeAlias = Callable[[int], Any]
 _new_object = object.__new__
 
 
-class _Count:
-    """A number read from the layout, which subclasses may overwrite on an instance."""
-
-    def __init__(self, name: str, doc: str) -> None:
-        self.name = name
-        self.__doc__ = doc
-
-    def __get__(self, array: Storage | None, owner: type | None = None) -> int:
-        return self if array is None else getattr(array._layout, self.name)  # type: ignore[return-value]
-
-
 class Storage:
     """The base class of `GPUArray`, and all that the engine knows of an array."""
 
@@ -63,6 +52,8 @@ class Storage:
     #: The owner of the memory, if this array is a view.
     base: Any = None
     _read_only = False
+    #: An index of integers gave this 0-d array, where NumPy gives a scalar. See elements.py.
+    _is_element = False
 
     def __init__(
         self,
@@ -92,9 +83,17 @@ class Storage:
         self.gpudata = gpudata
         self.base = base
 
-    size = _Count("size", "The number of elements.")
-    mem_size = _Count("size", "The number of elements; the same as `size`.")
-    nbytes = _Count("nbytes", "The number of bytes that the elements take.")
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return self._layout.size
+
+    mem_size = size
+
+    @property
+    def nbytes(self) -> int:
+        """The number of bytes that the elements take."""
+        return self._layout.nbytes
 
     @property
     def shape(self) -> Shape:
@@ -104,7 +103,8 @@ class Storage:
     @shape.setter
     def shape(self, shape: ShapeLike) -> None:
         old = self._layout
-        layout = views.reshaped(old, views.completed_shape(shape, old.size), old.order)
+        order = old.order if self._rules.follows_memory else "C"
+        layout = views.reshaped(old, views.completed_shape(shape, old.size), order)
         if layout is None:
             raise AttributeError("this view cannot take that shape in place; use reshape")
         self._layout = layout
@@ -151,6 +151,10 @@ class Storage:
     def ptr(self) -> int:
         """The device address of the first element."""
         return int(self.gpudata)
+
+    def _as_index(self) -> Array:
+        """What this array means as an index, where it has the shape that a mask would have."""
+        return self  # type: ignore[return-value]
 
     def _new_like_me(self, dtype: DTypeLike | None = None, order: str = "K") -> Array:
         """The array for a result. A subclass with its own constructor overrides this."""

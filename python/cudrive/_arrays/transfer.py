@@ -61,7 +61,7 @@ def _laid_out(array: Array, layout: Layout, stream: Any) -> Array:
 
 def assign(target: Array, source: Any, stream: Any = None) -> None:
     """NumPy's `target[...] = source`, from a device array, a host array or a scalar."""
-    as_output(target)
+    as_output(target, stream)
     if is_on_device(source):
         source = as_operand(source, stream)
     else:
@@ -122,7 +122,7 @@ def uploaded(
 
 def upload(target: Array, host: NDArray[Any], stream: Any, wait: bool) -> None:
     """Copy a host array of the same size and dtype into `target`."""
-    as_output(target)
+    as_output(target, stream)
     _require_match(target, host)
     if target._layout.nbytes == 0:
         return

@@ -31,9 +31,12 @@ class NotBasicIndex(IndexError):
 
 def indexed(layout: Layout, index: Any) -> tuple[Layout, int]:
     """The layout of `array[index]`, and its offset in bytes."""
-    if isinstance(index, str):
+    if isinstance(index, tuple):
+        entries = index
+    elif isinstance(index, str):
         return _field(layout, index)
-    entries = index if isinstance(index, tuple) else (index,)
+    else:
+        entries = (index,)
     extents, steps = layout.shape, layout.strides
     ndim = len(extents)
     shape: Shape = ()
@@ -85,7 +88,7 @@ def _one_entry_per_axis(entries: tuple[Any, ...], ndim: int) -> tuple[Any, ...]:
 
 def _as_integer(entry: Any) -> int:
     if (
-        isinstance(entry, bool | np.bool_)
+        isinstance(entry, bool | np.bool_ | np.ndarray)
         or getattr(entry, "shape", ()) != ()
         or not hasattr(entry, "__index__")
     ):

@@ -6,15 +6,23 @@ import functools
 from abc import ABCMeta
 from collections.abc import Callable
 from typing import Any, ParamSpec
+from weakref import WeakValueDictionary
 
 from cudrive import gpuarray
+from cudrive._arrays import operations as ops
 from cudrive._arrays.export import array_interface
+from cudrive._arrays.map import apply
 from cudrive._arrays.storage import under
+from cudrive._arrays.types import is_number
 
 from .arithmetic import ArithmeticIntoOutput
 from .rules import PYCUDA
+from .truths import comparison, connective, mask_or_positions
 
 Parameters = ParamSpec("Parameters")
+
+#: The live results of `real` and `imag`, by identity.
+_copied_parts: WeakValueDictionary[int, gpuarray.GPUArray] = WeakValueDictionary()
 
 
 class _AnyGPUArray(ABCMeta):
@@ -27,11 +35,69 @@ class _AnyGPUArray(ABCMeta):
         return type.__instancecheck__(gpuarray.GPUArray if cls is GPUArray else cls, instance)
 
 
+class _Count:
+    """A number read from the layout, which subclasses may overwrite on an instance."""
+
+    def __init__(self, name: str, doc: str) -> None:
+        self.name = name
+        self.__doc__ = doc
+
+    def __get__(self, array: GPUArray | None, owner: type | None = None) -> int:
+        return self if array is None else getattr(array._layout, self.name)  # type: ignore[return-value]
+
+
 class GPUArray(gpuarray.GPUArray, ArithmeticIntoOutput, metaclass=_AnyGPUArray):
     """An array in device memory that gives PyCUDA's answers, as does all that is made from it."""
 
     __module__ = "pycuda.gpuarray"  # The name that pickles store.
     _rules = PYCUDA
+    _holds_truths = False
+
+    size = _Count("size", "The number of elements.")
+    mem_size = _Count("size", "The number of elements; the same as `size`.")
+    nbytes = _Count("nbytes", "The number of bytes that the elements take.")
+
+    __eq__ = comparison(gpuarray.GPUArray.__eq__)
+    __ne__ = comparison(gpuarray.GPUArray.__ne__)
+    __lt__ = comparison(gpuarray.GPUArray.__lt__)
+    __le__ = comparison(gpuarray.GPUArray.__le__)
+    __gt__ = comparison(gpuarray.GPUArray.__gt__)
+    __ge__ = comparison(gpuarray.GPUArray.__ge__)
+    __and__ = connective(gpuarray.GPUArray.__and__, gpuarray.minimum)
+    __or__ = connective(gpuarray.GPUArray.__or__, gpuarray.maximum)
+    _as_index = mask_or_positions
+
+    # The parts of complex numbers are contiguous copies, which programs pass to kernels.
+
+    def _part(self, place: int) -> gpuarray.GPUArray:
+        if not is_number(self.dtype):
+            return super()._part(place)
+        parts = apply(ops.IMAG if place else ops.REAL, self)
+        if self.dtype.kind == "c":
+            _copied_parts[id(parts)] = parts
+        return parts
+
+    def _refuse_lost_write(self) -> None:
+        if _copied_parts and (id(self) in _copied_parts or id(self.base) in _copied_parts):
+            raise ValueError(
+                "under PyCUDA's rules `real` and `imag` are copies, so this write would not reach "
+                "the complex array. To change that, assign to z.real or to z[index].real; to "
+                "change the copy, write to z.real.copy()."
+            )
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self._refuse_lost_write()
+        super().__setitem__(index, value)
+
+    def fill(self, value: Any, stream: Any = None) -> gpuarray.GPUArray:
+        """Set every element to `value`, and return this array."""
+        self._refuse_lost_write()
+        return super().fill(value, stream)
+
+    def set(self, ary: Any, async_: bool = False, stream: Any = None) -> None:
+        """Copy in a host or device array of the same size and dtype, as it lies in memory."""
+        self._refuse_lost_write()
+        super().set(ary, async_, stream)
 
     def __pos__(self) -> GPUArray:
         return self

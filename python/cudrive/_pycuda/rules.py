@@ -75,4 +75,5 @@ PYCUDA = Rules(
         {ops.REAL, ops.IMAG, ops.CONJUGATE, ops.LOGICAL_AND, ops.LOGICAL_OR, ops.LOGICAL_NOT}
     ),
     truncates=True,
+    elements_keep_values=False,
 )

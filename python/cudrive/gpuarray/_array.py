@@ -8,18 +8,28 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 import numpy as np
 
 from cudrive import driver
-from cudrive._arrays import export, indexing, nonzero, sort, transfer, views
+from cudrive._arrays import export, nonzero, sort, transfer, views
 from cudrive._arrays import operations as ops
 from cudrive._arrays.kernels import splay
-from cudrive._arrays.layout import ShapeLike, dense_layout, layout_like, require_aligned, same_order
-from cudrive._arrays.memory_order import as_counted, orders_of
+from cudrive._arrays.layout import (
+    ShapeLike,
+    as_axis,
+    dense_layout,
+    layout_like,
+    require_aligned,
+    same_order,
+)
+from cudrive._arrays.memory_order import as_counted, beside
 from cudrive._arrays.operands import as_array, is_on_device
-from cudrive._arrays.storage import Storage, class_of
+from cudrive._arrays.storage import Storage
+from cudrive._core import peek_address
 
-from . import _conversions, _functions, _methods, _pickling, _reductions
+from . import _conversions, _functions, _items, _methods, _numpy_functions, _pickling, _reductions
 from ._operators import arithmetic, comparison, contains, matrix_products, unary
 
 if TYPE_CHECKING:
+    from weakref import ref
+
     from numpy.typing import DTypeLike, NDArray
 
 
@@ -38,6 +48,7 @@ class GPUArray(Storage):
     # A NumPy scalar on the left of an operator defers to this class.
     __array_ufunc__ = None
     __array_priority__ = 100
+    __array_function__ = _numpy_functions.dispatch
 
     @property
     def _grid(self) -> tuple[int, int]:
@@ -52,7 +63,7 @@ class GPUArray(Storage):
     def set(self, ary: Any, async_: bool = False, stream: Any = None) -> None:
         """Copy in a host or device array of the same size and dtype."""
         source: Any = as_array(ary, stream) if is_on_device(ary) else np.asarray(ary)
-        target = _beside(self, source)
+        target = beside(self, source)
         if isinstance(source, GPUArray):
             transfer.copy_matching(target, source, stream)
         else:
@@ -77,7 +88,7 @@ class GPUArray(Storage):
         if ary is None:
             ary = transfer.empty_host_array(layout_like(self._layout, self.dtype), pagelocked)
         elif isinstance(ary, np.ndarray):
-            source = _beside(self, ary)
+            source = beside(self, ary)
         else:
             raise TypeError(f"get copies into a NumPy array, not {type(ary).__name__}")
         transfer.download(source, ary, stream, wait=not async_)
@@ -112,26 +123,11 @@ class GPUArray(Storage):
 
     # Views
 
-    def __getitem__(self, index: Any) -> GPUArray:
-        try:
-            layout, offset = views.indexed(self._layout, index)
-        except views.NotBasicIndex:
-            return indexing.selected(self, index)
-        view = self._view(layout, offset)
-        if layout.dtype is not self._layout.dtype:  # A field of a struct.
-            require_aligned(view._layout, view.ptr)
-        return view
-
-    def __setitem__(self, index: Any, value: Any) -> None:
-        try:
-            views.indexed(self._layout, index)
-        except views.NotBasicIndex:
-            indexing.assign_selected(self, index, value)
-        else:
-            target = GPUArray.__getitem__(self, index)
-            if isinstance(value, GPUArray | np.ndarray) and value.shape == target.shape:
-                target = _beside(target, value)
-            transfer.assign(target, value)
+    __getitem__ = _items.get_item
+    __setitem__ = _items.set_item
+    #: The row that an integer last picked from this array, by which a swap of rows is recognised.
+    _last_row: ref[GPUArray] | None = None
+    flat = property(_items.no_flat, _items.set_flat)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -169,7 +165,7 @@ class GPUArray(Storage):
     def view(self, dtype: DTypeLike | None = None) -> GPUArray:
         """Return a view of the same bytes as elements of `dtype`."""
         layout = views.reinterpreted(self._layout, self.dtype if dtype is None else np.dtype(dtype))
-        require_aligned(layout, self.ptr)
+        require_aligned(layout, peek_address(self.gpudata))
         return self._view(layout)
 
     def squeeze(self, axis: ShapeLike | None = None) -> GPUArray:
@@ -185,6 +181,18 @@ class GPUArray(Storage):
         )
         view.gpudata = self.gpudata
         return view
+
+    def swapaxes(self, axis1: SupportsIndex, axis2: SupportsIndex) -> GPUArray:
+        """Return a view with two axes exchanged."""
+        order = list(range(self.ndim))
+        first, second = as_axis(axis1, self.ndim), as_axis(axis2, self.ndim)
+        order[first], order[second] = second, first
+        return self.transpose(order)
+
+    @property
+    def mT(self) -> GPUArray:
+        """A view with the last two axes exchanged."""
+        return self.swapaxes(-2, -1)
 
     @property
     def T(self) -> GPUArray:
@@ -222,6 +230,7 @@ class GPUArray(Storage):
     mul_add = _methods.mul_add
     clip = _functions.clip
     reverse = _methods.reverse
+    _part = _methods.part
     real = property(_methods.real, _methods.set_real)
     imag = property(_methods.imag, _methods.set_imag)
     conj = conjugate = _methods.conj
@@ -255,7 +264,7 @@ class GPUArray(Storage):
     __int__ = _conversions.to_number(int)
     __float__ = _conversions.to_number(float)
     __complex__ = _conversions.to_number(complex)
-    __array__ = _conversions.to_numpy
+    __array__ = _numpy_functions.to_numpy
     __repr__ = _conversions.describe
     __copy__ = _pickling.shallow_copy
     __deepcopy__ = _pickling.deep_copy
@@ -270,6 +279,7 @@ class GPUArray(Storage):
 
     # Other libraries
 
+    data = property(_numpy_functions.get_data, _numpy_functions.set_data)
     __cuda_array_interface__ = property(export.array_interface)
     __dlpack__ = export.export_dlpack
     __dlpack_device__ = export.dlpack_device
@@ -291,11 +301,6 @@ class GPUArray(Storage):
         float64 and complex elements are always bound as their bits, for the ``fp_tex_`` types.
         """
         return texref.bind_gpuarray(self, allow_offset, channels)
-
-
-def _beside(array: GPUArray, other: GPUArray | NDArray[Any]) -> GPUArray:
-    """`array`, for a copy to or from `other`."""
-    return as_counted(class_of(array, other)._rules, array, other.shape, orders_of(other.flags))
 
 
 Storage._plain = GPUArray

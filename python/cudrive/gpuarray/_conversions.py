@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from cudrive._arrays.export import dlpack_device
 from cudrive._arrays.storage import Array
-
-if TYPE_CHECKING:
-    from numpy.typing import DTypeLike, NDArray
 
 Number = TypeVar("Number")
 
@@ -41,13 +38,6 @@ def to_number(kind: Callable[[Any], Number]) -> Callable[[Array], Number]:
         return kind(self.item())
 
     return method
-
-
-def to_numpy(self: Array, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-    """A copy on the host, for `numpy.asarray`."""
-    if copy is False:
-        raise ValueError("device memory cannot become a NumPy array without a copy")
-    return np.asarray(self.get(), dtype)
 
 
 def describe(self: Array) -> str:

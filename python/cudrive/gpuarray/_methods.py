@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from cudrive import driver
+from cudrive._arrays import elements
 from cudrive._arrays import operations as ops
 from cudrive._arrays.layout import layout_of
 from cudrive._arrays.map import apply
 from cudrive._arrays.operands import on_host
 from cudrive._arrays.storage import Array
 from cudrive._arrays.transfer import assign
-from cudrive._arrays.types import is_number
 from cudrive._arrays.views import indexed
 
 from ._reductions import stored_in
@@ -65,30 +65,38 @@ def reverse(self: Array, stream: Any = None) -> Array:
 
 
 def real(self: Array) -> Array:
-    """The real parts as a new array, or this array if it is not complex. It can be assigned to."""
-    return apply(ops.REAL, self) if self.dtype.kind == "c" else self
+    """A view of the real parts, or this array if it is not complex."""
+    return self._part(0) if self.dtype.kind == "c" else self
 
 
 def imag(self: Array) -> Array:
-    """The imaginary parts as a new array. It can be assigned to."""
-    return apply(ops.IMAG, self) if is_number(self.dtype) else self._new_like_me().fill(0)
+    """A view of the imaginary parts, or read-only zeros if this array is not complex."""
+    return self._part(1)
 
 
 def set_real(self: Array, value: Any) -> None:
     """Overwrite the real parts."""
-    assign(_part(self, 0) if self.dtype.kind == "c" else self, value)
+    assign(part(self, 0) if self.dtype.kind == "c" else self, value)
 
 
 def set_imag(self: Array, value: Any) -> None:
     """Overwrite the imaginary parts."""
     if self.dtype.kind != "c":
         raise TypeError(f"an array of {self.dtype} has no imaginary part to set")
-    assign(_part(self, 1), value)
+    assign(part(self, 1), value)
 
 
-def _part(array: Array, place: int) -> Array:
+def part(array: Array, place: int) -> Array:
+    """The real (0) or the imaginary (1) parts."""
+    if array.dtype.kind != "c":
+        zeros = array._new_like_me().fill(np.zeros((), array.dtype))
+        zeros._read_only = True
+        return zeros
     dtype = np.dtype(f"{array.dtype.byteorder}f{array.itemsize // 2}")
-    return array._view(layout_of(array.shape, array.strides, dtype), place * dtype.itemsize)
+    view = array._view(layout_of(array.shape, array.strides, dtype), place * dtype.itemsize)
+    if array._is_element:
+        elements.hold(view)
+    return view
 
 
 def conj(self: Array, out: Array | None = None) -> Array:

@@ -70,7 +70,13 @@ def reflected(operation: Operation) -> Binary:
 
 def in_place(operation: Operation) -> Binary:
     """The method for `self += other` and its like."""
-    return lambda self, other: _binary(operation, self, other, out=self)
+
+    def method(self: Array, other: Any) -> Array:
+        # `total = a[0]; total += 1` leaves `a` alone, as with NumPy's scalar.
+        is_scalar = self._is_element and self._rules.elements_keep_values
+        return _binary(operation, self, other, None if is_scalar else self)
+
+    return method
 
 
 def arithmetic(operation: Operation) -> tuple[Binary, Binary, Binary]:

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 #: The attributes that tie an array to its memory. Any others are a subclass's or the user's.
-_MEMORY = frozenset({"_layout", "_read_only", "allocator", "base", "gpudata"})
+_MEMORY = frozenset(
+    {"_is_element", "_last_row", "_layout", "_read_only", "allocator", "base", "gpudata"}
+)
 
 
 def shallow_copy(self: Array) -> Array:

@@ -202,6 +202,11 @@ class TracedArray(_Recorder, GPUArray):
 
     flatten = ravel
 
+    def _part(self, place: int) -> GPUArray:
+        parts: Any = apply(ops.IMAG if place else ops.REAL, self)
+        self._is_shared = parts._is_shared = True
+        return parts  # type: ignore[no-any-return]
+
     def reverse(self, stream: Any = None) -> GPUArray:
         return self[(slice(None, None, -1),) * self.ndim].astype(self.dtype, stream)
 

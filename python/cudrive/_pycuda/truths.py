@@ -1,0 +1,59 @@
+"""PyCUDA's comparisons give 0 and 1, which in an index must not pass for positions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from cudrive._arrays.streams import can_wait
+from cudrive.gpuarray import GPUArray, asarray
+
+Binary = Callable[[Any, Any], Any]
+
+
+def comparison(method: Binary) -> Binary:
+    """`method`, which now marks its result as holding truth values."""
+
+    def marking(self: Any, other: Any) -> Any:
+        result = method(self, other)
+        if result is not NotImplemented:
+            result._holds_truths = True
+        return result
+
+    return marking
+
+
+def connective(bitwise: Binary, on_floats: Binary) -> Binary:
+    """`&` or `|`, which on the results of two comparisons takes floats too, and keeps the mark."""
+
+    def method(self: Any, other: Any) -> Any:
+        if not (self._holds_truths and getattr(other, "_holds_truths", False)):
+            return bitwise(self, other)
+        are_integers = self.dtype.kind in "biu" and other.dtype.kind in "biu"
+        return comparison(bitwise if are_integers else on_floats)(self, other)
+
+    return method
+
+
+def mask_or_positions(self: Any) -> GPUArray:
+    """What an index with the shape of a mask means. Where that cannot be told, it is refused."""
+    numbers = asarray(self)  # With NumPy's rules.
+    if numbers.dtype.kind == "b":
+        return numbers
+    if not numbers.size or not can_wait(None):
+        is_mask, is_doubtful = self._holds_truths, bool(numbers.size)
+    elif numbers.dtype.kind in "iu":
+        extremes = {numbers.min().item(), numbers.max().item()}
+        is_mask = self._holds_truths and extremes <= {0, 1}
+        is_doubtful = extremes <= {0, 1} or extremes <= {~0, ~1}
+    else:  # These are never positions.
+        is_mask = is_doubtful = bool(((numbers == 0) | (numbers == 1)).all())
+    if is_mask:
+        return numbers != 0
+    if is_doubtful:
+        raise IndexError(
+            "this index could be a mask or a list of positions, because under PyCUDA's rules a "
+            "comparison gives the numbers 0 and 1. For a mask, write index != 0, and in place of "
+            "~mask, mask == 0. For positions, write cudrive.gpuarray.asarray(index)."
+        )
+    return self  # type: ignore[no-any-return]
