@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from cudrive._core import DeviceAllocation, peek_address
 from cudrive.tools import VectorArg, dtype_to_ctype
 
+from . import elements
 from .kernels import Parameter
 from .layout import Layout, collapse, geometry_bytes, pack_geometry
 from .map import kept_from
@@ -90,6 +91,10 @@ class Signature:
             raise TypeError(
                 f"{name}({declared}) takes {self._count} arguments, but {len(args)} were given"
             )
+        if elements.held:
+            for pointer in self._pointers:
+                if pointer.usage.written and isinstance(args[pointer.place], Array):
+                    elements.save_before_write(args[pointer.place], stream)
         values = list(args)
         for place, convert in self._scalars:
             values[place] = convert(args[place])

@@ -57,14 +57,14 @@ class GPUArray(gpuarray.GPUArray, ArithmeticIntoOutput, metaclass=_AnyGPUArray):
     mem_size = _Count("size", "The number of elements; the same as `size`.")
     nbytes = _Count("nbytes", "The number of bytes that the elements take.")
 
-    __eq__ = comparison(gpuarray.GPUArray.__eq__)
-    __ne__ = comparison(gpuarray.GPUArray.__ne__)
-    __lt__ = comparison(gpuarray.GPUArray.__lt__)
-    __le__ = comparison(gpuarray.GPUArray.__le__)
-    __gt__ = comparison(gpuarray.GPUArray.__gt__)
-    __ge__ = comparison(gpuarray.GPUArray.__ge__)
-    __and__ = connective(gpuarray.GPUArray.__and__, gpuarray.minimum)
-    __or__ = connective(gpuarray.GPUArray.__or__, gpuarray.maximum)
+    __eq__ = comparison("__eq__")
+    __ne__ = comparison("__ne__")
+    __lt__ = comparison("__lt__")
+    __le__ = comparison("__le__")
+    __gt__ = comparison("__gt__")
+    __ge__ = comparison("__ge__")
+    __and__ = connective("__and__", gpuarray.minimum)
+    __or__ = connective("__or__", gpuarray.maximum)
     _as_index = mask_or_positions
 
     # The parts of complex numbers are contiguous copies, which programs pass to kernels.

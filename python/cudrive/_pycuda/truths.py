@@ -11,9 +11,12 @@ from cudrive.gpuarray import GPUArray, asarray
 Binary = Callable[[Any, Any], Any]
 
 
-def comparison(method: Binary) -> Binary:
-    """`method`, which now marks its result as holding truth values."""
+def comparison(name: str) -> Binary:
+    """cudrive's method of that name, which now marks its result as holding truth values."""
+    return _marking(getattr(GPUArray, name))
 
+
+def _marking(method: Binary) -> Binary:
     def marking(self: Any, other: Any) -> Any:
         result = method(self, other)
         if result is not NotImplemented:
@@ -23,14 +26,15 @@ def comparison(method: Binary) -> Binary:
     return marking
 
 
-def connective(bitwise: Binary, on_floats: Binary) -> Binary:
+def connective(name: str, on_floats: Binary) -> Binary:
     """`&` or `|`, which on the results of two comparisons takes floats too, and keeps the mark."""
+    bitwise = getattr(GPUArray, name)
 
     def method(self: Any, other: Any) -> Any:
         if not (self._holds_truths and getattr(other, "_holds_truths", False)):
             return bitwise(self, other)
         are_integers = self.dtype.kind in "biu" and other.dtype.kind in "biu"
-        return comparison(bitwise if are_integers else on_floats)(self, other)
+        return _marking(bitwise if are_integers else on_floats)(self, other)
 
     return method
 
