@@ -12,6 +12,8 @@ TESTS = (
     "tests/smoke",
     "--deselect=tests/smoke/test_imports.py::test_a_module_imports_alone_before_and_after_numpy",
     "tests/test_threads.py",
+    "tests/compiler/test_build.py::test_it_loads_and_runs",
+    "tests/compiler/test_build.py::test_launches_are_typed",
     "tests/compiler/test_host.py",
     "tests/driver/test_launch.py",
     "tests/driver/test_typed_launches.py",
