@@ -25,7 +25,7 @@ class Package(NamedTuple):
     needs: list[str]
     """What it, or a test of it, needs and does not declare."""
     own_tests: list[str]
-    """pytest's arguments in its sdist."""
+    """pytest's arguments in its sdist. Empty if pytest cannot make its tests use PyCUDA."""
     not_on_simulator: tuple[str, ...] = ()
     """More arguments, to leave out what needs NVIDIA's libraries or would take hours."""
 
@@ -63,6 +63,7 @@ PACKAGES = [
         ["--pyargs", "compyle", "-k", "cuda and not test_argsort"],
     ),
     Package("cutde", "26.3.6", ["scipy", "pyproj"], ["tests"]),
+    Package("pycbc", "2.11.0", ["pytools"], []),
     Package(
         "kernel_tuner",
         "1.5.0",
@@ -85,7 +86,8 @@ def check(session: nox.Session, package: Package) -> None:
     env = back_end.choose(session)
     checks = TESTS / f"test_{package.name.replace('-', '_')}.py"
     session.run("pytest", checks, env={"CUDRIVE_SIM_CHECK": "error", **env})
-    if options.own_tests and (regressions := _run_own_tests(session, package, selection, env)):
+    runs_own = options.own_tests and package.own_tests
+    if runs_own and (regressions := _run_own_tests(session, package, selection, env)):
         session.error("These pass under PyCUDA only:\n" + "\n".join(regressions))
 
 

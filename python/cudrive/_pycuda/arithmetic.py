@@ -15,7 +15,7 @@ _SCALE_AND_SHIFT = ops.Operation("axpbz", "product(a, b) + c", all_common)
 
 
 class ArithmeticIntoOutput:
-    """Each method returns `out`. Numbers are first converted to its dtype, as in PyCUDA."""
+    """Each method returns its output. Numbers are first converted to that dtype, as in PyCUDA."""
 
     def _axpbz(self: Any, selffac: Any, other: Any, out: Array, stream: Any = None) -> Array:
         """`selffac * self + other`, where `other` is a number."""
@@ -46,6 +46,10 @@ class ArithmeticIntoOutput:
     def _rdiv_scalar(self: Any, other: Any, out: Array, stream: Any = None) -> Array:
         """`other / self`, where `other` is a number."""
         return apply(ops.DIVIDE, _like(out, other), self, out=out, stream=stream)
+
+    def _pow(self: Any, other: Any, new: bool) -> Array:
+        """`self ** other`: in a new array, or else in this one."""
+        return apply(ops.POWER, self, other, out=None if new else self)
 
 
 def _like(out: Array, number: Any) -> Any:
