@@ -147,9 +147,11 @@ def test_use_after_the_end_is_an_error(opengl):
     ]:
         with pytest.raises(cuda.Error, match=message):
             mistake()
+    sampler = cuda.TextureObject(array)
     shared.unregister()
     for mistake, message in [
         (mapping.unmap, "unmapped"),
+        (sampler.get_pointer, "unmapped"),
         (lambda: cuda.TextureObject(array), "freed"),
         (shared.map, "unregistered"),
         (shared.unregister, "unregistered"),

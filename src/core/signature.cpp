@@ -68,6 +68,16 @@ bool adopt_member(const Parameter& whole, std::size_t offset, Parameter& field) 
   return true;
 }
 
+// Whether one value of the type `given` has the same meaning as all the members of `whole`.
+bool stands_for_members(Parameter given, const Parameter& whole) {
+  if (whole.member_size == 0) return adopt_member(whole, 0, given);
+  if (given.type == ParameterType::complex) {
+    return whole.member == ParameterType::real && 2 * whole.member_size == given.size;
+  }
+  // Such as the four bytes of a pixel, packed in one integer.
+  return is_integer(given.type) && whole.member_size <= 2;
+}
+
 // The fields that fill `whole` exactly, from the start of `given`. Empty if none do.
 std::vector<Parameter> fields_of(const Parameter& whole, std::span<const Parameter> given) {
   Parameter member = whole.first_member();
@@ -275,7 +285,7 @@ Signature Signature::refined_by(const Signature& format, const std::string& kern
           given.size == actual.size) {
         actual.type = given.type;
       }
-    } else if (given.size == actual.size) {
+    } else if (given.size == actual.size && (asks_for_bits || stands_for_members(given, actual))) {
       actual.type = given.type;
     } else {
       throw std::invalid_argument(concat("prepare() gives argument ", i + 1, " of kernel '", kernel,

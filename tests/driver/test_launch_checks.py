@@ -54,6 +54,7 @@ TARGETS = [
     ("Node", [aligned("P,h,f")], [aligned("d,h,f"), aligned("P,f,h")]),
     ("Flags", ["I,f"], ["I,d"]),
     ("Table", ["i,(5000,)f"], ["f,(5000,)i"]),
+    ("Holder", ["f,i,i"], ["i,i,i"]),
     ("Built", ["f", "f,f,f"], ["d", "f,f"]),
     ("Either", ["f", "i"], ["d"]),
     ("Colour", ["h"], ["i"]),
@@ -81,6 +82,10 @@ struct Wave { pycuda::complex<float> z; int n; float x; };
 struct Node { Node *next; Colour colour; float x; };
 struct Flags { unsigned a : 1, b : 1, c : 1; float x; };
 struct Table { int n; float x[5000]; };
+extern "C++" {
+struct Greedy { int z; template <class T> __device__ Greedy(T) {} __device__ Greedy() {} };
+}
+struct Holder { float x; Greedy g; int n; };
 struct Built { float x, y, z; __device__ Built() : x(0), y(0), z(0) {} };
 __global__ void two(float *a, float *b) { a[0] = 1, b[1] = 2; }
 __global__ void count(float *x, long long n) { x[0] = n; }

@@ -236,6 +236,8 @@ def test_a_tensor_map_needs_a_device_array_and_whole_numbers():
         cuda.TensorMap(np.zeros(16, "f"), 4)
     with pytest.raises(TypeError, match="needs an array, not"):
         cuda.TensorMap(cuda.mem_alloc(64), 4)
+    with pytest.raises(TypeError, match="bytes are swapped"):
+        cuda.TensorMap(gpuarray.empty(16, ">f4"), 4)
     with pytest.raises(TypeError, match="box must be a tuple of integers"):
         cuda.TensorMap(gpuarray.empty(16, "f"), 4.0)
 

@@ -334,6 +334,15 @@ def test_data_of_another_type_is_refused_at_every_launch(module, dtype, bind, wo
             read(module, "line", [0])
 
 
+def test_complex_numbers_may_be_read_as_pairs_but_not_in_part(module):
+    pairs = gpuarray.to_gpu(np.complex64([1 + 2j]))
+    pairs.bind_to_texref(module.get_texref("line"))
+    assert read(module, "line", [1]) == 2
+    pairs.bind_to_texref_ext(module.get_texref("line"))
+    with pytest.raises(TypeError, match="1 x float32 in a texel, which cannot hold complex64"):
+        read(module, "line", [0])
+
+
 def test_a_reference_keeps_to_the_view_that_it_is_given(module):
     texref, array = module.get_texref("image"), gpuarray.zeros((4, 128), "f")
     descriptor = cuda.ArrayDescriptor()

@@ -178,9 +178,7 @@ def test_fields_must_fit_exactly(module):
 
 
 def test_a_field_is_refused_if_it_is_not_what_lies_there(module):
-    with pytest.raises(
-        TypeError, match=r"a field of Item, a 32-bit integer, but got .*float32"
-    ):
+    with pytest.raises(TypeError, match=r"a field of Item, a 32-bit integer, but got .*float32"):
         received(module, "Item", np.int32(2), np.float32(1.5))
     with pytest.raises(TypeError, match="fill it exactly"):
         received(module, "Padded", np.int8(1), np.int32(0), np.float32(1), np.float32(2))
@@ -208,6 +206,10 @@ def test_a_prepared_format_does_not_change_a_real_type(module):
     assert received(module, "__nv_bfloat16", 0x3FC0, format="H") == bytes_of(b"\xc0\x3f")
     assert received(module, "Metres", 2, format="i") == bytes_of(np.float32(2))
     assert received(module, "bool", 2, format="B") == bytes_of(np.True_)
+    assert received(module, "Handle", 7, format="P") == bytes_of(np.uintp(7))
+    for type, format in [("float2", "d"), ("float2", "q"), ("Item", "F"), ("Item", "d")]:
+        with pytest.raises(ValueError, match=f"prepare.* gives argument 2 .* but it is {type}"):
+            received(module, type, 1, format=format)
 
 
 def test_repr_shows_the_signature(module):

@@ -105,10 +105,9 @@ def suits(dtype: DType, axes: int, element: Element) -> bool:
     if dtype.kind == "u" and dtype.itemsize == element.size and _are_narrow(wanted, element):
         return True  # Such as the four bytes of a pixel, packed in one integer.
     if not dtype.names and all(number.kind == "?" for number in wanted):
-        # No member is wider than its struct's alignment, and one of bytes needs none.
-        return all(n.kind == "?" or min(element.alignment, 2) <= n.size for n in given) and all(
-            n.kind == "?" or n.size <= element.alignment for n in given
-        )
+        # No member is wider than its struct's alignment, and a struct of bytes needs none.
+        sizes = range(min(element.alignment, 2), element.alignment + 1)
+        return all(number.kind == "?" or number.size in sizes for number in given)
     return all(_agree(one, other) for one in given for other in wanted)
 
 

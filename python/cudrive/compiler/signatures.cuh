@@ -78,11 +78,12 @@ struct __code<char> : __number<char(-1) < char(1) ? 4 : 13> {};
 template <class _T>
 struct __traits : __number<__code<_T>::__value | ((alignof(_T) - 1) & 15) << 4> {};
 
-// Converts to any type that has one of the _Bits. An aggregate's initialiser hands it to the next
-// member, or else to the first member of that, and so on inwards.
-template <int _Bits>
+// Converts to any type that has one of the _Bits, or the _Code. An aggregate's initialiser hands it
+// to the next member, or else to the first member of that, and so on inwards.
+template <int _Bits, int _Code = -1>
 struct __having {
-  template <class _T, class = char[__traits<_T>::__value & _Bits ? 1 : -1]>
+  template <class _T,
+            class = char[__traits<_T>::__value & _Bits || __code<_T>::__value == _Code ? 1 : -1]>
   __device__ operator _T() const;
 };
 template <class _T, class... _Members>
@@ -90,30 +91,52 @@ __device__ auto __takes(_Members... __members) -> decltype(void(_T{__members...}
 template <class>
 __device__ int __takes(...);
 
-// The traits of the number that follows those _Found in _T, asked for bit by bit. Its alignment is
-// that of the outermost struct that begins with it.
-template <class _T, int _Bit, int... _Found>
-struct __next
-    : __number<(sizeof(__takes<_T>(__having<(_Found | 15) & 15>()..., __having<_Bit>())) == 1 ? _Bit
-                                                                                              : 0) |
-               __next<_T, _Bit / 2, _Found...>::__value> {};
+// Whether the number that follows those _Found in _T can be made from a _Probe.
+template <class _T, class _Probe, int... _Found>
+struct __fits : __number<sizeof(__takes<_T>(__having<(_Found | 15) & 15>()..., _Probe())) == 1> {};
+
+// Which of the _Bits that number has, or a struct that begins with it. They are asked one by one.
+template <class _T, int _Bits, int... _Found>
+struct __ask : __number<__fits<_T, __having<_Bits & -_Bits>, _Found...>::__value*(_Bits & -_Bits) |
+                        __ask<_T, _Bits&(_Bits - 1), _Found...>::__value> {};
 template <class _T, int... _Found>
-struct __next<_T, 0, _Found...> : __number<0> {};
+struct __ask<_T, 0, _Found...> : __number<0> {};
+
+// The traits of that number, with the alignment of the outermost struct that begins with it. Each
+// question takes the compiler's time, so the code of the _Last number is tried first, and only the
+// alignments between the number's own and that of _T are asked for.
+template <class _T, int _Last, int... _Found>
+struct __next {
+  // A class whose constructor takes anything also fits the probe that converts to nothing.
+  static constexpr bool __repeats = __fits<_T, __having<0, _Last>, _Found...>::__value &&
+                                    !__fits<_T, __having<0>, _Found...>::__value;
+  static constexpr int __c = __ask < _T, __repeats ? 0 : 15,
+                       _Found... > ::__value + __repeats *_Last;
+  static constexpr int __size = __c == 1                ? 4
+                                : __c == 2 || __c == 12 ? 8
+                                : __c > 3 && __c < 12   ? 1 << __c % 4
+                                                        : 1;
+  static constexpr int __own = (__size - 1) << 4;
+  static constexpr int __wider = __c ? __traits<_T>::__value & ~__own : 0;
+  static constexpr int __value = __c | __own | __ask<_T, __wider, _Found...>::__value;
+};
 
 // Each step costs more than the one before, so only the first 32 numbers are found.
-template <class _T, bool _GoesOn, int... _Found>
-struct __walk : __is<__cudrive_members<_Found...>> {};
 template <class _T, int _Next, int... _Found>
-struct __step : __walk<_T, (sizeof...(_Found) < 31), _Found..., _Next> {};
+struct __walk;
+template <class _T, bool _IsFull, int _Last, int... _Found>
+struct __step : __walk<_T, __next<_T, _Last, _Found...>::__value, _Found...> {};
+template <class _T, int _Last, int... _Found>
+struct __step<_T, true, _Last, _Found...> : __walk<_T, 0, _Found...> {};
+template <class _T, int _Next, int... _Found>
+struct __walk : __step<_T, sizeof...(_Found) == 31, _Next & 15, _Found..., _Next> {};
 template <class _T, int... _Found>
-struct __step<_T, 0, _Found...> : __walk<_T, false, _Found...> {};
-template <class _T, int... _Found>
-struct __walk<_T, true, _Found...> : __step<_T, __next<_T, 128, _Found...>::__value, _Found...> {};
+struct __walk<_T, 0, _Found...> : __is<__cudrive_members<_Found...>> {};
 
 template <class _T, bool = __code<_T>::__value == 0>
 struct __members : __is<__cudrive_members<__traits<_T>::__value>> {};
 template <class _T>
-struct __members<_T, true> : __walk<_T, true> {};
+struct __members<_T, true> : __step<_T, false, 1> {};
 
 template <class _P, class _T, decltype(sizeof 0) _Size = sizeof(_T)>
 __device__ __cudrive_parameter<_P, _Size, alignof(_T), typename __members<_T>::__type>* __facts(

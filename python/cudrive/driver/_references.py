@@ -263,9 +263,10 @@ class TextureReference(_Reference):
         given = texel.kinds_read(dtype, normalized=reads_floats)
         require_kind("f" if reads_floats else "i", given, held, self._title())
         declared = Texel(self._declared.format, self._declared.channels)
-        # A read would give only a part of each number.
-        is_cut = declared.channel.itemsize < texel.channel.itemsize and not reads_floats
-        if is_cut or (not held.names and declared.dtype.itemsize < held.itemsize > 4):
+        # In either case a read would give only a part of each number.
+        is_narrow = not reads_floats and declared.channel.itemsize < texel.channel.itemsize
+        lacks_channels = not held.names and declared.channels < texel.channels
+        if is_narrow or (lacks_channels and held.itemsize > texel.channel.itemsize):
             raise TypeError(
                 f"{self._title()} is declared with {declared.channels} x {declared.channel} in a "
                 f"texel, which cannot hold {held}. Declare a wider type, or convert the data with "

@@ -46,10 +46,9 @@ class Texel(NamedTuple):
 
     def require_same(self, dtype: np.dtype[Any], axes: int, subject: str) -> None:
         """Raise unless the bytes of an array of `dtype` with so many `axes` are such texels."""
-        holds_bits = self.channel.kind in "iu" and self.channel.itemsize == 4
-        if holds_bits and self.channels % _WIDE_TYPES.get(_code(dtype), 5) == 0:
-            return
-        if holds_bits and self.channels == 2 and _code(dtype) in ("i8", "u8"):
+        # An item of 8 or 16 bytes may be held as its bits, in channels of 32.
+        words = _WIDE_TYPES.get(_code(dtype), 2 if _code(dtype) in ("i8", "u8") else None)
+        if words and self.channels % words == 0 and _code(self.channel) in ("i4", "u4"):
             return
         subject = f"{subject}, with {self.channels} x {self.channel} in a texel,"
         require_elements(dtype, axes, element_of(self.dtype), subject)
