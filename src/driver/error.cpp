@@ -114,6 +114,19 @@ std::string no_device_cause() {
          "not set to nothing, and that a container was started with --gpus.";
 }
 
+std::string wsl_note(const driver::Table* table) {
+  const auto own = platform::wsl_driver();
+  if (!own || !table) return {};
+  if (table->path == *own) {
+    return concat("\nWSL's own driver library, ", *own,
+                  ", was loaded, and no libcuda.so.1 of a Linux package. Update NVIDIA's driver in "
+                  "Windows, and restart WSL with `wsl --shutdown`.");
+  }
+  return concat("\nThe driver library is ", table->path, ", but under WSL only ", *own,
+                " reaches the GPU. Install NVIDIA's driver in Windows, which provides that file, "
+                "and none in Linux. If CUDRIVE_DRIVER is set, unset it.");
+}
+
 std::string usual_cause(std::string_view call, CUresult status) {
   const driver::Table* table = driver::loaded_table.load();
   if (is_sticky(status)) return sticky_cause(table, status);
@@ -126,7 +139,7 @@ std::string usual_cause(std::string_view call, CUresult status) {
       }
       return "The driver is not initialised: import cudrive.autoinit, or call driver.init() first.";
     case CUDA_ERROR_NO_DEVICE:
-      return no_device_cause();
+      return no_device_cause() + wsl_note(table);
     case CUDA_ERROR_STUB_LIBRARY:
       return concat(table->path,
                     " is the CUDA toolkit's stub library, which is only for linking. Take its "

@@ -35,11 +35,15 @@ std::vector<std::string> places_to_try(const std::optional<std::string>& choice)
 
 std::string remedy(const std::optional<std::string>& choice) {
   if (!choice) {
-    return "Install the NVIDIA driver, version 525 or later; no CUDA toolkit is needed. To run "
-           "without a GPU, set CUDRIVE_DRIVER=sim for the CPU simulator.";
+    return concat("Install the NVIDIA driver, version 525 or later",
+                  platform::wsl_driver() ? ", in Windows and not in WSL" : "",
+                  "; no CUDA toolkit is needed. To run without a GPU, set CUDRIVE_DRIVER=sim for "
+                  "the CPU simulator.");
   }
-  if (*choice == "sim")
-    return "The simulator is part of cudrive: check the CUDRIVE_SIM_ variables, or reinstall it.";
+  if (*choice == "sim") {
+    return "The simulator is part of cudrive: check the CUDRIVE_SIM_ variables, or reinstall it. "
+           "A frozen program gets it from `cudrive bundle`.";
+  }
   return concat("CUDRIVE_DRIVER is \"", *choice,
                 "\". Valid values are `sim` (the CPU simulator) and the path of a driver library; "
                 "unset it for the system's driver.");

@@ -25,6 +25,8 @@ std::string path_of_binary_with(driver::Symbol symbol);
 std::string absolute_path(const std::string& path);
 
 std::vector<std::string> system_driver_names();
+// Under WSL, the place of the library that reaches Windows' driver, whether or not it is there.
+std::optional<std::string> wsl_driver();
 const char* simulator_file_name();
 
 // An empty value counts as unset.

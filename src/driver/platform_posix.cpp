@@ -40,8 +40,15 @@ std::string absolute_path(const std::string& path) {
 }
 
 std::vector<std::string> system_driver_names() {
-  // WSL's copy is not always on the loader's search path.
-  return {"libcuda.so.1", "/usr/lib/wsl/lib/libcuda.so.1"};
+  // A Linux driver package may come first on the search path, and it sees no GPU under WSL.
+  if (const auto own = wsl_driver()) return {*own, "libcuda.so.1"};
+  return {"libcuda.so.1"};
+}
+
+std::optional<std::string> wsl_driver() {
+  // sudo and services drop the variable.
+  if (!environment("WSL_DISTRO_NAME") && access("/usr/lib/wsl", F_OK) != 0) return std::nullopt;
+  return "/usr/lib/wsl/lib/libcuda.so.1";
 }
 
 const char* simulator_file_name() { return "libcudrive_simulator.so"; }

@@ -66,6 +66,8 @@ std::string absolute_path(const std::string& path) {
 
 std::vector<std::string> system_driver_names() { return {"nvcuda.dll"}; }
 
+std::optional<std::string> wsl_driver() { return std::nullopt; }
+
 const char* simulator_file_name() { return "cudrive_simulator.dll"; }
 
 // The static C runtime keeps its own copy of the environment, which misses os.environ's changes.

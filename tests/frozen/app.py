@@ -1,4 +1,4 @@
-"""A program for PyInstaller to freeze. It uses each kind of file that cudrive reads as it runs."""
+"""A program to freeze. It uses each kind of file that cudrive reads as it runs."""
 
 import importlib
 import sys

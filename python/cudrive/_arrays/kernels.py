@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from cudrive import driver
+from cudrive import _own_files, driver
 from cudrive._core import context_cache
 
 Remembered = TypeVar("Remembered")
@@ -52,8 +52,7 @@ def device_code(*names: str) -> str:
     """
     folder = Path(__file__).parent / "device"
     return "".join(
-        f'#line 1 "{name}.cuh"\n{(folder / f"{name}.cuh").read_text(encoding="utf-8")}'
-        for name in names
+        f'#line 1 "{name}.cuh"\n{_own_files.read(folder / f"{name}.cuh")}' for name in names
     )
 
 

@@ -7,6 +7,7 @@ import os
 import platform
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 from cudrive import _pycuda_name, _stand_in
@@ -97,6 +98,8 @@ def driver(patient: Patient) -> Finding:
         tried = f"CUDRIVE_DRIVER={chosen}"
     elif sys.platform == "win32":
         tried = "nvcuda.dll in System32"
+    elif path.startswith("/usr/lib/wsl/"):
+        tried = "WSL's own library"
     else:
         tried = "libcuda.so.1 on the system's library path"
     kind = ", the simulator" if cuda.is_simulator() else ""
@@ -170,7 +173,15 @@ def cache(patient: Patient) -> Finding:
 def compile_kernel(patient: Patient) -> Finding:
     from cudrive import compiler as compilers
 
-    patient.compiled_image = compilers.compile(_SOURCE, cache_dir=False)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            patient.compiled_image = compilers.compile(_SOURCE, cache_dir=False)
+    except compilers.CompileError:
+        # The error may quote the user's macros and headers. One that comes without them cannot.
+        compilers.compile(_SOURCE, options=[], cache_dir=False)
+        summary = "a kernel compiles, but not with the options in PYCUDA_DEFAULT_NVCC_FLAGS"
+        return Finding("failed", summary, remedies.BAD_OPTIONS)
     size = len(patient.compiled_image)
     return Finding("ok", f"a kernel compiled to {size} bytes", facts={"size_bytes": size})
 

@@ -13,22 +13,10 @@ import threading
 import time
 from pathlib import Path
 
-from cudrive._doctor import probe, remedies
+from cudrive._doctor import privacy, probe, remedies
 from cudrive._doctor.report import Finding, Report
 from cudrive._trace.exit_codes import describe_exit
 from cudrive._trace.log import read_trace
-
-_VARIABLE_PREFIXES = ("CUDRIVE_", "PYCUDA_")
-_VARIABLES = (
-    "CUDA_DEVICE",
-    "CUDA_HOME",
-    "CUDA_PATH",
-    "CUDA_VISIBLE_DEVICES",
-    "LD_LIBRARY_PATH",
-    "LD_PRELOAD",
-    "NVIDIA_DRIVER_CAPABILITIES",
-    "NVIDIA_VISIBLE_DEVICES",
-)
 
 # The child takes this process's module path, so that both see the same packages.
 _START_PROBE = (
@@ -67,12 +55,7 @@ def examine(timeout: float) -> Report:
 
     not_reached = Finding("skipped", "not reached")
     ordered = {step: findings.get(step, not_reached) for step in probe.STEPS}
-    environment = {
-        name: value
-        for name, value in sorted(os.environ.items())
-        if name in _VARIABLES or name.startswith(_VARIABLE_PREFIXES)
-    }
-    return Report(ordered | fatal, environment)
+    return privacy.safe_report(ordered | fatal)
 
 
 def _run_probe(

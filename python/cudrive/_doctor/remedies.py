@@ -19,6 +19,10 @@ NO_COMPILER = (
     "None is needed to move memory or to load built kernels. To compile source or use gpuarray, "
     "install cudrive's extra cu12 or cu13."
 )
+BAD_OPTIONS = (
+    "Correct or unset that variable. The compiler's error is left out here, as it may quote the "
+    "options' values; any program that compiles a kernel shows it."
+)
 UNUSABLE_CACHE = (
     "Kernels still run, but each process compiles them again. "
     "Set CUDRIVE_CACHE_DIR to a folder that you can write in."
@@ -90,7 +94,8 @@ def for_no_device() -> str:
         )
     return (
         "See whether `nvidia-smi -L` lists a GPU. Give a container one with `--gpus all`, and a "
-        f"cluster job one through its scheduler. {_SIMULATE}"
+        "cluster job one through its scheduler. Under WSL, install NVIDIA's driver in Windows, "
+        f"and none in Linux. {_SIMULATE}"
     )
 
 

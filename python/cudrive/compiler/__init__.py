@@ -7,7 +7,7 @@ from ._cache import CacheInfo, cache_info, clear_cache
 from ._compile import compile, compile_plain, describe_compiler, preprocess_source
 from ._errors import CompileError, CompilerNotFoundError, UnsuitableCompilerError
 from ._image import CompilerInfo, Image
-from ._installations import wheel_files as wheel_files  # For PyInstaller's hook.
+from ._installations import wheel_files as wheel_files  # For frozen programs.
 from ._modules import CudaModule, DynamicModule, DynamicSourceModule, SourceModule
 from ._modules import generated_module as generated_module  # For the array layer.
 from ._nvcc import get_nvcc_version

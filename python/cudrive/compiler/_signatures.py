@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from cudrive import _own_files
 from cudrive._declarations import signature_expression
 
 from ._image import DeclaredKernel, Questions
@@ -20,5 +21,5 @@ def ask_for_signatures(
     names += name_expressions
     if not names:
         return Questions()
-    text = Path(__file__).with_name("signatures.cuh").read_text(encoding="utf-8")
+    text = _own_files.read(Path(__file__).with_name("signatures.cuh"))
     return Questions(text, [signature_expression(name) for name in names])

@@ -4,6 +4,8 @@ import functools
 import re
 from collections.abc import Iterable
 
+from cudrive import _own_files
+
 from ._header_names import STAND_IN_FILES, STAND_IN_FOR
 from ._reader.lexer import Text
 from ._source import OWN_HEADERS
@@ -71,7 +73,7 @@ def types_redefined_in(log: str) -> set[str]:
 
 @functools.cache
 def text_of(file: str) -> str:
-    return (OWN_HEADERS / "cudrive" / file).read_text(encoding="utf-8")
+    return _own_files.read(OWN_HEADERS / "cudrive" / file)
 
 
 @functools.cache
