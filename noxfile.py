@@ -277,10 +277,12 @@ def smoke(session: nox.Session) -> None:
 
 @nox.session(venv_backend="none")
 def frozen(session: nox.Session) -> None:
-    """Install wheels and test a program that PyInstaller froze, also under Wine: -- WHEEL..."""
+    """Install wheels and test frozen programs, also under Wine: -- [--nuitka] WHEEL..."""
+    if with_nuitka := "--nuitka" in session.posargs:
+        session.posargs.remove("--nuitka")
     for wheel in wheel_arguments(session):
         with installed(session, wheel) as target:
-            target.test_frozen()
+            target.test_frozen(with_nuitka=with_nuitka)
 
 
 @nox.session(reuse_venv=True)

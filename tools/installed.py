@@ -57,9 +57,11 @@ class InstalledWheel:
         with self.session.chdir(self.folder):
             self.run("-m", *shlex.split(CIBUILDWHEEL["test-command"]))
 
-    def test_frozen(self) -> None:
-        """Freeze a program with PyInstaller, and run it."""
+    def test_frozen(self, *, with_nuitka: bool) -> None:
+        """Freeze a program with each tool, and run it."""
         self.install(*groups("frozen"))
+        if with_nuitka:
+            self.run("-m", "pip", "install", "--quiet", *groups("nuitka"))  # It has no wheels.
         with self.session.chdir(self.folder):
             self.run("-m", "pytest", "tests/frozen")
 

@@ -37,12 +37,12 @@ def building(linux: Sequence[str], windows: Sequence[str], *, with_tests: bool) 
     on_linux = [
         Step("Linux wheels", "wheels", ("--local-image", *sdist, *linux)),
         Step("controls", "controls", (linux_wheel,)),
-        Step("PyInstaller on Linux", "frozen", (linux_wheel,)),
+        Step("frozen on Linux", "frozen", (linux_wheel,)),
         Step("reproducibility", "reproducible", ("--local-image", *sdist, linux[0])),
     ]
     under_wine = [
         Step("Windows wheels", "wheels", ("--wine", *sdist, *windows)),
-        Step("PyInstaller under Wine", "frozen", (windows_wheel,)),
+        Step("frozen under Wine", "frozen", (windows_wheel,)),
     ]
     from_source = [
         Step("lint", "lint"),

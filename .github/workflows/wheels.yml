@@ -94,7 +94,7 @@ jobs:
           $studio = vswhere -latest -version $versions -property installationPath
           & "$studio\Common7\Tools\Launch-VsDevShell.ps1" -Arch $processor -HostArch amd64 -SkipAutomaticLocation
           nox -s wheels -- --sdist (Get-Item dist/*.tar.gz).FullName $env:WHEEL
-      - name: Freeze a program with PyInstaller
+      - name: Freeze a program with PyInstaller and cx_Freeze
         if: matrix.wheel == 'cp313-manylinux_x86_64' || matrix.wheel == 'cp313-win_amd64'
         shell: bash
         run: nox -s frozen -- wheelhouse/*.whl

@@ -46,6 +46,8 @@ def is_alias(spec: importlib.machinery.ModuleSpec | None) -> bool:
 
 
 def _standard_library_position() -> int:
+    if not hasattr(os, "__file__"):  # It is inside the executable of a frozen program.
+        return len(sys.path)
     folders = [os.path.normcase(folder) for folder in sys.path]
     library = os.path.normcase(os.path.dirname(os.__file__))
     return folders.index(library) if library in folders else len(folders)

@@ -15,9 +15,9 @@ for name in sys.argv[1:]:
 
 values = np.arange(8, dtype=np.float32)
 array = gpuarray.to_gpu(values)
-np.testing.assert_array_equal((array * 2).get(), values * 2)
-np.testing.assert_array_equal(gpuarray.sum(array).get(), values.sum())
-np.testing.assert_array_equal(array.cumsum().get(), values.cumsum())
+assert np.array_equal((array * 2).get(), values * 2)
+assert np.array_equal(gpuarray.sum(array).get(), values.sum())
+assert np.array_equal(array.cumsum().get(), values.cumsum())
 assert 0 < pycuda.curandom.rand(64).get().mean() < 1
 
 module = pycuda.compiler.SourceModule(
@@ -35,7 +35,7 @@ module = pycuda.compiler.SourceModule(
     no_extern_c=True,
 )
 module.get_function("halve")(array, block=(8, 1, 1))
-np.testing.assert_array_equal(array.get(), values / 2)
+assert np.array_equal(array.get(), values / 2)
 
 print(pycuda.driver.driver_path())
 print(cudrive.compiler.describe_compiler((7, 5), None).path)

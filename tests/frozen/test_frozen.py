@@ -71,7 +71,7 @@ def test_pyinstaller(clean_environment, tmp_path):  # noqa: F811
 
 
 def test_cx_freeze(clean_environment, tmp_path):  # noqa: F811
-    recipe = "cx_Freeze --script app.py --target-dir dist --packages pycuda --excludes pytest"
+    recipe = "cx_Freeze --script app.py --target-dir dist --packages=pycuda --excludes=pytest"
     home = freeze(recipe, "dist", tmp_path)
     assert f"mean {home / 'lib'}?" in run_command("-m", "cudrive", "bundle", home).stderr
     check_bundling(home / "app", home / "lib", clean_environment)
