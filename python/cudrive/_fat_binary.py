@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from cudrive import _core
 
-MAGIC = b"\x50\xed\x55\xba"
+FATBIN_MAGIC = b"\x50\xed\x55\xba"
 
 _NOTES = b"\n.global .b8 __cudrive_notes"
 _CHECKSUM = rb"(__cudrive_checksum\s*=\s*0x)([0-9a-f]{8})"
@@ -60,12 +60,13 @@ class Part(NamedTuple):
 
 
 def checksum_of(image: bytes) -> int:
-    return zlib.crc32(re.sub(_CHECKSUM, rb"\g<1>00000000", image))
+    """Zeros at the end do not count, as a buffer may be padded with them."""
+    return zlib.crc32(re.sub(_CHECKSUM, rb"\g<1>00000000", image.rstrip(b"\0")))
 
 
 def parts_of(image: bytes) -> list[Part]:
     """The parts of a fat binary that cudrive built. Any other image has none."""
-    if not image.startswith(MAGIC):
+    if not image.startswith(FATBIN_MAGIC):
         return []
     stated = {int(digits, 16) for _, digits in re.findall(_CHECKSUM, image)}
     if not stated and _NOTES not in image:

@@ -6,7 +6,7 @@ import shutil
 
 import numpy as np
 import pytest
-from support import output_of, run_command, run_program
+from support import output_of, run_command, run_program, run_python
 
 import cudrive.driver as cuda
 from cudrive.compiler import CompileError, DynamicModule, SourceModule, build, compile
@@ -71,11 +71,11 @@ def small(tmp_path):
     return build_it
 
 
-def module_from_bytes_of(path):
-    return cuda.module_from_buffer(memoryview(path.read_bytes()))
+def module_from_padded_buffer(path):
+    return cuda.module_from_buffer(memoryview(path.read_bytes() + bytes(9)))
 
 
-@pytest.mark.parametrize("load", [cuda.module_from_file, module_from_bytes_of])
+@pytest.mark.parametrize("load", [cuda.module_from_file, module_from_padded_buffer])
 def test_it_loads_and_runs(context, built, load):
     module = load(built)
     major = context.get_device().compute_capability()[0]
@@ -92,7 +92,7 @@ def test_launches_are_typed(context, built):
         scale(cuda.InOut(x), 2, 256, **ONE)
     with pytest.raises(TypeError, match="takes 3"):
         scale(cuda.InOut(x), 2, **ONE)
-    with pytest.raises((TypeError, UserWarning), match="float64"):
+    with pytest.raises(TypeError, match="float64"):
         module.get_function("architecture")(cuda.Out(np.zeros(1)), **ONE)
 
     y = np.zeros(2)
@@ -161,6 +161,17 @@ def test_texture_references_are_found(context, small):
     data = cuda.to_device(np.int32([4, 5]))
     module.get_texref("t").set_address(data, 8)
     assert result_of(module.get_function("k")) == 5
+
+
+@pytest.mark.simulator_only("a fault ends a GPU's context")
+def test_with_line_information_a_fault_names_the_line(small, tmp_path):
+    small("__global__ void k(int *x) {\n  x[9] = 1;\n}", options=["-lineinfo"])
+    program = """
+        import cudrive.autoinit, cudrive.driver as cuda
+        cuda.module_from_file("out.fatbin").get_function("k")(cuda.mem_alloc(4), block=(1, 1, 1))
+        cuda.Context.synchronize()
+    """
+    assert "kernels.cu:2" in run_python(program, cwd=tmp_path).stderr
 
 
 def test_relocatable_code_links(context, small):
@@ -245,6 +256,7 @@ def test_a_failed_build_says_why_and_leaves_the_output(small, tmp_path, text, ar
     [
         (["absent.cu", "-o", "out"], "absent.cu"),
         (["kernels.cu", "-o", "absent/out"], "absent"),
+        (["kernels.cu", "-o", "out", "-opt-info=inline"], "give -o once"),
         (["kernels.cu", "-o", "kernels.cu"], "is the source itself"),
         (["kernels.cu", "-o", "out", "-lineinfoo"], "Did you mean '-lineinfo'"),
     ],

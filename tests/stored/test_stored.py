@@ -1,4 +1,4 @@
-"""Pickles that released versions wrote, each in the folder of its version, still open whole."""
+"""Files that released versions wrote, each in the folder of its version, still open whole."""
 
 import lzma
 import pickle
@@ -44,6 +44,16 @@ def test_compiled_code():
     kernel = cuda.module_from_buffer(stored("image.pickle")).get_function("k")
     kernel(cuda.Out(result), block=(1, 1, 1))
     assert result[0] == 7
+
+
+def test_a_fat_binary_keeps_its_signatures():
+    # It was built from `__global__ void scale(float *x, float by) { *x *= by; }`, for sm_75.
+    scale = cuda.module_from_file(FIRST.with_name("0.2.0") / "scale.fatbin").get_function("scale")
+    result = np.float32([3])
+    scale(cuda.InOut(result), 2, block=(1, 1, 1))
+    assert result[0] == 6
+    with pytest.raises(TypeError, match="float64"):
+        scale(cuda.InOut(np.zeros(1)), 2, block=(1, 1, 1))
 
 
 def test_generated_kernels():

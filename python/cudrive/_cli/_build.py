@@ -24,7 +24,9 @@ def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -
         metavar="LIST",
         help="the architectures, as in sm_75,sm_90; compute_90 and the like give PTX alone",
     )
-    parser.add_argument("-o", "--output", required=True, metavar="FILE", help="the file to write")
+    parser.add_argument(
+        "-o", "--output", action="append", required=True, metavar="FILE", help="the file to write"
+    )
     parser.add_argument(
         "--name",
         action="append",
@@ -51,11 +53,14 @@ def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -
 def _handle(arguments: argparse.Namespace) -> int:
     from cudrive.compiler import CompileError, build
 
+    output, *others = arguments.output
     try:
+        if others:  # argparse reads -optf and -opt-info as -o.
+            raise ValueError("give -o once, and nvcc's options that start so by their long names")
         with warnings.catch_warnings(record=True) as caught:
             image = build(
                 arguments.source,
-                arguments.output,
+                output,
                 arch=",".join(arguments.arch),
                 options=arguments.options,
                 name_expressions=arguments.name,
@@ -67,7 +72,7 @@ def _handle(arguments: argparse.Namespace) -> int:
         print(f"cudrive build: {warning.message}", file=sys.stderr)
     compiler = image.compiler
     print(
-        f"Wrote {arguments.output}: {len(image)} bytes for {compiler.target}, "
+        f"Wrote {output}: {len(image)} bytes for {compiler.target}, "
         f"by {compiler.name} {compiler.version}"
     )
     return 0

@@ -6,10 +6,10 @@ import re
 import struct
 
 from cudrive._core import LogicError
+from cudrive._fat_binary import FATBIN_MAGIC
 
 _ELF_MAGIC = b"\x7fELF"
 _ELF_SYMBOL_TABLE = 2
-_FATBIN_MAGIC = b"\x50\xed\x55\xba"
 _ARCHIVE_MAGIC = b"!<arch>"
 
 # The records of a kernel's .nv.info section.
@@ -18,11 +18,11 @@ _PARAMETER, _LARGE_PARAMETER, _PARAMETER_BYTES = 0x17, 0x45, 0x19
 
 
 def is_binary(image: bytes) -> bool:
-    return image.startswith((_ELF_MAGIC, _FATBIN_MAGIC, _ARCHIVE_MAGIC))
+    return image.startswith((_ELF_MAGIC, FATBIN_MAGIC, _ARCHIVE_MAGIC))
 
 
 def _stated_size(image: bytes) -> int:
-    if image.startswith(_FATBIN_MAGIC):
+    if image.startswith(FATBIN_MAGIC):
         return sum(struct.unpack_from("<HQ", image, 6))
     if not image.startswith(_ELF_MAGIC):
         return 1
