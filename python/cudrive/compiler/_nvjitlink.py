@@ -33,6 +33,8 @@ def _entry_point(library: ctypes.CDLL, name: str) -> Any:
 
 def link(library: Path, architecture: str, parts: Sequence[Part]) -> bytes:
     """Return a cubin, which any driver of the same major version can load."""
+    if "," in architecture:  # A fat binary has several, and a cubin is for one.
+        architecture = "sm_{}{}".format(*driver.Context.get_device().compute_capability())
     nvjitlink = ctypes.CDLL(str(library))
     handle = ctypes.c_void_p()
 
