@@ -47,7 +47,7 @@ QUOTED = {
     r"D:\Users\ZOEDOE~1\AppData": r"D:\Users\<user>\AppData",
     "/mnt/c/Users/Pat O'Brien/lib:/home/other/lib": "/mnt/c/Users/<user>/lib:/home/<user>/lib",
     "/scratch/nvidia_2/lib, from nvidia": "/scratch/<user>_2/lib, from nvidia",
-    "the token is sword fish.": "the token is <hidden>.",
+    "it had sword fish and -DKEY=hunter2.": "it had <hidden> and -D<hidden>.",
 }
 
 
@@ -58,6 +58,7 @@ def test_what_a_dying_process_said_is_cleaned_too(tmp_path):
         USERPROFILE="C:\\Profiles\\Zoë Doe",
         USERNAME="nvidia",
         PYCUDA_TOKEN="sword fish",
+        NVCC_APPEND_FLAGS="-DKEY=hunter2",
         HOME="/",
     )
     assert json.loads(text)["steps"]["numpy"]["summary"].splitlines()[1:] == list(QUOTED.values())

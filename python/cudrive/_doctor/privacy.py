@@ -32,6 +32,7 @@ _OPTION_NAME = re.compile(
     r"|ccbin|include|isystem|define-macro|Xcompiler|Xptxas)(=|$)"
 )
 _STEPS_THAT_USE_OPTIONS = ("compile", "launch")
+_SHORT = 3  # A text this short turns up by chance.
 
 _SEPARATOR = r"[\\/]+"  # A quoted path has its backslashes doubled.
 # Anybody's folder: another user's, a short name such as JOHNDO~1, or Windows' as WSL sees it.
@@ -40,24 +41,25 @@ _ANY_HOME = rf"(?P<homes>{_SEPARATOR}(?:home|Users){_SEPARATOR})(?:[^\\/:;,'\"()
 
 def safe_report(findings: dict[str, Finding]) -> Report:
     """Report the findings and the environment, less home folders, user names and private values."""
-    environment, option_words, unknown_values = {}, [], []
+    environment, option_words, private_values = {}, [], []
     for name, value in sorted(os.environ.items()):
         if _SHOWN.fullmatch(name):
             environment[name] = value
         elif name in _OPTION_LISTS:
             options = list(map(_name_and_value, value.split()))
             environment[name] = " ".join(start + (rest and _HIDDEN) for start, rest in options)
-            option_words += [word for _, rest in options for word in (rest, *re.split(r"\W", rest))]
+            option_words += [word for _, rest in options for word in re.split(r"\W", rest)]
+            private_values += [rest for _, rest in options if len(rest) > _SHORT]
         elif name.startswith(_OWN_PREFIXES):
             environment[name] = _HIDDEN
-            unknown_values.append(value)
+            private_values.append(value)
 
     anonymous = _anonymiser()
 
     def safe(step: str, finding: Finding) -> Finding:
         fields = _each_string(dataclasses.asdict(finding), anonymous)
         if finding.status == "failed":  # Only a failure quotes what other programs have said.
-            words = unknown_values + (option_words if step in _STEPS_THAT_USE_OPTIONS else [])
+            words = private_values + (option_words if step in _STEPS_THAT_USE_OPTIONS else [])
             fields["summary"] = re.sub(
                 _any_word([*map(anonymous, words)]), _HIDDEN, fields["summary"]
             )
@@ -75,9 +77,7 @@ def _name_and_value(option: str) -> tuple[str, str]:
 
 
 def _anonymiser() -> Callable[[str], str]:
-    homes = _home_folders()
-    users = [os.environ.get(name, "") for name in ("USER", "LOGNAME", "USERNAME", "SUDO_USER")]
-    users += [re.split(_SEPARATOR, home)[-1] for home in homes]
+    homes, users = _homes_and_users()
     pattern = re.compile(
         rf"(?P<own>(?<![\w.])(?:{_any_of(homes)})(?![\w-]|\.\w))|{_ANY_HOME}|{_any_word(users)}",
         re.IGNORECASE,
@@ -96,22 +96,26 @@ def _anonymiser() -> Callable[[str], str]:
     return lambda text: pattern.sub(replacement, text)
 
 
-def _home_folders() -> list[str]:
+def _homes_and_users() -> tuple[list[str], list[str]]:
+    users = [os.environ.get(name, "") for name in ("USER", "LOGNAME", "USERNAME", "SUDO_USER")]
     homes = [os.environ.get(name, "") for name in ("HOME", "USERPROFILE")]
     homes.append(os.environ.get("HOMEDRIVE", "") + os.environ.get("HOMEPATH", ""))
     if sys.platform != "win32":
         import pwd
 
         with contextlib.suppress(KeyError):  # A container's user may have no entry.
-            homes.append(pwd.getpwuid(os.getuid()).pw_dir)
+            account = pwd.getpwuid(os.getuid())
+            homes.append(account.pw_dir)
+            users.append(account.pw_name)
     # A container's home may be the root folder, which names nobody.
     homes = [home.rstrip("/\\") for home in homes if Path(home).name]
-    return [*homes, *map(os.path.realpath, homes)]
+    homes += [os.path.realpath(home) for home in homes]
+    return homes, users + [re.split(_SEPARATOR, home)[-1] for home in homes]
 
 
 def _any_word(words: list[str]) -> str:
     """A short word counts only if it stands alone, and a long one inside others too."""
-    long = (word for word in words if len(word) > 3)
+    long = (word for word in words if len(word) > _SHORT)
     return rf"{_any_of(long)}|(?<![^\W_])(?:{_any_of(words)})(?![^\W_])"
 
 
