@@ -22,26 +22,33 @@ add_library(cudrive_core STATIC
   core/fences.cpp
   core/graph.cpp
   core/graphics.cpp
+  core/history.cpp
   core/host_callback.cpp
   core/kernel.cpp
   core/launch_limits.cpp
   core/memory.cpp
   core/module.cpp
   core/pool.cpp
+  core/producers.cpp
+  core/recording.cpp
   core/shutdown.cpp
   core/signature.cpp
   core/staging.cpp
   core/stream.cpp
-  core/stream_memory.cpp)
+  core/stream_memory.cpp
+  core/timeline.cpp
+  core/work.cpp)
 find_package(Threads REQUIRED)
 target_link_libraries(cudrive_core PUBLIC cudrive_common Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(cudrive_core PUBLIC CUDRIVE_TRACE_BUILD=$<BOOL:${CUDRIVE_TRACE_BUILD}>)
 
 pybind11_add_module(_core NO_EXTRAS
+  bindings/array_work.cpp
   bindings/contexts.cpp
   bindings/convert.cpp
   bindings/copies.cpp
   bindings/cuda_arrays.cpp
+  bindings/current_stream.cpp
   bindings/device_memory.cpp
   bindings/dlpack.cpp
   bindings/errors.cpp
@@ -60,7 +67,8 @@ pybind11_add_module(_core NO_EXTRAS
   bindings/packer_numbers.cpp
   bindings/pools.cpp
   bindings/streams.cpp
-  bindings/tensor_maps.cpp)
+  bindings/tensor_maps.cpp
+  bindings/view_address.cpp)
 target_link_libraries(_core PRIVATE cudrive_core Python::NumPy)
 # pybind11 shares C++ containers among all modules whose compiler type matches. Ours are built on
 # a C++ runtime of our own, so they stay private.

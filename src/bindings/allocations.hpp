@@ -44,7 +44,8 @@ struct PooledHostAllocation : PagelockedAllocation {
 };
 
 // `as_address`, for memory that a copy or a fill writes. Refuses an array that is read-only.
-CUdeviceptr as_target(py::handle object, const char* name, const core::Stream* consumer = nullptr);
+CUdeviceptr as_target(py::handle object, const char* name,
+                      const StreamArgument* consumer = nullptr);
 
 inline py::buffer_info bytes_at(void* data, std::size_t size) {
   return {static_cast<unsigned char*>(data), static_cast<py::ssize_t>(size)};

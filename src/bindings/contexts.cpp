@@ -2,6 +2,7 @@
 #include "bindings/convert.hpp"
 #include "bindings/interpreter.hpp"
 #include "core/context_stack.hpp"
+#include "core/stream.hpp"
 #include "driver/gate.hpp"
 
 namespace cudrive::bindings {
@@ -146,7 +147,7 @@ void register_context_class(py::module_& module) {
 void register_current_context(py::module_& module) {
   module.def("current_device", [] { return Current("cuCtxGetDevice")->device(); });
   module.def("reaches_peers", [] { return Current("cuCtxGetDevice")->reaches_peers.load(); });
-  module.def("synchronize", [] { call_in_context(cu::ctxSynchronize); });
+  module.def("synchronize", [] { core::synchronize_context(Current("cuCtxSynchronize")); });
   module.def("get_limit",
              [](int limit) { return query_context(cu::ctxGetLimit, static_cast<CUlimit>(limit)); });
   module.def("set_limit", [](int limit, py::handle value) {

@@ -2,7 +2,9 @@
 
 #include "bindings/interpreter.hpp"
 #include "bindings/numpy.hpp"
+#include "bindings/view_address.hpp"
 #include "core/graph.hpp"
+#include "core/recording.hpp"
 #include "driver/text.hpp"
 
 namespace cudrive::bindings {
@@ -10,6 +12,27 @@ namespace {
 
 CUstream as_stream_handle(py::handle value) {
   return reinterpret_cast<CUstream>(as_unsigned(value, "A stream's handle"));
+}
+
+std::optional<CUstream> stream_named_by(py::handle description) {
+  const py::object stream = description.attr("get")("stream");
+  return stream.is_none() ? std::nullopt : std::optional(as_stream_handle(stream));
+}
+
+DevicePointer pointer_in_gpudata(py::handle data) {
+  const ViewAddress* view = as_view_address(data.ptr());
+  return {address_in_gpudata(data),
+          view && view->exporter ? producer_of(view->exporter) : std::nullopt};
+}
+
+// The array of another library that `object` is, or is a view of. Else null.
+py::object exporter_of(py::handle object) {
+  const py::object data = optional_attribute(object, names.gpudata);
+  if (const ViewAddress* view = as_view_address(data ? data.ptr() : object.ptr())) {
+    return py::reinterpret_borrow<py::object>(view->exporter);
+  }
+  if (data || !optional_attribute(object, names.cuda_array_interface)) return {};
+  return py::reinterpret_borrow<py::object>(object);
 }
 
 // What users' own allocators return: not a number, though int() gives an address.
@@ -52,6 +75,8 @@ CUdeviceptr address_in_gpudata(py::handle value) {
   if (Py_TYPE(value.ptr()) == device_allocation_type) {
     const auto* allocation = instance_of<DeviceAllocation>(value.ptr(), device_allocation_type);
     if (allocation) return allocation->address();
+  } else if (const ViewAddress* view = as_view_address(value.ptr())) {
+    return view->value;
   } else if (const long long address = small_integer(value.ptr()).value_or(-1); address >= 0) {
     return static_cast<CUdeviceptr>(address);
   }
@@ -73,9 +98,10 @@ std::optional<DevicePointer> find_device_pointer(py::handle object) {
           instance_of<DeviceAllocation>(object.ptr(), device_allocation_type)) {
     return DevicePointer{allocation->address(), {}};
   }
+  if (as_view_address(object.ptr())) return pointer_in_gpudata(object);
   // Before get_pointer(), which some of the classes that have both leave broken.
   if (const py::object data = optional_attribute(object, names.gpudata)) {
-    return DevicePointer{address_in_gpudata(data), {}};
+    return pointer_in_gpudata(data);
   }
   if (optional_attribute(object, names.get_pointer)) {
     return DevicePointer{address_in(call_method(object, names.get_pointer), "get_pointer()"), {}};
@@ -87,17 +113,21 @@ std::optional<DevicePointer> find_device_pointer(py::handle object) {
   }
   DevicePointer pointer{address_in(description["data"][py::int_(0)], "An array's data pointer"),
                         {}};
-  const py::object stream = description.attr("get")("stream");
-  if (!stream.is_none()) pointer.producer = as_stream_handle(stream);
+  pointer.producer = stream_named_by(description);
   pointer.description = description;
   return pointer;
 }
 
-CUdeviceptr as_address(py::handle object, const char* name, const core::Stream* consumer) {
-  if (PyLong_Check(object.ptr())) return as_unsigned(object, name);
+CUdeviceptr as_address(py::handle object, const char* name, const StreamArgument* consumer) {
+  if (PyLong_Check(object.ptr()) && !as_view_address(object.ptr()))
+    return as_unsigned(object, name);
   if (const auto pointer = find_device_pointer(object)) {
-    if (pointer->producer) core::wait_for_stream(*pointer->producer, consumer);
-    keep_if_capturing(object);
+    if (consumer) {
+      if (pointer->producer) consumer->follow(*pointer->producer);
+      keep_if_capturing(object, *consumer);
+    } else if (pointer->producer) {
+      core::wait_for_stream(*pointer->producer, nullptr);
+    }
     return pointer->address;
   }
   if (numpy::is_array(object.ptr())) {
@@ -162,16 +192,27 @@ StreamArgument::StreamArgument(py::handle object) {
   stream_ = foreign_.get();
 }
 
-void keep_if_capturing(py::handle object) {
-  if (!core::Graph::any_capturing()) return;
-  core::Graph::keep(hold(py::reinterpret_borrow<py::object>(object)));
+std::optional<CUstream> producer_of(py::handle array) {
+  const py::object description = optional_attribute(array, names.cuda_array_interface);
+  return description ? stream_named_by(description) : std::nullopt;
 }
 
-void keep_buffer_if_capturing(py::handle object) {
+void keep_if_capturing(py::handle object, const StreamArgument& stream) {
+  const auto recording = core::Graph::recording_of(stream.get());
+  if (!recording) return;
+  recording->keep(hold(py::reinterpret_borrow<py::object>(object)));
+  if (const py::object exporter = exporter_of(object)) {
+    recording->add_producer(exporter.ptr(), [held = hold(exporter)] {
+      return producer_of(static_cast<PyObject*>(held.get()));
+    });
+  }
+}
+
+void keep_buffer_if_capturing(py::handle object, const StreamArgument& stream) {
   if (!core::Graph::any_capturing()) return;
   // A reference stops NumPy from resizing. A bytearray or an mmap needs an open view.
-  if (numpy::is_array(object.ptr())) return keep_if_capturing(object);
-  keep_if_capturing(own(PyMemoryView_FromObject(object.ptr())));
+  if (numpy::is_array(object.ptr())) return keep_if_capturing(object, stream);
+  keep_if_capturing(own(PyMemoryView_FromObject(object.ptr())), stream);
 }
 
 }  // namespace cudrive::bindings

@@ -6,8 +6,11 @@
 
 #include "bindings/bindings.hpp"
 #include "core/copy.hpp"
+#include "core/producers.hpp"
 
 namespace cudrive::bindings {
+
+class StreamArgument;
 
 struct DeviceAllocation : core::Allocation {
   using Allocation::Allocation;
@@ -74,8 +77,9 @@ CUdeviceptr address_in_gpudata(py::handle value);
 py::object array_interface_of(py::handle object);
 // From an allocation, `gpudata`, `get_pointer()` or an array interface; not from a number.
 std::optional<DevicePointer> find_device_pointer(py::handle object);
-// From those or an integer. Work on `consumer` then waits for the producer's stream.
-CUdeviceptr as_address(py::handle object, const char* name, const core::Stream* consumer = nullptr);
+// From those or an integer. The work on `consumer` follows the producer's stream.
+CUdeviceptr as_address(py::handle object, const char* name,
+                       const StreamArgument* consumer = nullptr);
 
 // Whether it is a number or an allocation, which has no elements that could be checked.
 inline bool is_bare_address(py::handle object) {
@@ -103,7 +107,7 @@ class HostBuffer {
   Py_buffer view_{};
 };
 
-// A Stream, an object with __cuda_stream__, or None for this thread's current stream.
+// A Stream, an object with __cuda_stream__, or None for the current stream.
 class StreamArgument {
  public:
   explicit StreamArgument(py::handle object);
@@ -111,16 +115,26 @@ class StreamArgument {
   StreamArgument& operator=(const StreamArgument&) = delete;
 
   const core::Stream* get() const { return stream_; }
+  // Keeps this call's work in order with another library's stream, both before and after it.
+  void follow(CUstream producer) const { producers_.follow(producer, stream_); }
 
  private:
   std::unique_ptr<core::Stream> foreign_;
   const core::Stream* stream_ = nullptr;
+  mutable core::Producers producers_;
 };
 
-// A graph that is being captured keeps `object` alive.
-void keep_if_capturing(py::handle object);
+// The two ends of `with stream:`.
+void enter_block(const core::Stream& stream);
+void leave_block(const core::Stream& stream);
+
+// The stream that the __cuda_array_interface__ of `array` names now.
+std::optional<CUstream> producer_of(py::handle array);
+
+// The graph that is capturing `stream`, if any, keeps `object` alive.
+void keep_if_capturing(py::handle object, const StreamArgument& stream);
 // The same for a host buffer, whose memory must also stay where it is.
-void keep_buffer_if_capturing(py::handle object);
+void keep_buffer_if_capturing(py::handle object, const StreamArgument& stream);
 
 // The bytes of an IPC handle.
 template <class Handle>

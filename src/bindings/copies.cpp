@@ -21,11 +21,12 @@ class QueueArgument {
     if (!asynchronous_ && stream_.get()) stream_.get()->synchronize();
   }
   CUdeviceptr address(py::handle object, const char* name) const {
-    return as_address(object, name, stream_.get());
+    return as_address(object, name, &stream_);
   }
   CUdeviceptr target(py::handle object, const char* name) const {
-    return as_target(object, name, stream_.get());
+    return as_target(object, name, &stream_);
   }
+  void keep(py::handle buffer) const { keep_buffer_if_capturing(buffer, stream_); }
 
  private:
   StreamArgument stream_;
@@ -42,14 +43,14 @@ void host_to_device(py::handle target, py::handle source, const QueueArgument& q
                is_number ? source.attr("reshape")(1) : py::reinterpret_borrow<py::object>(source),
                host.size());
   }
-  keep_buffer_if_capturing(source);
+  queue.keep(source);
   core::copy_to_device(address, host.data(), host.size(), queue.get(), queue.waits());
 }
 
 void device_to_host(py::handle target, py::handle source, const QueueArgument& queue) {
   const HostBuffer host(target, "dest", HostBuffer::Access::write);
   if (!is_bare_address(source)) check_copy(target, source, host.size());
-  keep_buffer_if_capturing(target);
+  queue.keep(target);
   core::copy_to_host(host.data(), queue.address(source, "src"), host.size(), queue.get(),
                      queue.waits());
 }
@@ -91,7 +92,7 @@ struct BoxSideArgument {
     } else if (side.type == CU_MEMORYTYPE_HOST ||
                (side.type == CU_MEMORYTYPE_UNIFIED && PyObject_CheckBuffer(place.ptr()))) {
       buffer.emplace(place, name, access);
-      keep_buffer_if_capturing(place);
+      queue.keep(place);
       side.address = reinterpret_cast<CUdeviceptr>(buffer->data());
       side.buffer_size = buffer->size();
     } else {

@@ -54,6 +54,12 @@ std::shared_ptr<Sampler> pitched_texture(CUdeviceptr address, std::size_t width,
                           core::claim_range("cuTexObjectCreate", "source", address, size));
 }
 
+template <class Copy>
+void with_linear_memory(const core::Current& context, const core::Touch& memory, Copy copy) {
+  core::take_turn(core::default_stream_id);
+  core::in_current_order([&] { core::copy_in_order(context, std::nullopt, {memory}, copy); });
+}
+
 void register_array_copies(py::module_& module) {
   using Access = HostBuffer::Access;
   module.def(
@@ -86,15 +92,15 @@ void register_array_copies(py::module_& module) {
       "memcpy_dtoa",
       [](const CudaArray& array, py::handle index, py::handle source, py::handle length) {
         const core::Current context("cuMemcpyDtoA");
-        const CUdeviceptr address = as_address(source, "src");
+        const StreamArgument stream({});
+        const CUdeviceptr address = as_address(source, "src", &stream);
         const std::size_t size = as_size(length, "len");
         check_copy(py::cast(&array), source, size);
-        const auto held = core::claim_range("cuMemcpyDtoA", "source", address, size);
-        core::take_turn(core::default_stream_id);
-        core::in_current_order([&] {
-          driver::call(cu::memcpyDtoA, array.storage()->handle, as_size(index, "index"), address,
-                       size);
-        });
+        with_linear_memory(context, core::claim_for_copy("cuMemcpyDtoA", address, size, {false}),
+                           [&] {
+                             driver::call(cu::memcpyDtoA, array.storage()->handle,
+                                          as_size(index, "index"), address, size);
+                           });
       },
       py::arg("ary"), py::arg("index"), py::arg("src"), py::arg("len"),
       "Copy `len` bytes of device memory into a 1D CUDA array.");
@@ -102,15 +108,15 @@ void register_array_copies(py::module_& module) {
       "memcpy_atod",
       [](py::handle target, const CudaArray& array, py::handle index, py::handle length) {
         const core::Current context("cuMemcpyAtoD");
-        const CUdeviceptr address = as_target(target, "dest");
+        const StreamArgument stream({});
+        const CUdeviceptr address = as_target(target, "dest", &stream);
         const std::size_t size = as_size(length, "len");
         check_copy(target, py::cast(&array), size);
-        const auto held = core::claim_range("cuMemcpyAtoD", "target", address, size);
-        core::take_turn(core::default_stream_id);
-        core::in_current_order([&] {
-          driver::call(cu::memcpyAtoD, address, array.storage()->handle, as_size(index, "index"),
-                       size);
-        });
+        with_linear_memory(context, core::claim_for_copy("cuMemcpyAtoD", address, size, {true}),
+                           [&] {
+                             driver::call(cu::memcpyAtoD, address, array.storage()->handle,
+                                          as_size(index, "index"), size);
+                           });
       },
       py::arg("dest"), py::arg("ary"), py::arg("index"), py::arg("len"),
       "Copy `len` bytes of a 1D CUDA array into device memory.");

@@ -19,20 +19,22 @@ struct IpcMemory : DeviceAllocation {
 };
 
 struct StreamOrderedAllocation : DeviceAllocation {
-  StreamOrderedAllocation(std::shared_ptr<Memory> memory, std::shared_ptr<core::FreeingStream> on)
-      : DeviceAllocation(std::move(memory)), freeing_stream(std::move(on)) {}
+  StreamOrderedAllocation(std::shared_ptr<Memory> memory,
+                          std::shared_ptr<core::StreamOrderedRelease> ordered)
+      : DeviceAllocation(std::move(memory)), release(std::move(ordered)) {}
 
-  const std::shared_ptr<core::FreeingStream> freeing_stream;
+  const std::shared_ptr<core::StreamOrderedRelease> release;
 };
 
 core::FreeingStream freeing_stream(py::handle object) {
   const StreamArgument argument(object);
   const core::Stream* stream = argument.get();
-  if (!stream) return {};
+  if (id_of(stream) == core::default_stream_id) {
+    return {nullptr, core::Current("cuMemFreeAsync")->default_timeline, nullptr};
+  }
   const std::string cause = explain_wrong_context(stream->context(), "The stream");
   if (!cause.empty()) throw Error(ErrorKind::logic, cause);
-  return {stream->handle(), stream->weak_from_this().lock(),
-          hold(py::reinterpret_borrow<py::object>(object))};
+  return {stream->handle(), stream->timeline(), hold(py::reinterpret_borrow<py::object>(object))};
 }
 
 // Exports a range of device addresses as a buffer, for libraries such as CUDA-aware MPI.
@@ -42,20 +44,22 @@ struct DeviceBuffer {
   std::size_t size;
 };
 
-// A type slot, because array operations ask for addresses too often for pybind11's dispatch.
+// A type slot, because some libraries ask for addresses too often for pybind11's dispatch.
 PyObject* allocation_as_int(PyObject* self) try {
   const auto* allocation = instance_of<DeviceAllocation>(self, device_allocation_type);
   if (!allocation) refuse_unfinished_object();
-  return PyLong_FromUnsignedLongLong(allocation->exposed_address());
+  return PyLong_FromUnsignedLongLong(allocation->lent_address());
 } catch (const std::exception&) {
   raise_current_exception();
   return nullptr;
 }
 
-// Plain C API, for the same reason.
-PyObject* peek_address(PyObject*, PyObject* pointer) try {
-  const auto* allocation = instance_of<DeviceAllocation>(pointer, device_allocation_type);
-  return allocation ? PyLong_FromUnsignedLongLong(allocation->address()) : PyNumber_Long(pointer);
+// Plain C API, because every operator calls it.
+PyObject* ordered_alloc(PyObject*, PyObject* const* arguments, Py_ssize_t count) try {
+  if (count != 2) throw py::type_error("ordered_alloc takes a size and a stream.");
+  const StreamArgument stream(arguments[1]);
+  auto memory = core::ArrayCache::allocate_for(as_size(arguments[0], "bytes"), stream.get());
+  return py::cast(std::make_unique<DeviceAllocation>(std::move(memory))).release().ptr();
 } catch (const std::exception&) {
   raise_current_exception();
   return nullptr;
@@ -66,7 +70,7 @@ py::memoryview device_buffer(py::object owner, py::handle size, py::handle offse
   const std::size_t length = as_unsigned(size, "size", INT64_MAX);
   const std::size_t skipped = as_unsigned(offset, "offset", INT64_MAX);
   const auto held = core::claim_range("as_buffer", "allocation", start, skipped + length);
-  core::ArrayCache::expect_borrower(start);
+  core::ArrayCache::expect_borrower(held);
   return py::memoryview(py::cast(DeviceBuffer{std::move(owner), start + skipped, length}));
 }
 
@@ -105,7 +109,7 @@ void register_allocation_classes(py::module_& module) {
             core::FreeingStream on = freeing_stream(stream);
             const auto freed_on_return = Memory::containing(self.address());
             self.free();
-            *self.freeing_stream = std::move(on);
+            self.release->on = std::move(on);
           },
           py::arg("stream") = py::none(),
           "Free it after the work now on `stream`, in place of the stream that allocated it.");
@@ -161,14 +165,14 @@ void register_allocators(py::module_& module) {
       [](py::handle bytes, py::handle stream) {
         const std::size_t size = as_size(bytes, "bytes");
         const core::Current context("cuMemAllocFromPoolAsync");
-        const auto on = std::make_shared<core::FreeingStream>(freeing_stream(stream));
+        const auto release = std::make_shared<core::StreamOrderedRelease>();
+        release->on = freeing_stream(stream);
         return std::make_unique<StreamOrderedAllocation>(
-            Memory::make(MemoryKind::device, allocate_on_stream(context, size, on)), on);
+            allocate_on_stream(context, size, StreamArgument(stream).get(), release), release);
       },
       py::arg("bytes"), py::arg("stream") = py::none(),
       "Allocate device memory for the work that follows on `stream`, from the driver's pool.\n\n"
-      "It is freed in that stream's order too, and neither step waits. Order any other stream's "
-      "use of it between the two, with events.");
+      "It is freed in that stream's order too, and the host waits for neither step.");
   module.def(
       "mem_alloc_pitch",
       [](py::handle width, py::handle height, py::handle access_size) {
@@ -192,20 +196,12 @@ void register_allocators(py::module_& module) {
       py::arg("bytes"),
       "Allocate device memory from the context's cache: the default for GPU arrays.\n\nFreed "
       "memory is reused, safely across streams, and is given back when memory runs short.");
-  module.def(
-      "ordered_alloc",
-      [](py::handle bytes, py::handle stream) {
-        return std::make_unique<DeviceAllocation>(
-            core::ArrayCache::allocate_for(as_size(bytes, "bytes"), StreamArgument(stream).get()));
-      },
-      "`cached_alloc`, for memory whose first use is queued on a given stream.");
   static PyMethodDef plain_functions[] = {
-      {"peek_address", peek_address, METH_O,
-       "peek_address(pointer, /)\n--\n\n`int(pointer)`, for an address that stays in cudrive."},
+      {"ordered_alloc", as_method(ordered_alloc), METH_FASTCALL,
+       "ordered_alloc(bytes, stream, /)\n--\n\n`cached_alloc`, for memory whose first use is "
+       "queued on `stream`."},
       {}};
   if (PyModule_AddFunctions(module.ptr(), plain_functions) < 0) throw py::error_already_set();
-  module.def("expect_borrower", &core::ArrayCache::expect_borrower,
-             "Tell the cache that another library is given this address.");
   module.def(
       "cached_bytes",
       [] { return core::ArrayCache::idle_bytes(*core::Current("cuMemGetInfo").shared()); },
@@ -234,9 +230,7 @@ void register_memory_queries(py::module_& module) {
         std::pair<CUdeviceptr, std::size_t> range;
         driver::call(cu::memGetAddressRange, &range.first, &range.second,
                      as_address(pointer, "devptr"));
-        if (const auto memory = Memory::containing(range.first)) {
-          memory->is_exposed = true;
-        }
+        core::ArrayCache::expect_borrower(Memory::containing(range.first));
         return range;
       },
       py::arg("devptr"), "The start and size of the allocation that holds an address.");
@@ -246,8 +240,8 @@ void register_memory_queries(py::module_& module) {
         const core::Current context("cuIpcGetMemHandle");
         const CUdeviceptr address = as_address(pointer, "devptr");
         const auto handle = driver::query(cu::ipcGetMemHandle, address);
-        core::ArrayCache::expect_borrower(address);
         if (const auto memory = Memory::containing(address)) {
+          core::ArrayCache::expect_borrower(memory);
           memory->bypasses_cache = true;
         }
         return py::bytearray(handle.reserved, sizeof handle.reserved);
@@ -278,7 +272,7 @@ void register_memory_queries(py::module_& module) {
 
 }  // namespace
 
-CUdeviceptr as_target(py::handle object, const char* name, const core::Stream* consumer) {
+CUdeviceptr as_target(py::handle object, const char* name, const StreamArgument* consumer) {
   const CUdeviceptr address = as_address(object, name, consumer);
   if (is_bare_address(object)) return address;
   // A GPUArray is asked directly, since reading its interface counts as lending it.

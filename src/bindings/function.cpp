@@ -326,6 +326,8 @@ py::object make_function(core::Kernel kernel, py::object check_argument, bool sy
   return self;
 }
 
+const core::Kernel& kernel_of(py::handle function) { return state_of(function).kernel; }
+
 void register_function(py::module_& module) {
   const py::object type = create_function_type();
   function_type = reinterpret_cast<PyTypeObject*>(type.inc_ref().ptr());

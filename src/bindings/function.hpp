@@ -10,4 +10,6 @@ namespace cudrive::bindings {
 py::object make_function(core::Kernel kernel, py::object check_argument, bool synchronises_grid,
                          py::object before_launch);
 
+const core::Kernel& kernel_of(py::handle function);
+
 }  // namespace cudrive::bindings

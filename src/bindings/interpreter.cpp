@@ -82,6 +82,7 @@ void intern_names() {
            .cooperative = intern("cooperative"),
            .cluster = intern("cluster"),
            .gpudata = intern("gpudata"),
+           .reach = intern("reach"),
            .get_pointer = intern("get_pointer"),
            .get_device_alloc = intern("get_device_alloc"),
            .pre_call = intern("pre_call"),

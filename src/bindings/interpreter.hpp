@@ -43,7 +43,7 @@ void call_from_driver(std::shared_ptr<void> held, void (*afterwards)());
 struct Names {
   PyObject *block, *grid, *stream, *shared, *shared_size, *texrefs, *time_kernel, *cooperative,
       *cluster;
-  PyObject *gpudata, *get_pointer, *get_device_alloc, *pre_call, *post_call, *copy_back;
+  PyObject *gpudata, *reach, *get_pointer, *get_device_alloc, *pre_call, *post_call, *copy_back;
   PyObject *cuda_stream, *cuda_array_interface, *layout, *dtype, *array;
   PyObject *shape, *c_contiguous, *f_contiguous, *writes_back, *texels, *dlpack;
   PyObject *typestr, *strides, *mask;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstring>
 
+#include "bindings/array_work.hpp"
 #include "bindings/interpreter.hpp"
 #include "core/graph.hpp"
 #include "driver/gate.hpp"
@@ -56,17 +56,6 @@ inline void read_dimensions(core::Dimensions& size, PyObject* value, const core:
   }
 }
 
-// Addresses are found in the packed bytes, so those given as integers or inside structs count too.
-void keep_for_replay(Packer& packer, Arguments arguments) {
-  for (PyObject* argument : arguments) keep_if_capturing(argument);
-  for (std::size_t offset = 0; offset + sizeof(CUdeviceptr) <= packer.size();
-       offset += sizeof(CUdeviceptr)) {
-    CUdeviceptr address = 0;
-    std::memcpy(&address, static_cast<const char*>(packer.data()) + offset, sizeof address);
-    core::Graph::keep_memory_at(address);
-  }
-}
-
 void notify(const std::vector<py::handle>& handlers, PyObject* method, PyObject* stream) {
   for (const py::handle handler : handlers) {
     if (optional_attribute(handler, method))
@@ -80,42 +69,67 @@ bool names_a_stream(const LaunchRequest& request) {
 
 // A user's own post_call may read anything. Out's is a copy, which waits for the kernel by itself.
 bool needs_finished_kernel(py::handle handler) {
+  if (!optional_attribute(handler, names.post_call)) return false;
   const py::handle type = py::type::handle_of(handler);
   return !optional_attribute(type, names.post_call).is(optional_attribute(type, names.copy_back));
 }
 
-double timed_launch(const core::Kernel& kernel, const core::LaunchShape& shape,
-                    const core::Stream* stream, Packer& packer) {
-  const core::Current context("cuLaunchKernel");
-  driver::call(cu::ctxSynchronize);
+// A launch whose arguments are packed.
+struct Launch {
+  const core::Kernel& kernel;
+  const core::Signature* signature;
+  const core::LaunchShape& shape;
+  const StreamArgument& stream;
+  Arguments arguments;
+  Packer& packer;
+
+  void queue() const {
+    GivenMemory given(stream);
+    in_order(
+        kernel.context(), stream.get(),
+        [&](core::Work& work) {
+          given.describe_launch(work, kernel, signature, arguments, packer);
+        },
+        [&] { kernel.launch(shape, stream.get(), packer.data(), packer.size()); });
+  }
+};
+
+// Waits for the whole context, unless that would spoil a capture on another stream.
+void finish_work(const core::Stream* stream) {
+  const core::Current context("cuCtxSynchronize");
+  if (!core::Graph::any_capturing()) return core::synchronize_context(context);
+  stream ? stream->synchronize() : core::synchronize_default_stream(context);
+}
+
+double timed_launch(const Launch& packed) {
+  finish_work(packed.stream.get());
   const auto start = std::chrono::steady_clock::now();
-  kernel.launch(shape, stream, packer.data(), packer.size());
-  driver::call(cu::ctxSynchronize);
+  packed.queue();
+  finish_work(packed.stream.get());
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-double launch_with_chores(const core::Kernel& kernel, const core::LaunchShape& shape,
-                          const StreamArgument& stream, Packer& packer,
-                          const LaunchRequest& request) {
-  for (const CUstream producer : packer.producers) core::wait_for_stream(producer, stream.get());
-  if (core::Graph::any_capturing()) {
-    keep_for_replay(packer, request.arguments);
+double launch_with_chores(const Launch& packed, const LaunchRequest& request) {
+  const StreamArgument& stream = packed.stream;
+  const Packer& packer = packed.packer;
+  for (const CUstream producer : packer.producers) stream.follow(producer);
+  const bool is_captured = core::Graph::recording_of(stream.get()) != nullptr;
+  if (is_captured) {
+    for (PyObject* argument : request.arguments) keep_if_capturing(argument, stream);
   }
   notify(packer.handlers, names.pre_call, request.stream);
-  const py::object after =
-      request.before_launch
-          ? call_with(request.before_launch, py::make_tuple(core::Graph::any_capturing()))
-          : py::none();
+  const py::object after = request.before_launch
+                               ? call_with(request.before_launch, py::make_tuple(is_captured))
+                               : py::none();
   double seconds = 0;
   if (request.timed) {
-    seconds = timed_launch(kernel, shape, stream.get(), packer);
+    seconds = timed_launch(packed);
   } else {
-    kernel.launch(shape, stream.get(), packer.data(), packer.size());
+    packed.queue();
   }
   if (!after.is_none()) call_with(after, py::tuple());
   if (!names_a_stream(request) && std::ranges::any_of(packer.handlers, needs_finished_kernel)) {
-    const core::Current context("cuCtxSynchronize");
-    stream.get() ? stream.get()->synchronize() : driver::call(cu::ctxSynchronize);
+    stream.get() ? stream.get()->synchronize() : finish_work(nullptr);
   }
   notify(packer.handlers, names.post_call, request.stream);
   return seconds;
@@ -160,11 +174,12 @@ double launch(const core::Kernel& kernel, const core::Signature* signature,
     request.checks->note_uncooperative_launch();
   }
 
+  const Launch packed{kernel, signature, shape, stream, request.arguments, packer};
   if (request.timed || request.before_launch || !packer.handlers.empty() ||
       !packer.producers.empty() || core::Graph::any_capturing()) [[unlikely]] {
-    return launch_with_chores(kernel, shape, stream, packer, request);
+    return launch_with_chores(packed, request);
   }
-  kernel.launch(shape, stream.get(), packer.data(), packer.size());
+  packed.queue();
   return 0;
 }
 

@@ -10,6 +10,7 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   register_errors(module);
   register_contexts(module);
   register_streams(module);
+  register_current_stream(module);
   register_device_memory(module);
   register_host_memory(module);
   register_pools(module);
@@ -17,8 +18,10 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   register_graphics(module);
   register_copies(module);
   register_function(module);
+  register_array_work(module);
   register_modules(module);
   register_tensor_maps(module);
   register_dlpack(module);
   guard_classes(module);
+  register_view_address(module);  // It is a number, which may be pickled.
 }

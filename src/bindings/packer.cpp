@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "bindings/interpreter.hpp"
+#include "bindings/view_address.hpp"
 #include "driver/text.hpp"
 
 namespace cudrive::bindings {
@@ -157,6 +158,10 @@ inline bool Packer::put_common(const Slot& slot, PyObject* argument) {
     return true;
   }
   if (Py_TYPE(argument) != first_array_type.load(std::memory_order_relaxed)) {
+    if (const ViewAddress* view = as_view_address(argument)) {
+      put_bits(slot, view->value, false, argument);
+      return true;
+    }
     std::optional<long long> value = small_integer(argument);
     if (!value) value = numpy::common_integer(argument);
     if (value) {

@@ -34,18 +34,11 @@ void add_python_callback(const Stream& stream, py::handle callback, const py::ar
 void prefetch_range(py::handle start, std::size_t size, CUdevice target, py::handle stream) {
   const core::Current context("cuMemPrefetchAsync");
   const StreamArgument queue(stream);
-  const CUdeviceptr address = as_address(start, "memory", queue.get());
+  const CUdeviceptr address = as_address(start, "memory", &queue);
   const CUdevice device = target == CU_DEVICE_CPU ? context->device() : target;
   if (!driver::query(cu::deviceGetAttribute, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, device))
     return;
   driver::call(cu::memPrefetchAsync, address, size, target, handle_of(queue.get()));
-}
-
-// Not through pybind11: the array layer asks this for most operations.
-PyObject* python_current_stream(PyObject*, PyObject*) {
-  const Stream* stream = core::current_stream();
-  if (!stream) Py_RETURN_NONE;
-  return py::cast(std::const_pointer_cast<Stream>(stream->shared_from_this())).release().ptr();
 }
 
 void register_event(py::module_& module) {
@@ -120,7 +113,7 @@ void register_stream(py::module_& module) {
       module, "Stream", py::dynamic_attr(),
       "A queue of work that the device does in order.\n\nA lower `priority` runs sooner; see "
       "`priority_range`. Inside ``with stream:`` it is the stream of all the work that names none, "
-      "in this thread."));
+      "in this thread or asyncio task."));
   stream_type = reinterpret_cast<PyTypeObject*>(stream.ptr());
   stream
       .def(py::init([](py::handle flags, int priority) {
@@ -141,13 +134,13 @@ void register_stream(py::module_& module) {
           "The least and the most urgent priority of the current device, such as ``(0, -5)``.")
       .def("__enter__",
            [](py::object self) {
-             core::StreamScope::enter(self.cast<const Stream&>().shared_from_this());
+             enter_block(self.cast<const Stream&>());
              return self;
            })
       .def("__exit__",
            [](const Stream& self, py::handle type, py::handle, py::handle) {
              try {
-               core::StreamScope::leave(self);
+               leave_block(self);
              } catch (const Error&) {
                if (type.is_none()) throw;  // Otherwise it follows from the block's own error.
              }
@@ -170,11 +163,6 @@ void register_stream(py::module_& module) {
       .def(
           "capture", [](Stream& self) { return std::make_unique<Graph>(self.shared_from_this()); },
           "A `Graph` whose ``with`` block records this stream's work instead of running it.");
-  static PyMethodDef functions[] = {{"current_stream", python_current_stream, METH_NOARGS,
-                                     "current_stream($module, /)\n--\n\nThe stream of this "
-                                     "thread's innermost ``with stream:`` block, or None."},
-                                    {}};
-  if (PyModule_AddFunctions(module.ptr(), functions) < 0) throw py::error_already_set();
   module.def("prefetch", &prefetch_range);
   module.def(
       "wait_for_stream",

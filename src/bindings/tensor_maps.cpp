@@ -6,7 +6,8 @@ namespace cudrive::bindings {
 
 void register_tensor_maps(py::module_& module) {
   module.def("address_of", [](py::handle memory) {
-    return as_address(memory, "The array", core::current_stream());
+    const StreamArgument stream({});
+    return as_address(memory, "The array", &stream);
   });
   // The lists begin with the innermost axis, and `strides` leaves that one out.
   module.def("encode_tensor_map",

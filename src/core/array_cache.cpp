@@ -99,7 +99,7 @@ std::shared_ptr<Memory> ArrayCache::obtain(std::size_t size, StreamId stream,
     block.emplace(allocate_device(current, rounded));
   }
   const Turn turn = stream == unknown_stream_id ? Turn{} : take_turn(stream);
-  Loan loan{cache, lend(*block, size), size, turn};
+  Loan loan{cache, lend(*block, size), size, turn, true};
   return Memory::make(MemoryKind::device, std::move(*block), std::move(loan));
 }
 
@@ -201,9 +201,8 @@ void ArrayCache::expect_streams(const Current& context) {
   context->relied_on_default_stream = false;
 }
 
-void ArrayCache::expect_borrower(CUdeviceptr address) {
-  const std::shared_ptr<Memory> memory = Memory::containing(address);
-  if (!memory || memory->kind() != MemoryKind::device) return;
+void ArrayCache::expect_borrower(const std::shared_ptr<Memory>& memory) {
+  if (!memory || !memory->is_cached() || !driver::can_clean_up()) return;
   Context& context = *memory->context();
   // Other libraries work in the primary context, whose streams a private one's fences miss.
   if (context.origin() == Context::Origin::created) memory->bypasses_cache = true;
@@ -212,6 +211,11 @@ void ArrayCache::expect_borrower(CUdeviceptr address) {
   const Context::Use use(context, "The array");
   const Pushed pushed(context);
   expect_streams(Current("cuStreamSynchronize"));
+}
+
+bool ArrayCache::waits_before_sharing(const Memory& memory) {
+  return memory.is_cached() && !memory.is_exposed && !orders_streams &&
+         rely_on_default_stream(*memory.context());
 }
 
 void ArrayCache::expect_capture(Context& context) {
@@ -239,6 +243,7 @@ void ArrayCache::take_back(Block block, const Memory& memory) {
     stream = had_one_user ? memory.turn().stream : unknown_stream_id;
   }
   const std::size_t size = block.size;
+  block.history = {};
   const std::lock_guard lock(mutex_);
   bins_[size].push_back({std::move(block), stream, ++drops_});
   idle_bytes_ += size;

@@ -6,7 +6,7 @@
 // Until then the cache allocates more. It waits only when it holds back too much.
 //
 // The driver's own pools cannot do this job: they must be told the stream that used a block last,
-// and an array does not know.
+// and that may be another library's.
 #pragma once
 
 #include <list>
@@ -31,8 +31,11 @@ class ArrayCache : public BlockSink {
 
   // Call this before the current context gets work on a stream other than the default one.
   static void expect_streams(const Current& context);
-  // Call this before another library is handed `address`, which it may use on streams of its own.
-  static void expect_borrower(CUdeviceptr address);
+  // Call this before another library is handed `memory`, which it may use on streams of its own.
+  static void expect_borrower(const std::shared_ptr<Memory>& memory);
+  // Whether only the default stream can reach `memory`, and whatever changes that will first wait
+  // for the work that is now on that stream.
+  static bool waits_before_sharing(const Memory& memory);
   // Call this before a capture begins, since no fence can be recorded until it ends.
   static void expect_capture(Context& context);
 

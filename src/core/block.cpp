@@ -4,6 +4,7 @@
 
 #include "core/array_cache.hpp"
 #include "core/graph.hpp"
+#include "core/pool.hpp"
 #include "core/stream_memory.hpp"
 #include "driver/gate.hpp"
 
@@ -15,7 +16,7 @@ std::string describe_bytes(std::size_t size) {
 }
 
 std::string explain_shortage(std::string_view call, std::size_t size) {
-  if (call == "cuMemHostAlloc") {
+  if (call.starts_with("cuMemHost")) {
     return concat("Asked for ", describe_bytes(size), " of page-locked host memory.");
   }
   std::size_t free = 0;
@@ -39,14 +40,16 @@ void give_back_idle_memory(Context& context) {
 }
 
 void allocate_with_retry(const Current& context, const char* call, std::size_t size,
-                         const std::function<CUresult()>& allocate, const GiveBack& give_back) {
+                         const std::function<CUresult()>& allocate) {
   CUresult status = allocate();
   if (status == CUDA_ERROR_OUT_OF_MEMORY) {
     skip_driver_log();
     process::interpreter.collect_garbage();
-    if (give_back) give_back();
     for (const auto& other : living_contexts()) {
-      if (other->device() == context->device()) give_back_idle_memory(*other);
+      Pool::free_all_held(*other);
+      if (other->device() != context->device()) continue;
+      finish_stream_ordered_frees(*other);
+      give_back_idle_memory(*other);
     }
     Graph::free_postponed_memory();
     status = allocate();
@@ -57,10 +60,10 @@ void allocate_with_retry(const Current& context, const char* call, std::size_t s
   }
 }
 
-Block allocate_device(const Current& context, std::size_t size, const GiveBack& give_back) {
+Block allocate_device(const Current& context, std::size_t size) {
   CUdeviceptr address = 0;
   const auto allocate = [&] { return driver::attempt(cu::memAlloc, &address, size); };
-  allocate_with_retry(context, "cuMemAlloc", size, allocate, give_back);
+  allocate_with_retry(context, "cuMemAlloc", size, allocate);
   return own_device_memory(context, "device memory", address, size, false);
 }
 
@@ -82,13 +85,12 @@ Block allocate_managed(const Current& context, std::size_t size, unsigned flags)
   return own_device_memory(context, "managed memory", address, size, true);
 }
 
-Block allocate_pinned(const Current& context, std::size_t size, unsigned flags,
-                      const GiveBack& give_back) {
+Block allocate_pinned(const Current& context, std::size_t size, unsigned flags) {
   void* data = nullptr;
   const auto allocate = [&] {
     return driver::attempt(cu::memHostAlloc, &data, std::max<std::size_t>(size, 1), flags);
   };
-  allocate_with_retry(context, "cuMemHostAlloc", size, allocate, give_back);
+  allocate_with_retry(context, "cuMemHostAlloc", size, allocate);
   const auto release = [data] { driver::clean_up(cu::memFreeHost, data); };
   return {reinterpret_cast<CUdeviceptr>(data),
           size,
@@ -97,7 +99,8 @@ Block allocate_pinned(const Current& context, std::size_t size, unsigned flags,
 
 Block register_host_memory(const Current& context, void* data, std::size_t size, unsigned flags,
                            std::shared_ptr<void> owner) {
-  driver::call(cu::memHostRegister, data, size, flags);
+  allocate_with_retry(context, "cuMemHostRegister", size,
+                      [&] { return driver::attempt(cu::memHostRegister, data, size, flags); });
   const auto release = [data, pages = std::move(owner)] {
     driver::clean_up(cu::memHostUnregister, data);
   };

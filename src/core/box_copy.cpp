@@ -24,19 +24,20 @@ std::size_t extent(const BoxSide& side, const Box& box) {
   return pitched_extent(side.pitch ? side.pitch : row_end, row_end, rows);
 }
 
-std::shared_ptr<Memory> claim(const char* call, const char* role, const BoxSide& side,
-                              const Box& box) {
+Touch claim(const char* call, const BoxSide& side, const Box& box, bool writes, Queue queue) {
   if (side.array) {
-    if (Graph::any_capturing()) Graph::keep(side.array);
-    return nullptr;
+    Graph::keep(side.array, queue.value_or(nullptr));
+    return {};
   }
   const std::size_t needed = extent(side, box);
   if (side.buffer_size && needed > *side.buffer_size) {
     throw Error(call, CUDA_ERROR_INVALID_VALUE,
-                concat("It would overrun the ", role, ": the copy spans ", needed,
-                       " bytes of a buffer of ", *side.buffer_size, " bytes."));
+                concat("It would overrun the ", writes ? "target" : "source", ": the copy spans ",
+                       needed, " bytes of a buffer of ", *side.buffer_size, " bytes."));
   }
-  return claim_range(call, role, side.address, needed);
+  Touch touch = claim_for_copy(call, side.address, needed, {writes});
+  if (side.buffer_size && !touch.memory) return {};
+  return touch;
 }
 
 template <class Descriptor>
@@ -80,16 +81,18 @@ void run(Now now, Later later, const Box& box, Queue queue) {
   Context& to = box.target.context ? *box.target.context : *current.shared();
   const Context::Use use_source(from, "The source's context");
   const Context::Use use_target(to, "The target's context");
-  const auto held_source = claim(call, "source", box.source, box);
-  const auto held_target = claim(call, "target", box.target, box);
+  const Touch source = claim(call, box.source, box, false, queue);
+  const Touch target = claim(call, box.target, box, true, queue);
   Descriptor copy = describe<Descriptor>(box);
   if constexpr (std::is_same_v<Descriptor, CUDA_MEMCPY3D_PEER>) {
     copy.srcContext = from.handle();
     copy.dstContext = to.handle();
   }
-  if (queue) return driver::call(later, &copy, handle_of(*queue));
-  take_turn(default_stream_id);
-  driver::call(now, &copy);
+  copy_in_order(current, queue, {source, target}, [&] {
+    if (queue) return driver::call(later, &copy, handle_of(*queue));
+    take_turn(default_stream_id);
+    driver::call(now, &copy);
+  });
 }
 
 }  // namespace

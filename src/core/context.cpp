@@ -6,6 +6,7 @@
 
 #include "core/graph.hpp"
 #include "core/host_callback.hpp"
+#include "core/timeline.hpp"
 #include "driver/gate.hpp"
 #include "driver/platform.hpp"
 
@@ -84,6 +85,7 @@ void Context::finish() {
 }
 
 void Context::drop_caches() {
+  default_timeline->drop_marks();
   decltype(attachments_) doomed;  // Freed after the lock is dropped.
   const std::lock_guard lock(mutex_);
   doomed.swap(attachments_);

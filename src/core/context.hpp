@@ -22,6 +22,8 @@
 
 namespace cudrive::core {
 
+class Timeline;
+
 // Something that must be given back to the driver, in its context.
 struct Resource {
   const char* kind;
@@ -36,7 +38,15 @@ class Context : public std::enable_shared_from_this<Context> {
  public:
   enum class Origin { created, primary, foreign };
   // The caches that live with the context.
-  enum class Attachment { python_cache, array_cache, pools, stream_pool, staging, count };
+  enum class Attachment {
+    python_cache,
+    array_cache,
+    pools,
+    stream_pool,
+    staging,
+    foreign_history,
+    count
+  };
 
   // Holds off the end of the context during a call. Throws if it is dead.
   class Use {
@@ -91,9 +101,12 @@ class Context : public std::enable_shared_from_this<Context> {
   // A line for each kind of resource that is alive.
   std::vector<std::string> describe_resources() const;
 
+  // That of its default stream. It is set before any other code sees the context.
+  std::shared_ptr<Timeline> default_timeline;
+
   // Set once work may run on a stream other than the default one.
   std::atomic<bool> uses_streams{false};
-  // Set while memory that was reused in the default stream's order may have unfinished work on it.
+  // Set while memory that was reused or uploaded in the default stream's order may not be ready.
   std::atomic<bool> relied_on_default_stream{false};
   // Set once another context's kernels may use this one's memory.
   std::atomic<bool> has_peers{false};

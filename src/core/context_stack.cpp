@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/timeline.hpp"
 #include "driver/gate.hpp"
 #include "driver/platform.hpp"
 
@@ -37,7 +38,11 @@ std::pair<std::shared_ptr<Context>, bool> enrol(CUcontext handle, CUdevice devic
   known = registry.contexts[handle].lock();
   if (stands_for(known, id)) return {known, false};
   auto context = std::make_shared<Context>(handle, id, device, origin);
+  context->default_timeline =
+      std::make_shared<Timeline>(*context, nullptr, Timeline::Kind::default_stream);
   registry.contexts[handle] = context;
+  // Each has a default stream of its own.
+  if (registry.contexts.size() > 1) orders_streams = true;
   return {context, true};
 }
 

@@ -3,7 +3,7 @@
 #include <limits>
 #include <stdexcept>
 
-#include "core/graph.hpp"
+#include "core/array_cache.hpp"
 #include "core/staging.hpp"
 #include "driver/gate.hpp"
 
@@ -26,12 +26,13 @@ void issue(Now now, Later later, Queue queue, Arguments... arguments) {
 
 template <class Item, class Now, class Later>
 void fill_items(Now now, Later later, CUdeviceptr target, std::uint32_t value, std::size_t count,
-                Queue queue) {
+                Queue queue, Worker worker) {
   const char* call = name_of(now, later, queue);
   const Current context(call);
-  const auto held =
-      claim_range(call, "target", target, pitched_extent(sizeof(Item), sizeof(Item), count));
-  if (count > 0) issue(now, later, queue, target, static_cast<Item>(value), count);
+  const std::size_t size = pitched_extent(sizeof(Item), sizeof(Item), count);
+  copy_in_order(context, queue, {claim_for_copy(call, target, size, {true, worker})}, [&] {
+    if (count > 0) issue(now, later, queue, target, static_cast<Item>(value), count);
+  });
 }
 
 template <class Item, class Now, class Later>
@@ -40,8 +41,10 @@ void fill_item_rows(Now now, Later later, CUdeviceptr target, std::size_t pitch,
   const char* call = name_of(now, later, queue);
   const Current context(call);
   const std::size_t row = pitched_extent(sizeof(Item), sizeof(Item), width);
-  const auto held = claim_range(call, "target", target, pitched_extent(pitch, row, height));
-  issue(now, later, queue, target, pitch, static_cast<Item>(value), width, height);
+  const std::size_t size = pitched_extent(pitch, row, height);
+  copy_in_order(context, queue, {claim_for_copy(call, target, size, {true})}, [&] {
+    issue(now, later, queue, target, pitch, static_cast<Item>(value), width, height);
+  });
 }
 
 }  // namespace
@@ -59,8 +62,12 @@ std::shared_ptr<Memory> claim_range(const char* call, const char* role, CUdevice
   CUcontext current = nullptr;
   driver::attempt(cu::ctxGetCurrent, &current);
   if (current != memory->context()->handle()) memory->bypasses_cache = true;
-  if (Graph::any_capturing()) Graph::keep(memory);
   return memory;
+}
+
+Touch claim_for_copy(const char* call, CUdeviceptr address, std::size_t size, Access access) {
+  const char* role = access.writes ? "target" : "source";
+  return {claim_range(call, role, address, size), {address, address + size}, access};
 }
 
 std::size_t pitched_extent(std::size_t pitch, std::size_t width, std::size_t rows) {
@@ -72,14 +79,22 @@ std::size_t pitched_extent(std::size_t pitch, std::size_t width, std::size_t row
 }
 
 void copy_to_device(CUdeviceptr target, const void* source, std::size_t size, Queue queue,
-                    bool waits) {
+                    bool waits, Worker worker) {
   const char* call = name_of(cu::memcpyHtoD, cu::memcpyHtoDAsync, queue);
   const Current context(call);
-  const auto held = claim_range(call, "target", target, size);
+  const Touch to = claim_for_copy(call, target, size, {true, worker});
   const Stream* const stream = queue.value_or(nullptr);
-  if (size == 0 || (waits && stage_to_device(context, target, source, size, stream))) return;
-  issue(cu::memcpyHtoD, cu::memcpyHtoDAsync, queue, target, source, size);
-  if (waits && stream) stream->synchronize();
+  if (size == 0) return;
+  copy_in_order(context, queue, {to}, [&] {
+    if (waits && stage_to_device(context, target, source, size, stream)) return;
+    issue(cu::memcpyHtoD, cu::memcpyHtoDAsync, queue, target, source, size);
+  });
+  if (!waits) return;
+  if (stream) return stream->synchronize();
+  // The synchronous call may return while the end of the data is still on its way.
+  if (worker == Worker::arrays && !(to.memory && ArrayCache::waits_before_sharing(*to.memory))) {
+    synchronize_default_stream(context);
+  }
 }
 
 void copy_ahead_of_launch(CUdeviceptr target, const void* source, std::size_t size) {
@@ -90,24 +105,33 @@ void copy_ahead_of_launch(CUdeviceptr target, const void* source, std::size_t si
   copy_to_device(target, source, size, queued || stream ? Queue(stream) : std::nullopt, !queued);
 }
 
-void copy_to_host(void* target, CUdeviceptr source, std::size_t size, Queue queue, bool waits) {
+void copy_to_host(void* target, CUdeviceptr source, std::size_t size, Queue queue, bool waits,
+                  Worker worker) {
   const char* call = name_of(cu::memcpyDtoH, cu::memcpyDtoHAsync, queue);
   const Current context(call);
-  const auto held = claim_range(call, "source", source, size);
+  const Touch from = claim_for_copy(call, source, size, {false, worker});
   const Stream* const stream = queue.value_or(nullptr);
-  if (size == 0 || (waits && stage_to_host(context, target, source, size, stream))) return;
-  // This one leaves no work behind, so it takes no stream's turn.
-  if (!queue) return driver::call(cu::memcpyDtoH, target, source, size);
-  driver::call(cu::memcpyDtoHAsync, target, source, size, handle_of(stream));
+  if (size == 0) return;
+  copy_in_order(context, queue, {from}, [&] {
+    if (waits && stage_to_host(context, target, source, size, stream)) return;
+    // This one leaves no work behind, so it takes no stream's turn.
+    if (!queue) return driver::call(cu::memcpyDtoH, target, source, size);
+    driver::call(cu::memcpyDtoHAsync, target, source, size, handle_of(stream));
+  });
   if (waits && stream) stream->synchronize();
 }
 
-void copy_on_device(CUdeviceptr target, CUdeviceptr source, std::size_t size, Queue queue) {
+void copy_on_device(CUdeviceptr target, CUdeviceptr source, std::size_t size, Queue queue,
+                    Worker worker) {
   const char* call = name_of(cu::memcpyDtoD, cu::memcpyDtoDAsync, queue);
   const Current context(call);
-  const auto held_target = claim_range(call, "target", target, size);
-  const auto held_source = claim_range(call, "source", source, size);
-  if (size > 0) issue(cu::memcpyDtoD, cu::memcpyDtoDAsync, queue, target, source, size);
+  copy_in_order(context, queue,
+                {claim_for_copy(call, target, size, {true, worker}),
+                 claim_for_copy(call, source, size, {false, worker})},
+                [&] {
+                  if (size > 0)
+                    issue(cu::memcpyDtoD, cu::memcpyDtoDAsync, queue, target, source, size);
+                });
 }
 
 void copy_between_contexts(CUdeviceptr target, Context* target_context, CUdeviceptr source,
@@ -118,20 +142,25 @@ void copy_between_contexts(CUdeviceptr target, Context* target_context, CUdevice
   Context& from = source_context ? *source_context : *current.shared();
   const Context::Use use_target(to, "The target's context");
   const Context::Use use_source(from, "The source's context");
-  const auto held_target = claim_range(call, "target", target, size);
-  const auto held_source = claim_range(call, "source", source, size);
-  issue(cu::memcpyPeer, cu::memcpyPeerAsync, queue, target, to.handle(), source, from.handle(),
-        size);
+  copy_in_order(
+      current, queue,
+      {claim_for_copy(call, target, size, {true}), claim_for_copy(call, source, size, {false})},
+      [&] {
+        issue(cu::memcpyPeer, cu::memcpyPeerAsync, queue, target, to.handle(), source,
+              from.handle(), size);
+      });
 }
 
 void fill(CUdeviceptr target, unsigned item_size, std::uint32_t value, std::size_t count,
-          Queue queue) {
+          Queue queue, Worker worker) {
   if (item_size == 1) {
-    fill_items<std::uint8_t>(cu::memsetD8, cu::memsetD8Async, target, value, count, queue);
+    fill_items<std::uint8_t>(cu::memsetD8, cu::memsetD8Async, target, value, count, queue, worker);
   } else if (item_size == 2) {
-    fill_items<std::uint16_t>(cu::memsetD16, cu::memsetD16Async, target, value, count, queue);
+    fill_items<std::uint16_t>(cu::memsetD16, cu::memsetD16Async, target, value, count, queue,
+                              worker);
   } else {
-    fill_items<std::uint32_t>(cu::memsetD32, cu::memsetD32Async, target, value, count, queue);
+    fill_items<std::uint32_t>(cu::memsetD32, cu::memsetD32Async, target, value, count, queue,
+                              worker);
   }
 }
 

@@ -4,6 +4,8 @@
 #include <list>
 
 #include "core/array_cache.hpp"
+#include "core/producers.hpp"
+#include "core/recording.hpp"
 #include "driver/gate.hpp"
 
 namespace cudrive::core {
@@ -13,9 +15,16 @@ struct Captures {
   std::mutex mutex;
   int pauses = 0;
   std::condition_variable unpaused;
-  std::vector<Graph*> graphs;
+  std::vector<std::shared_ptr<Recording>> recordings;
   std::list<Ownership> postponed;
 };
+
+std::optional<cuuint64_t> capture_id(const Stream& stream) {
+  CUstreamCaptureStatus status{};
+  cuuint64_t id = 0;
+  driver::call(cu::streamGetCaptureInfo, stream.handle(), &status, &id, nullptr, nullptr, nullptr);
+  return status == CU_STREAM_CAPTURE_STATUS_ACTIVE ? std::optional(id) : std::nullopt;
+}
 
 }  // namespace
 
@@ -47,6 +56,8 @@ void Graph::begin_capture() {
   }
   ArrayCache::expect_capture(stream_->context());
   const CUstream handle = stream_->handle();
+  Timeline::mark_all(stream_->context());
+  recording_ = std::make_shared<Recording>();
   enlist();
   // Relaxed, so that the block can allocate memory and load kernels, as arrays do on first use.
   const CUresult status =
@@ -56,13 +67,14 @@ void Graph::begin_capture() {
     driver::throw_failure(cu::streamBeginCapture.index, status);
   }
   state_ = State::capturing;
+  recording_->id = capture_id(*stream_).value_or(0);
 }
 
 void Graph::enlist() {
   Captures& captures = process::leaked<Captures>();
   const process::Unlocked unlocked;
   std::unique_lock lock(captures.mutex);
-  captures.graphs.push_back(this);
+  captures.recordings.push_back(recording_);
   ++captures_;
   captures.unpaused.wait(lock, [&captures] { return captures.pauses == 0; });
 }
@@ -70,7 +82,7 @@ void Graph::enlist() {
 void Graph::delist() {
   Captures& captures = process::leaked<Captures>();
   std::unique_lock lock(captures.mutex);
-  std::erase(captures.graphs, this);
+  std::erase(captures.recordings, recording_);
   if (--captures_ > 0) return;
   std::list<Ownership> doomed = std::exchange(captures.postponed, {});
   lock.unlock();
@@ -120,7 +132,7 @@ void Graph::abandon_capture() {
   if (state_ != State::capturing) return;
   CUgraph captured = nullptr;
   if (stop_capturing(captured) == CUDA_SUCCESS) driver::clean_up(cu::graphDestroy, captured);
-  kept_.clear();
+  recording_.reset();
 }
 
 void Graph::launch(const Stream* stream) const {
@@ -130,16 +142,28 @@ void Graph::launch(const Stream* stream) const {
         "The graph cannot be launched: its `with` block has not ended, or ended in an error.");
   }
   const Context::Use use(stream_->context(), "The graph");
-  driver::call(cu::graphLaunch, executable_, handle_of(stream));
+  Producers producers;
+  for (const auto& entry : recording_->producers()) {
+    if (const auto producer = entry.second()) producers.follow(*producer, stream);
+  }
+  in_order(
+      stream_->context(), stream, [this](Work& work) { recording_->describe(work); },
+      [&] { driver::call(cu::graphLaunch, executable_, handle_of(stream)); });
 }
 
-void Graph::keep(std::shared_ptr<const void> used) {
-  if (!used) return;
+std::shared_ptr<Recording> Graph::recording_of(const Stream* stream) {
+  if (!any_capturing() || id_of(stream) == default_stream_id) return nullptr;
+  const std::optional<cuuint64_t> id = capture_id(*stream);
   Captures& captures = process::leaked<Captures>();
   const std::lock_guard lock(captures.mutex);
-  for (Graph* graph : captures.graphs) graph->kept_.insert(used);
+  for (const auto& recording : captures.recordings) {
+    if (id == recording->id.load()) return recording;
+  }
+  return nullptr;
 }
 
-void Graph::keep_memory_at(CUdeviceptr address) { keep(Memory::containing(address)); }
+void Graph::keep(std::shared_ptr<const void> used, const Stream* stream) {
+  if (const auto recording = recording_of(stream)) recording->keep(std::move(used));
+}
 
 }  // namespace cudrive::core

@@ -2,11 +2,12 @@
 #pragma once
 
 #include <atomic>
-#include <set>
 
 #include "core/stream.hpp"
 
 namespace cudrive::core {
+
+class Recording;
 
 class Graph {
  public:
@@ -34,10 +35,10 @@ class Graph {
   void launch(const Stream* stream) const;
 
   static bool any_capturing() { return captures_.load(std::memory_order_relaxed) > 0; }
-  // Every graph that is being captured keeps `used`: events can fork a capture to other streams,
-  // and to keep too much is harmless.
-  static void keep(std::shared_ptr<const void> used);
-  static void keep_memory_at(CUdeviceptr address);
+  // Null unless the work of `stream` is going into a Graph.
+  static std::shared_ptr<Recording> recording_of(const Stream* stream);
+  // That graph, if there is one, keeps `used` alive.
+  static void keep(std::shared_ptr<const void> used, const Stream* stream);
   // For a shortage, which cannot wait for the captures to end.
   static void free_postponed_memory();
 
@@ -51,7 +52,7 @@ class Graph {
   static inline constinit std::atomic<int> captures_{0};
   const std::shared_ptr<Stream> stream_;
   std::atomic<State> state_{State::fresh};
-  std::set<std::shared_ptr<const void>> kept_;
+  std::shared_ptr<Recording> recording_;
   CUgraphExec executable_ = nullptr;
   std::optional<Ownership> ownership_;
 };

@@ -39,13 +39,14 @@ void add_callback(const Stream& stream, std::function<void(bool)> function) {
   driver::call(cu::launchHostFunc, handle_of(&stream), run_callback, callback.get());
   Callback* const queued = callback.release();
   // Another library's graph does not say when it ends, so its callback is kept for good.
-  if (!replayed || !Graph::any_capturing()) return;
+  if (!replayed || !Graph::recording_of(&stream)) return;
   // A replay may still be running when its graph is dropped.
   const auto release = [held = std::shared_ptr<Callback>(queued)] {
     driver::clean_up(cu::ctxSynchronize);
   };
   Graph::keep(std::make_shared<Ownership>(stream.context().shared_from_this(),
-                                          Resource{"host callback", release}));
+                                          Resource{"host callback", release}),
+              &stream);
 }
 
 bool release_after_callback(Ownership& ownership) {

@@ -11,6 +11,17 @@ namespace {
 
 constexpr const char* what = "The kernel";
 
+bool points_to_const(std::string_view type) {
+  const std::size_t star = type.rfind('*');
+  if (star == std::string_view::npos || type.find_first_of("(<", star) != std::string_view::npos) {
+    return false;
+  }
+  std::string_view pointee = type.substr(0, star);
+  while (pointee.ends_with(' ')) pointee.remove_suffix(1);
+  return pointee.ends_with(" const") || pointee.ends_with("*const") ||
+         (pointee.starts_with("const ") && pointee.find('*') == std::string_view::npos);
+}
+
 // A shape as the driver's extended calls take it.
 class LaunchConfig {
  public:
@@ -56,6 +67,16 @@ Kernel::Kernel(std::shared_ptr<Module> module, const std::string& entry, std::st
   const auto may_be_over_aligned = [](const Parameter& parameter) { return parameter.size > 16; };
   passes_pointers_ = signature_ && !driver::provides(cu::funcGetParamInfo) &&
                      std::ranges::any_of(signature_->parameters(), may_be_over_aligned);
+  if (!signature_) return;
+  for (const Parameter& parameter : signature_->parameters()) {
+    accesses_.push_back({!points_to_const(parameter.spelling)});
+  }
+}
+
+void Kernel::declare_array_work(const std::vector<bool>& only_reads) const {
+  worker_ = Worker::arrays;
+  accesses_.clear();
+  for (const bool reads : only_reads) accesses_.push_back({!reads, worker_});
 }
 
 CUfunction Kernel::handle() const {
@@ -154,7 +175,7 @@ void Kernel::launch(const LaunchShape& shape, const Stream* stream, void* argume
                 explain_refusal(*this, shape, status, stream));
   }
   if (Graph::any_capturing()) [[unlikely]] {
-    Graph::keep(module_);
+    Graph::keep(module_, stream);
   } else if constexpr (trace::detailed) {
     const CUresult outcome = driver::attempt(cu::streamSynchronize, queue);
     if (outcome == CUDA_SUCCESS) return;

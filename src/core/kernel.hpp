@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "core/history.hpp"
 #include "core/module.hpp"
 #include "core/signature.hpp"
 #include "core/stream.hpp"
@@ -47,6 +48,14 @@ class Kernel {
   int max_active_clusters(LaunchShape shape) const;
   int max_cluster_size(const LaunchShape& shape) const;
 
+  // What it does to the memory that it is given as argument `index` of `count`.
+  Access access(std::size_t index, std::size_t count) const {
+    return count == accesses_.size() ? accesses_[index] : any_access();
+  }
+  Access any_access() const { return {true, worker_}; }
+  // For a kernel of the array layer, before any thread launches it.
+  void declare_array_work(const std::vector<bool>& only_reads) const;
+
   void launch(const LaunchShape& shape, const Stream* stream, void* arguments,
               std::size_t size) const;
 
@@ -57,6 +66,8 @@ class Kernel {
   std::optional<Signature> signature_;
   // Whether the driver must place the arguments, because their offsets are not certain.
   bool passes_pointers_ = false;
+  mutable Worker worker_ = Worker::program;
+  mutable std::vector<Access> accesses_;
 };
 
 }  // namespace cudrive::core

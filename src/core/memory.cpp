@@ -1,5 +1,6 @@
 #include "core/memory.hpp"
 
+#include "core/array_cache.hpp"
 #include "driver/gate.hpp"
 
 namespace cudrive::core {
@@ -82,19 +83,30 @@ Allocation::Allocation(std::shared_ptr<Memory> memory)
     : address_(memory ? memory->address() : 0),
       size_(memory ? memory->size() : 0),
       context_(memory ? memory->context() : nullptr),
+      weak_memory_(memory),
       memory_(std::move(memory)) {}
 
-Allocation::~Allocation() { let_go(); }
+CUdeviceptr Allocation::exposed_address() const {
+  if (!exposed_) {
+    if (const auto viewed = memory()) viewed->is_exposed = true;
+    exposed_ = true;
+  }
+  return address();
+}
 
-void Allocation::let_go() {
-  if (memory_ && exposed_) memory_->is_exposed = true;
-  memory_.reset();
+CUdeviceptr Allocation::lent_address() const {
+  const CUdeviceptr lent = address();
+  if (!lent_) {
+    ArrayCache::expect_borrower(memory());
+    lent_ = true;
+  }
+  return lent;
 }
 
 void Allocation::free() {
   if (freed_.exchange(true)) throw Error(ErrorKind::logic, "The allocation was freed already.");
   // NumPy arrays may still point into host pages, so those go when this object does.
-  if (memory_ && !owns_host_pages(memory_->kind())) let_go();
+  if (memory_ && !owns_host_pages(memory_->kind())) memory_.reset();
 }
 
 void Allocation::refuse_use() const {

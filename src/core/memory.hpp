@@ -24,6 +24,7 @@ struct Loan {
   CUdeviceptr address;
   std::size_t size;  // May be less than the block's.
   Turn turn = {};    // The one in which it was made, if it was made for a stream.
+  bool is_cached = false;
 };
 
 enum class MemoryKind { device, managed, pinned, registered };
@@ -43,6 +44,8 @@ class Memory {
   CUdeviceptr address() const { return loan_.address; }
   std::size_t size() const { return loan_.size; }
   Turn turn() const { return loan_.turn; }
+  bool is_cached() const { return loan_.is_cached; }
+  History& history() { return block_.history; }
   const std::shared_ptr<Context>& context() const { return block_.ownership.context(); }
 
   // Set once work that does not pass through cudrive may use it.
@@ -65,7 +68,7 @@ class Allocation {
  public:
   // Null `memory` makes an allocation of no bytes.
   explicit Allocation(std::shared_ptr<Memory> memory);
-  virtual ~Allocation();
+  virtual ~Allocation() = default;
 
   // Throws after free(), and after the context was detached.
   CUdeviceptr address() const {
@@ -74,25 +77,30 @@ class Allocation {
     }
     return address_;
   }
-  // The same, for code that may pass it to any other library.
-  CUdeviceptr exposed_address() const {
-    exposed_.store(true, std::memory_order_relaxed);
-    return address();
-  }
+  // The same, for a view, whose address is a Python integer that cudrive cannot follow.
+  CUdeviceptr exposed_address() const;
+  // The same, for any other library.
+  CUdeviceptr lent_address() const;
+  // Null once it is freed.
+  std::shared_ptr<Memory> memory() const { return weak_memory_.lock(); }
   // For memory that the host can read, which stays valid as long as this object.
   void* host_pointer() const { return reinterpret_cast<void*>(address_); }
   std::size_t size() const { return size_; }
   void free();
 
+  mutable Stamp stamp;
+
  private:
   [[noreturn]] void refuse_use() const;
-  void let_go();
 
   const CUdeviceptr address_;
   const std::size_t size_;
   const std::shared_ptr<Context> context_;
   std::atomic<bool> freed_{false};
   mutable std::atomic<bool> exposed_{false};
+  mutable std::atomic<bool> lent_{false};
+  // Another thread may free() meanwhile, so all other code reads this one.
+  const std::weak_ptr<Memory> weak_memory_;
   std::shared_ptr<Memory> memory_;
 };
 

@@ -47,6 +47,11 @@ class Pool::Tenants {
     pools_.push_back(std::move(pool));
   }
 
+  std::vector<std::weak_ptr<Pool>> pools() {
+    const std::lock_guard lock(mutex_);
+    return pools_;
+  }
+
  private:
   const Context* const context_;
   std::mutex mutex_;
@@ -75,9 +80,7 @@ std::shared_ptr<Memory> Pool::allocate(std::size_t size) {
   const std::size_t rounded = alloc_size(bin_number(size));
   const auto obtain = [&]() -> Block {
     if (auto held = take_held(*context.shared(), rounded)) return std::move(*held);
-    const GiveBack give_back = [this] { free_held(); };
-    return pinned ? allocate_pinned(context, rounded, flags_, give_back)
-                  : allocate_device(context, rounded, give_back);
+    return pinned ? allocate_pinned(context, rounded, flags_) : allocate_device(context, rounded);
   };
   Block block = obtain();
   {
@@ -100,6 +103,7 @@ std::optional<Block> Pool::take_held(Context& context, std::size_t size) {
 }
 
 void Pool::take_back(Block block, const Memory&) {
+  block.history.pass_on();
   const std::lock_guard lock(mutex_);
   active_.erase(block.address);
   const auto shelf = held_.find(block.ownership.context().get());
@@ -116,6 +120,15 @@ void Pool::free_held() {
   std::list<Shelf> doomed;  // Freed after the lock is dropped.
   const std::lock_guard lock(mutex_);
   for (auto& entry : held_) doomed.push_back(std::exchange(entry.second, {}));
+}
+
+void Pool::free_all_held(Context& context) {
+  const auto tenants =
+      std::static_pointer_cast<Tenants>(context.attachment(Context::Attachment::pools));
+  if (!tenants) return;
+  for (const auto& tenant : tenants->pools()) {
+    if (const auto pool = tenant.lock()) pool->free_held();
+  }
 }
 
 void Pool::stop_holding() {

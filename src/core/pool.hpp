@@ -40,6 +40,8 @@ class Pool : public BlockSink, public std::enable_shared_from_this<Pool> {
 
   std::shared_ptr<Memory> allocate(std::size_t size);
   void free_held();
+  // The same, for every pool that has served `context`.
+  static void free_all_held(Context& context);
   void stop_holding();
   Statistics statistics() const;
 

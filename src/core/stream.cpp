@@ -1,12 +1,11 @@
 #include "core/stream.hpp"
 
 #include "core/array_cache.hpp"
+#include "core/graph.hpp"
 #include "driver/gate.hpp"
 
 namespace cudrive::core {
 namespace {
-
-bool is_legacy_default(CUstream stream) { return !stream || stream == CU_STREAM_LEGACY; }
 
 template <class Entry, class Handle>
 bool has_finished(Entry entry, Handle handle) {
@@ -16,13 +15,28 @@ bool has_finished(Entry entry, Handle handle) {
   return true;
 }
 
-struct OpenScope {
-  std::shared_ptr<const Stream> stream;
-  OpenScope* outer;
-};
+// What the host or an event learns about a stream saves later waits. Another library's stream is
+// left out, as its handle may come to mean another stream.
+std::shared_ptr<Timeline> known_timeline(const Stream* stream) {
+  if (!orders_streams) return nullptr;
+  if (id_of(stream) != default_stream_id) return stream->own_timeline();
+  const std::shared_ptr<Context> context = current_context();
+  return context ? context->default_timeline : nullptr;
+}
 
-// A plain pointer: a thread-local destructor must not call the driver.
-constinit thread_local OpenScope* innermost_scope = nullptr;
+// All the work that has been noted for `timeline`, which may be null.
+Moment end_of(std::shared_ptr<Timeline> timeline) {
+  if (!timeline) return {};
+  const auto lock = lock_order();
+  const Stretch stretch = timeline->close();
+  return {std::move(timeline), stretch};
+}
+
+void note_finished(const Moment& moment) {
+  if (!moment.timeline) return;
+  const auto lock = lock_order();
+  moment.timeline->note_finished(moment.stretch);
+}
 
 unsigned flags_of(const Stream& stream) {
   unsigned flags = 0;
@@ -46,6 +60,13 @@ bool needs_event_between(const Stream& inner, const Stream* outer) {
 
 }  // namespace
 
+bool is_capturing(CUstream stream) {
+  if (is_legacy_default(stream)) return false;
+  CUstreamCaptureStatus status{};
+  driver::call(cu::streamIsCapturing, stream, &status);
+  return status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
 Stream::Stream(unsigned flags, int priority) {
   const Current context("cuStreamCreate");
   ArrayCache::expect_streams(context);
@@ -53,29 +74,44 @@ Stream::Stream(unsigned flags, int priority) {
   handle_ = priority == 0 ? driver::query(cu::streamCreate, flags)
                           : driver::query(cu::streamCreateWithPriority, flags, priority);
   const auto release = [handle = handle_] { driver::clean_up(cu::streamDestroy, handle); };
-  ownership_.emplace(context_, Resource{"stream", release});
+  timeline_ = Timeline::create(handle_, flags, {context_, Resource{"stream", release}});
+  orders_streams = true;
+  context_->default_timeline->mark_if_wanted();
 }
 
 Stream::Stream(CUstream foreign)
     : handle_(foreign), id_(is_legacy_default(foreign) ? default_stream_id : unknown_stream_id) {
   const Current context("cuStreamQuery");
-  if (!is_legacy_default(foreign)) ArrayCache::expect_streams(context);
   context_ = context.shared();
+  if (is_legacy_default(foreign)) return;
+  ArrayCache::expect_streams(context);
+  timeline_ = Timeline::find(*context_, foreign);
+  orders_streams = true;
 }
 
 void Stream::synchronize() const {
   const Context::Use use(*context_, "The stream");
+  const Moment end = end_of(known_timeline(this));
   driver::call(cu::streamSynchronize, handle_);
+  note_finished(end);
 }
 
 bool Stream::is_done() const {
   const Context::Use use(*context_, "The stream");
-  return has_finished(cu::streamQuery, handle_);
+  const Moment end = end_of(known_timeline(this));
+  if (!has_finished(cu::streamQuery, handle_)) return false;
+  note_finished(end);
+  return true;
 }
 
 void Stream::wait_for(const Event& event) const {
   const Context::Use use(*context_, "The stream");
+  const Moment awaited = event.moment();
   driver::call(cu::streamWaitEvent, handle_, event.handle(), 0);
+  const std::shared_ptr<Timeline> timeline = known_timeline(this);
+  if (!awaited.timeline || !timeline || is_capturing()) return;
+  const auto lock = lock_order();
+  timeline->note_followed(*awaited.timeline, awaited.stretch);
 }
 
 int Stream::priority() const {
@@ -86,42 +122,36 @@ int Stream::priority() const {
 }
 
 bool Stream::is_capturing() const {
-  if (is_legacy_default(handle_)) return false;
   const Context::Use use(*context_, "The stream");
-  CUstreamCaptureStatus status{};
-  driver::call(cu::streamIsCapturing, handle_, &status);
-  return status != CU_STREAM_CAPTURE_STATUS_NONE;
+  return core::is_capturing(handle_);
 }
 
-const Stream* StreamScope::innermost() {
-  return innermost_scope ? innermost_scope->stream.get() : nullptr;
+void synchronize_default_stream(const Current& context) {
+  const Moment end = end_of(orders_streams ? context->default_timeline : nullptr);
+  driver::call(cu::streamSynchronize, nullptr);
+  note_finished(end);
 }
 
-void StreamScope::enter(std::shared_ptr<const Stream> stream) {
-  const Context::Use use(stream->context(), "The stream");
-  if (const std::string cause = explain_wrong_context(stream->context(), "The stream");
+void synchronize_context(const Current& context) {
+  const Stretch end = orders_streams ? Timeline::close_all() : 0;
+  driver::call(cu::ctxSynchronize);
+  const auto lock = lock_order();
+  context->default_timeline->note_context_finished(end);
+}
+
+void enter_stream_scope(const Stream& inner, const Stream* outer) {
+  const Context::Use use(inner.context(), "The stream");
+  if (const std::string cause = explain_wrong_context(inner.context(), "The stream");
       !cause.empty()) {
     throw Error(ErrorKind::logic, cause);
   }
-  if (needs_event_between(*stream, current())) wait_for_stream(handle_of(current()), stream.get());
-  innermost_scope = new OpenScope{std::move(stream), innermost_scope};
-  ++open_;
+  if (needs_event_between(inner, outer)) wait_for_stream(handle_of(outer), &inner);
 }
 
-void StreamScope::leave(const Stream& stream) {
-  // Generators and coroutines may leave their scopes in any order.
-  OpenScope** link = &innermost_scope;
-  while (*link && (*link)->stream.get() != &stream) link = &(*link)->outer;
-  if (!*link) {
-    throw Error(ErrorKind::logic, "A stream's `with` block must end in the thread that began it.");
-  }
-  const std::unique_ptr<OpenScope> left(*link);
-  *link = left->outer;
-  --open_;
-  const Stream* const outer = left->outer ? left->outer->stream.get() : nullptr;
-  if (process::forked || !needs_event_between(stream, outer)) return;
-  const Pushed pushed(stream.context());
-  wait_for_stream(stream.handle(), outer);
+void leave_stream_scope(const Stream& inner, const Stream* outer) {
+  if (process::forked || !needs_event_between(inner, outer)) return;
+  const Pushed pushed(inner.context());
+  wait_for_stream(inner.handle(), outer);
 }
 
 void wait_for_stream(CUstream producer, const Stream* stream) {
@@ -155,8 +185,15 @@ CUevent Event::handle() const {
 
 void Event::record(const Stream* stream) const {
   const Context::Use use(context(), "The event");
+  const bool is_captured = Graph::any_capturing() && stream && stream->is_capturing();
+  const Moment end = is_captured ? Moment{} : end_of(known_timeline(stream));
   const CUresult status = driver::attempt(cu::eventRecord, handle_, handle_of(stream));
-  if (status == CUDA_SUCCESS) return;
+  if (status == CUDA_SUCCESS) {
+    const auto lock = lock_order();
+    recorded_on_ = end.timeline;
+    recorded_after_ = end.stretch;
+    return;
+  }
   std::string cause = explain_wrong_context(context(), "The event");
   if (cause.empty() && stream) cause = explain_wrong_context(stream->context(), "The stream");
   throw Error("cuEventRecord", status, cause);
@@ -164,12 +201,22 @@ void Event::record(const Stream* stream) const {
 
 void Event::synchronize() const {
   const Context::Use use(context(), "The event");
+  const Moment awaited = moment();
   driver::call(cu::eventSynchronize, handle_);
+  note_finished(awaited);
 }
 
 bool Event::is_done() const {
   const Context::Use use(context(), "The event");
-  return has_finished(cu::eventQuery, handle_);
+  const Moment awaited = moment();
+  if (!has_finished(cu::eventQuery, handle_)) return false;
+  note_finished(awaited);
+  return true;
+}
+
+Moment Event::moment() const {
+  const auto lock = lock_order();
+  return {recorded_on_.lock(), recorded_after_};
 }
 
 float Event::milliseconds_since(const Event& start) const {

@@ -4,11 +4,15 @@
 #include <optional>
 
 #include "core/context_stack.hpp"
+#include "core/timeline.hpp"
 #include "core/turns.hpp"
 
 namespace cudrive::core {
 
 class Event;
+
+inline bool is_legacy_default(CUstream stream) { return !stream || stream == CU_STREAM_LEGACY; }
+bool is_capturing(CUstream stream);
 
 class Stream : public std::enable_shared_from_this<Stream> {
  public:
@@ -24,6 +28,12 @@ class Stream : public std::enable_shared_from_this<Stream> {
   }
   Context& context() const { return *context_; }
   StreamId id() const { return id_; }
+  // Null for a default stream, and for another library's.
+  const std::shared_ptr<Timeline>& own_timeline() const { return timeline_; }
+  // For any stream but a default one.
+  std::shared_ptr<Timeline> timeline() const {
+    return timeline_ ? timeline_ : Timeline::of_foreign(*context_, handle());
+  }
 
   void synchronize() const;
   bool is_done() const;
@@ -35,7 +45,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   std::shared_ptr<Context> context_;
   CUstream handle_ = nullptr;
   const StreamId id_ = new_stream_id();
-  std::optional<Ownership> ownership_;
+  std::shared_ptr<Timeline> timeline_;  // It owns the handle.
 };
 
 // A null Stream stands for the default stream.
@@ -50,27 +60,25 @@ inline CUstream handle_of(const Stream* stream) {
 // Orders later work on `stream` after the work now on another library's stream.
 void wait_for_stream(CUstream producer, const Stream* stream);
 
-// Makes a stream this thread's current one: the stream of the work that names none.
-//
-// Work inside the scope follows the earlier work of the enclosing stream, and that stream's later
-// work follows it, just as if there were no scope.
-class StreamScope {
- public:
-  static void enter(std::shared_ptr<const Stream> stream);
-  static void leave(const Stream& stream);
-  // Null outside every scope.
-  static const Stream* current() {
-    return open_.load(std::memory_order_relaxed) > 0 ? innermost() : nullptr;
-  }
+// These wait for the current context's default stream, and for all its streams.
+void synchronize_default_stream(const Current& context);
+void synchronize_context(const Current& context);
 
- private:
-  static const Stream* innermost();
+// Orders the edges of a block whose work goes on `inner` in place of `outer`. That work follows the
+// earlier work of `outer`, whose later work follows it, just as if there were no block.
+void enter_stream_scope(const Stream& inner, const Stream* outer);
+void leave_stream_scope(const Stream& inner, const Stream* outer);
 
-  // In all threads. A program with no scope never pays to find its thread's own.
-  static inline constinit std::atomic<int> open_{0};
-};
+// How many scopes exist in the process. A program with none never pays to look for its own.
+inline constinit std::atomic<int> stream_scopes{0};
+// The bindings fill this in, because a scope belongs to a task of the interpreter's.
+using FindStream = const Stream* (*)();
+inline constinit FindStream find_current_stream = nullptr;
 
-inline const Stream* current_stream() { return StreamScope::current(); }
+// The stream of the work that names none. Null outside every scope.
+inline const Stream* current_stream() {
+  return stream_scopes.load(std::memory_order_relaxed) > 0 ? find_current_stream() : nullptr;
+}
 
 // For the driver's calls that take no stream: keeps `call` in order with the current one.
 template <class Call>
@@ -94,10 +102,17 @@ class Event {
   CUipcEventHandle ipc_handle() const;
 
  private:
+  friend class Stream;
+
   void own(const Current& context, CUevent handle);
   Context& context() const { return *ownership_->context(); }
 
+  // The work that it was last recorded after, if that was on a stream that cudrive follows.
+  Moment moment() const;
+
   CUevent handle_ = nullptr;
+  mutable std::weak_ptr<Timeline> recorded_on_;
+  mutable Stretch recorded_after_ = 0;
   std::optional<Ownership> ownership_;
 };
 

@@ -1,6 +1,7 @@
 #include "core/stream_memory.hpp"
 
 #include "core/graph.hpp"
+#include "core/work.hpp"
 #include "driver/gate.hpp"
 
 namespace cudrive::core {
@@ -30,35 +31,65 @@ bool has_pools(CUdevice device) {
   return driver::query(cu::deviceGetAttribute, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device);
 }
 
+constexpr Span everywhere{0, UINT64_MAX};
+
+void wait_for_users(const StreamOrderedRelease& release) try {
+  std::vector<Moment> users;
+  {
+    const auto lock = lock_order();
+    release.history.find_conflicts(*release.on.timeline, everywhere, {true, Worker::arrays}, users);
+  }
+  for (const Moment& user : users) release.on.timeline->wait_for(user);
+} catch (const Error& error) {
+  process::interpreter.warn(error.what());
+}
+
 }  // namespace
+
+void finish_stream_ordered_frees(Context& context) {
+  if (!context.attachment(Context::Attachment::stream_pool)) return;
+  const process::Unlocked unlocked;
+  const Graph::Pause no_capture;
+  if (!no_capture) return;
+  const Pushed pushed(context);
+  driver::attempt(cu::ctxSynchronize);
+}
 
 void trim_stream_ordered_memory(Context& context) {
   const auto pool = context.attachment(Context::Attachment::stream_pool);
   if (pool) driver::clean_up(cu::memPoolTrimTo, static_cast<StreamPool*>(pool.get())->handle, 0);
 }
 
-Block allocate_on_stream(const Current& context, std::size_t size,
-                         std::shared_ptr<const FreeingStream> on) {
+std::shared_ptr<Memory> allocate_on_stream(const Current& context, std::size_t size,
+                                           const Stream* stream,
+                                           const std::shared_ptr<StreamOrderedRelease>& release) {
   // A captured allocation would exist only while its graph runs. Ordinary memory keeps every
   // promise of stream-ordered memory, and the graph keeps it alive.
-  if (size == 0 || Graph::any_capturing() || !has_pools(context->device())) {
-    return allocate_device(context, size);
+  if (size == 0 || (stream && stream->is_capturing()) || !has_pools(context->device())) {
+    return Memory::make(MemoryKind::device, allocate_device(context, size));
   }
   const auto pool = context->attached<StreamPool>(
       Context::Attachment::stream_pool, [&] { return std::make_shared<StreamPool>(context); });
   CUdeviceptr address = 0;
   allocate_with_retry(context, "cuMemAllocFromPoolAsync", size, [&] {
-    return driver::attempt(cu::memAllocFromPoolAsync, &address, size, pool->handle, on->handle);
+    return driver::attempt(cu::memAllocFromPoolAsync, &address, size, pool->handle,
+                           release->on.handle);
   });
-  const auto release = [address, on = std::move(on), &owner = *context.shared()] {
+  const auto give_back = [address, release, &owner = *context.shared()] {
     // A detached context's streams may have gone first, and this memory would outlive it.
     if (owner.dead()) {
       driver::clean_up(cu::ctxSynchronize);
       return driver::clean_up(cu::memFree, address);
     }
-    driver::clean_up(cu::memFreeAsync, address, on->handle);
+    wait_for_users(*release);
+    driver::clean_up(cu::memFreeAsync, address, release->on.handle);
   };
-  return {address, size, {context.shared(), {"stream-ordered memory", release, size}}};
+  Block block{address, size, {context.shared(), {"stream-ordered memory", give_back, size}}};
+  auto memory = Memory::make(MemoryKind::device, std::move(block), {release, address, size});
+  in_order(
+      *context.shared(), stream,
+      [&](Work& work) { work.add_allocation_at(address, {true, Worker::arrays}); }, [] {});
+  return memory;
 }
 
 }  // namespace cudrive::core

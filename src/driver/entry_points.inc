@@ -152,6 +152,7 @@ CUDRIVE_ENTRY(ipcOpenEventHandle, "cuIpcOpenEventHandle", cuIpcOpenEventHandle, 
 // Graphs
 CUDRIVE_ENTRY(streamBeginCapture, "cuStreamBeginCapture_v2", cuStreamBeginCapture, 10010, required, blocks)
 CUDRIVE_ENTRY(streamIsCapturing, "cuStreamIsCapturing", cuStreamIsCapturing, 10000, required, blocks)
+CUDRIVE_ENTRY(streamGetCaptureInfo, "cuStreamGetCaptureInfo_v2", cuStreamGetCaptureInfo, 11030, required, blocks)
 CUDRIVE_ENTRY(streamEndCapture, "cuStreamEndCapture", cuStreamEndCapture, 10000, required, blocks)
 CUDRIVE_ENTRY(threadExchangeStreamCaptureMode, "cuThreadExchangeStreamCaptureMode", cuThreadExchangeStreamCaptureMode, 10010, required, quick)
 CUDRIVE_ENTRY(graphInstantiateWithFlags, "cuGraphInstantiateWithFlags", cuGraphInstantiateWithFlags, 11040, required, blocks)

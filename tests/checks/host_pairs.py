@@ -148,14 +148,15 @@ def graph_beside_a_stream(good):
 
 
 @pair("streams")
-def arrays_on_two_streams(good):
+def own_copies_of_an_array_on_two_streams(good):
     first, second = cuda.Stream(), cuda.Stream()
     a = gpuarray.zeros(32, np.int32)
-    a.fill(3, stream=first)  # here
+    b = gpuarray.empty_like(a)
+    cuda.memset_d32_async(a, 3, 32, first)  # here
     if good:
         second.wait_for_event(cuda.Event().record(first))
-    total = gpuarray.sum(a, stream=second)  # here
-    return total.get()
+    cuda.memcpy_dtod_async(b, a, a.nbytes, second)  # here
+    return b.get()
 
 
 @pair("streams")

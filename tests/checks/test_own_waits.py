@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from driver.slow_work import Kernels, UnknownStream, cycles
 from support import output_of
 
 import cudrive.driver as cuda
@@ -30,6 +31,29 @@ def array(context):
     return made
 
 
+@pytest.fixture(scope="module")
+def kernels(primary_context):
+    with primary_context:
+        return Kernels()
+
+
+@pytest.fixture
+def theirs(kernels, array):
+    """Another library, whose work on the first element of `array` cudrive does not see."""
+    queue, address, seen = UnknownStream(), array.ptr, cuda.pagelocked_zeros(1, np.int32)
+
+    def read():
+        queue.launch(kernels.copy_late, seen.base.get_device_pointer(), address, 0)
+        queue.synchronize()
+        return seen[0]
+
+    return SimpleNamespace(
+        stream=cuda.Stream.from_handle(queue.__cuda_stream__()[1]),
+        write=lambda value: queue.launch(kernels.write_late, address, value, cycles(0.02)),
+        read=read,
+    )
+
+
 def in_a_thread_with_no_context(function):
     with ThreadPoolExecutor(1) as pool:
         return pool.submit(function).result()
@@ -44,27 +68,45 @@ def test_a_sort_that_counts_digits_in_each_warp():
     np.testing.assert_array_equal(gpuarray.sort(gpuarray.to_gpu(keys)).get(), np.sort(keys))
 
 
-def test_a_borrowed_array_waits_for_its_producer(stream, array):
-    array.fill(3, stream=stream)
-    interface = {**array.__cuda_array_interface__, "stream": stream.handle}
-    borrowed = gpuarray.asarray(SimpleNamespace(__cuda_array_interface__=interface))
-    assert (borrowed.get() == 3).all()
+def test_the_stream_of_an_import_waits_for_the_producer(array, theirs):
+    interface = {**array.__cuda_array_interface__, "stream": theirs.stream.handle}
+    theirs.write(3)
+    borrowed = gpuarray.from_cuda_array_interface(
+        SimpleNamespace(__cuda_array_interface__=interface)
+    )
+    assert cuda.from_device(borrowed.ptr, 1, np.int32)[0] == 3
+
+
+@pytest.mark.parametrize("borrow", [gpuarray.asarray, gpuarray.from_dlpack])
+def test_an_import_by_dlpack_is_ready_for_every_stream(stream, array, theirs, borrow):
+    def export(stream, **_):
+        cuda.wait_for_stream(theirs.stream.handle, cuda.Stream.from_handle(stream))
+        return array.__dlpack__(stream=-1)
+
+    theirs.write(3)
+    view = borrow(SimpleNamespace(__dlpack__=export, __dlpack_device__=array.__dlpack_device__))
+    assert view.get(stream=stream)[0] == 3
 
 
 @pytest.mark.parametrize(
     "hand_over",
     [
         gpuarray.asarray,
+        lambda a, s: cuda.wait_for_stream(a.__cuda_array_interface__["stream"], s),
         lambda a, s: a.__dlpack__(stream=s.handle),
         lambda a, s: in_a_thread_with_no_context(lambda: a.__dlpack__(stream=s.handle)),
     ],
-    ids=["asarray", "dlpack", "dlpack-without-context"],
+    ids=["asarray", "interface", "dlpack", "dlpack-without-context"],
 )
-def test_a_consumers_stream_waits_for_the_array(stream, array, hand_over):
-    array.__cuda_array_interface__  # noqa: B018  # The first export waits for reasons of its own.
-    array.fill(3)
-    hand_over(array, stream)
-    assert (array.get(stream=stream) == 3).all()
+def test_a_consumers_stream_waits_for_the_array(kernels, stream, array, theirs, hand_over):
+    kernels.write_late(array, 3, cycles(0.02), block=1, stream=stream)
+    hand_over(array, theirs.stream)
+    assert theirs.read() == 3
+
+
+def test_set_waits_for_the_kernel_that_fills_a_view_with_gaps(array, theirs):
+    array[::2].set(np.full(32, 3, np.int32))
+    assert theirs.read() == 3
 
 
 def test_set_and_get_wait_even_with_pinned_memory(stream, array):
@@ -102,9 +144,9 @@ def test_a_timer_waits_for_its_kernel(stream, array):
     assert timers[0]() > 0
 
 
-def test_pickling_in_another_thread_waits_for_every_stream(stream, array):
-    array.fill(3, stream=stream)
-    assert (pickle.loads(in_a_thread_with_no_context(lambda: pickle.dumps(array))).get() == 3).all()
+def test_pickling_in_another_thread_waits_for_every_stream(array, theirs):
+    theirs.write(3)
+    assert pickle.loads(in_a_thread_with_no_context(lambda: pickle.dumps(array))).get()[0] == 3
 
 
 def test_an_array_unpickled_without_a_context_can_first_be_used_on_any_stream():

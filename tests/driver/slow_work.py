@@ -19,6 +19,10 @@ __device__ void pause(long long cycles) {
 }
 __global__ void write_late(int *data, int value, long long cycles) { pause(cycles); *data = value; }
 __global__ void copy_late(int *to, int *from, long long cycles) { pause(cycles); *to = *from; }
+__global__ void pause_for(long long cycles) { pause(cycles); }
+__global__ void only_read(const int *data) { pause(*data); }
+struct Job { int value; int *data; };
+__global__ void do_late(Job job, long long cycles) { pause(cycles); *job.data = job.value; }
 __global__ void note(int **slot, int *data) { *slot = data; }
 __global__ void write_noted_late(int **slot, int value, long long cycles) {
     pause(cycles);
@@ -85,6 +89,9 @@ class UnknownStream:
         finally:
             status = self._driver.cuStreamEndCapture(self._handle, ctypes.byref(graph))
         assert status == self._driver.cuGraphDestroy(graph) == 0
+
+    def destroy(self):
+        assert self._driver.cuStreamDestroy_v2(self._handle) == 0
 
     def synchronize(self):
         assert self._driver.cuStreamSynchronize(self._handle) == 0

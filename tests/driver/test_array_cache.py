@@ -285,3 +285,27 @@ def test_idle_memory_and_garbage_are_given_back_when_memory_is_short():
         print(cuda.mem_alloc(60 << 20).size >> 20)
     """
     assert output_of(code, env={"CUDRIVE_DRIVER": "sim", "CUDRIVE_SIM_MEMORY": 64}) == "60"
+
+
+def test_every_allocator_takes_back_what_any_other_holds_idle_or_as_garbage():
+    code = """
+        import gc, cudrive.autoinit, cudrive.driver as cuda
+        from cudrive.tools import DeviceMemoryPool
+        gc.disable()
+        allocators = [
+            cuda.mem_alloc,
+            cuda.cached_alloc,
+            DeviceMemoryPool().allocate,
+            DeviceMemoryPool().allocate,
+            lambda size: cuda.mem_alloc_async(size, cuda.Stream()),
+            lambda size: cuda.mem_alloc_pitch(1024, size // 1024, 4),
+        ]
+        for first in allocators:
+            for second in allocators:
+                for allocate in (first, second):
+                    cycle = [allocate(40 << 20)]
+                    cycle.append(cycle)
+                    del cycle
+        print("done")
+    """
+    assert output_of(code, env={"CUDRIVE_DRIVER": "sim", "CUDRIVE_SIM_MEMORY": 64}) == "done"

@@ -1,5 +1,6 @@
 """`with stream:`, priorities, host callbacks and prefetching."""
 
+import asyncio
 import gc
 import sys
 import threading
@@ -48,6 +49,26 @@ def test_blocks_nest_and_belong_to_their_thread():
         thread.join()
     assert elsewhere == [None]
     assert cuda.current_stream() is None
+
+
+def test_each_asyncio_task_has_its_own_stream_and_starts_with_its_makers():
+    async def current():
+        await asyncio.sleep(0)
+        return cuda.current_stream()
+
+    async def inside(stream):
+        with stream:
+            return await current()
+
+    async def main():
+        with streams[2]:
+            heir = asyncio.create_task(current())
+            in_a_thread = await asyncio.to_thread(cuda.current_stream)
+        together = asyncio.gather(inside(streams[0]), inside(streams[1]), heir, current())
+        return [*await together, in_a_thread]
+
+    streams = [cuda.Stream() for _ in range(3)]
+    assert asyncio.run(main()) == [*streams, None, None]
 
 
 def test_blocks_may_end_in_any_order_but_only_once():

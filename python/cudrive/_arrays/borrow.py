@@ -8,22 +8,17 @@ import numpy as np
 
 from cudrive import _core, driver
 
+from .dlpack_types import dlpack_dtype
 from .home import DEFAULT_STREAM, at_home, device_of, stream_number
 from .storage import Array
-from .streams import chosen_stream
-from .types import DType, bfloat16
+from .streams import can_wait, chosen_stream, wait_for_users
+from .types import DType
 
 DLPACK_VERSION = (1, 0)
 DLPACK_CUDA = 2
-DLPACK_TYPE_CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
-DLPACK_BFLOAT = 4
 
 _DLPACK_PINNED = 3
 _DLPACK_MANAGED = 13
-_DLPACK_DTYPES: dict[tuple[int, int, int], DType] = {
-    (DLPACK_TYPE_CODES[dtype.kind], 8 * dtype.itemsize, 1): dtype
-    for dtype in map(np.dtype, "?bhiqBHIQefdFD")
-}
 
 
 def is_borrowable(source: Any) -> bool:
@@ -34,7 +29,7 @@ def is_borrowable(source: Any) -> bool:
 def borrowed(source: Any, stream: Any = None) -> Array | None:
     """A view of another library's device array, or None if `source` is no such thing."""
     if _has_cuda_dlpack(source):
-        return from_dlpack(source, stream)
+        return _dlpack_view(source, stream)
     if hasattr(source, "__cuda_array_interface__"):
         return from_cuda_array_interface(source, stream)
     return None
@@ -47,7 +42,8 @@ def _has_cuda_dlpack(source: Any) -> bool:
 def from_cuda_array_interface(source: Any, stream: Any = None) -> Array:
     """View an object that has `__cuda_array_interface__`, and keep it alive.
 
-    Work on `stream` waits for the stream that the interface names, if it names one.
+    If the interface names a stream, `stream` waits for it. All later work on the view is kept in
+    order with the stream that it names then.
     """
     interface = getattr(source, "__cuda_array_interface__", None)
     if interface is None:
@@ -62,8 +58,24 @@ def from_cuda_array_interface(source: Any, stream: Any = None) -> Array:
         _require_device(device_of(address))
     array = _view(source, address, interface["shape"], interface.get("strides"), dtype, read_only)
     if interface.get("stream") is not None:
-        _wait_for_producer(array, interface["stream"], stream)
+        _keep_in_order(array, source)
+        if can_wait(stream):
+            _wait_for_producer(array, interface["stream"], stream)
     return array
+
+
+def _keep_in_order(view: Array, exporter: Any) -> None:
+    # The memory of one of our own arrays remembers its streams already.
+    if not isinstance(exporter, Array):
+        view.gpudata = _core.view_address(view.gpudata, 0, view._layout, view.base, exporter)
+
+
+def _names_a_stream(source: Any) -> bool:
+    try:
+        return source.__cuda_array_interface__.get("stream") is not None
+    except (AttributeError, KeyError, RuntimeError, TypeError, ValueError):
+        # Libraries refuse the interface for some arrays that DLPack takes, such as of bfloat16.
+        return False
 
 
 def _wait_for_producer(array: Array, producer: int, stream: Any) -> None:
@@ -81,8 +93,14 @@ def _wait_for_producer(array: Array, producer: int, stream: Any) -> None:
 def from_dlpack(source: Any, stream: Any = None) -> Array:
     """View an object that has `__dlpack__`, or a DLPack capsule, and keep its memory alive.
 
-    Work on `stream` waits for whatever the owner has queued for the array.
+    Work on `stream`, and work on the view on any stream, waits for whatever the owner has queued.
     """
+    array = _dlpack_view(source, stream)
+    wait_for_users(array, stream)
+    return array
+
+
+def _dlpack_view(source: Any, stream: Any) -> Array:
     capsule = source
     if hasattr(source, "__dlpack__"):
         device = source.__dlpack_device__()
@@ -96,11 +114,13 @@ def from_dlpack(source: Any, stream: Any = None) -> Array:
 
     owner, address, device, element, shape, steps, read_only = _core.from_dlpack(capsule)
     _require_reachable(device)
-    dtype = bfloat16() if element == (DLPACK_BFLOAT, 16, 1) else _DLPACK_DTYPES.get(element)
-    if dtype is None:
-        raise BufferError(f"NumPy has no dtype for DLPack's (code, bits, lanes) = {element}")
+    dtype = dlpack_dtype(*element)
     strides = None if steps is None else [step * dtype.itemsize for step in steps]
-    return _view(owner, address, shape, strides, dtype, read_only)
+    array = _view(owner, address, shape, strides, dtype, read_only)
+    # DLPack itself has no way to make the owner wait for the work that follows.
+    if not isinstance(source, Array) and _names_a_stream(source):
+        _keep_in_order(array, source)
+    return array
 
 
 def _require_reachable(device: tuple[int, int]) -> None:

@@ -1,33 +1,46 @@
 """Lending an array to other libraries: the CUDA array interface and DLPack.
 
-An array does not remember streams. Both protocols therefore promise that the data is ready once
-the current stream's work is done, and whoever passed `stream=` must first wait for that stream.
+Both protocols tell the consumer to wait for the current stream. That stream first waits for every
+other that uses the array.
 """
 
 from __future__ import annotations
 
+from collections import deque
 from typing import Any
 
 from cudrive import _core, driver
 
-from .borrow import DLPACK_BFLOAT, DLPACK_CUDA, DLPACK_TYPE_CODES, DLPACK_VERSION
+from .borrow import DLPACK_CUDA, DLPACK_VERSION
+from .dlpack_types import dlpack_code
 from .home import DEFAULT_STREAM, at_home, stream_number
 from .storage import Array
-from .streams import chosen_stream
+from .streams import can_wait, chosen_stream, wait_for_users
 from .transfer import copied
-from .types import is_bfloat16
 
 _NO_WAIT = -1
+_STREAMS_KEPT = 16
 _DLPACK_HOST = (1, 0)
 
 
 def _lent_address(array: Array) -> int:
     """The address for a library that may use it on any stream, even after the array is dropped."""
+    return array.ptr if array._layout.nbytes else 0
+
+
+def _stream_to_name(array: Array) -> int:
+    """The number of a stream whose work so far includes all that uses `array`."""
     if not array._layout.nbytes:
-        return 0
-    address = array.ptr
-    _core.expect_borrower(address)
-    return address
+        return stream_number(driver.current_stream())
+    with at_home(array) as home_stream:
+        wait_for_users(array, home_stream)
+        stream = home_stream or driver.current_stream()
+    if stream is not None and stream is not home_stream:
+        # The consumer may go on using the number after the program has dropped the stream.
+        named = vars(array).setdefault("_named_streams", deque(maxlen=_STREAMS_KEPT))
+        if stream not in named:
+            named.append(stream)
+    return stream_number(stream)
 
 
 def array_interface(array: Array) -> dict[str, Any]:
@@ -39,7 +52,7 @@ def array_interface(array: Array) -> dict[str, Any]:
         "typestr": array.dtype.str,
         "descr": array.dtype.descr,
         "data": (_lent_address(array), array._read_only),
-        "stream": stream_number(driver.current_stream()),
+        "stream": _stream_to_name(array),
     }
 
 
@@ -52,14 +65,14 @@ def dlpack_device(array: Array) -> tuple[int, int]:
 
 def make_wait_for(array: Array, stream: Any) -> None:
     """Make later work on `stream` wait for the work that has been queued for `array`."""
-    consumer = chosen_stream(stream)
-    # A graph cannot wait for work outside it. Whoever launches it orders that.
-    if consumer is None or not _core.stream_is_capturing(consumer):
-        _make_wait(array, stream_number(consumer))
+    # A graph cannot wait for work outside it, so each launch of it does.
+    if can_wait(stream):
+        _make_wait(array, stream_number(chosen_stream(stream)))
 
 
 def _make_wait(array: Array, consumer: int) -> None:
     with at_home(array) as stream:
+        wait_for_users(array, stream)
         if stream is None and consumer == stream_number(driver.current_stream()):
             return
         ready = driver.Event(driver.event_flags.DISABLE_TIMING).record(stream)
@@ -82,9 +95,7 @@ def export_dlpack(
     With `dl_device=(1, 0)` it holds a copy on the host.
     """
     dtype = array.dtype
-    code = DLPACK_BFLOAT if is_bfloat16(dtype) else DLPACK_TYPE_CODES.get(dtype.kind)
-    if code is None or not dtype.isnative or dtype.char in "gG":
-        raise BufferError(f"DLPack has no type for dtype {dtype}")
+    code = dlpack_code(dtype)
     if stream is not None and not (isinstance(stream, int) and stream >= _NO_WAIT):
         raise TypeError(f"DLPack's stream is None, -1 or a stream's handle, not {stream!r}")
     versioned = max_version is not None and max_version[0] >= DLPACK_VERSION[0]

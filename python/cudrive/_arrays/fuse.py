@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from cudrive._core import peek_address
+from cudrive._core import view_address
 
 from .expression import Load, Node, Step, Uniform, in_order
 from .kernels import remembered
@@ -135,7 +135,7 @@ def _address_finder(load: Load, trace: Trace) -> Callable[[Array], Any]:
         return lambda array: array.gpudata
 
     def address_in(array: Array) -> int:
-        address: int = peek_address(array.gpudata) + offset
+        address = view_address(array.gpudata, offset, load.layout, array)
         if is_reinterpreted:
             require_aligned(load.layout, address)
         return address

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from cudrive import _own_files, driver
-from cudrive._core import context_cache
+from cudrive._core import context_cache, declare_array_kernel
 
 Remembered = TypeVar("Remembered")
 
@@ -56,8 +56,19 @@ def device_code(*names: str) -> str:
     )
 
 
+def order_between_streams(function: driver.Function, declarations: Sequence[str]) -> None:
+    """Make each launch an array operation. It is taken to write through all but a `const T*`."""
+    declare_array_kernel(
+        function, [each.startswith("const ") and each.count("*") == 1 for each in declarations]
+    )
+
+
 def kernel(
-    source: str, name: str, codes: str | None = None, options: Sequence[str] = ()
+    source: str,
+    name: str,
+    codes: str | None = None,
+    options: Sequence[str] = (),
+    declarations: Sequence[str] = (),
 ) -> driver.Function:
     """The `extern "C"` kernel `name` of `source`, prepared with `codes` if they are given."""
 
@@ -65,6 +76,7 @@ def kernel(
         from cudrive.compiler import generated_module
 
         function = generated_module(source, options).get_function(name)
+        order_between_streams(function, declarations)
         return function if codes is None else function.prepare(codes)
 
     return remembered((source, name, codes, *options), compiled)
@@ -108,7 +120,8 @@ def generated_kernel(
     )
     # Programs ask for C++11 or 14 to get at least that, and the device code needs 17.
     options = [re.sub(r"(?<=c\+\+)(03|11|14)$", "17", option) for option in user.options]
-    return kernel(source, name, "".join(parameter.code for parameter in parameters), options)
+    codes = "".join(parameter.code for parameter in parameters)
+    return kernel(source, name, codes, options, [each.declaration for each in parameters])
 
 
 def pack_width(itemsizes: Sequence[int]) -> int:

@@ -43,6 +43,7 @@ class Layout:
         "is_dense",
         "nbytes",
         "order",
+        "reach",
         "shape",
         "size",
         "start",
@@ -77,6 +78,11 @@ class Layout:
         self.start = sum(stride * (extent - 1) for stride, extent in axes if stride < 0)
         self.end = sum(stride * (extent - 1) for stride, extent in axes if stride > 0)
         self.end += dtype.itemsize if self.size else 0
+        period, rows = max([(abs(stride), extent) for stride, extent in axes], default=(0, 0))
+        run = self.end - self.start - period * (rows - 1)
+        #: For ordering streams: `start`, `end`, and a period of which only the first `run` bytes
+        #: are touched, or two zeros.
+        self.reach = (self.start, self.end, *((period, run) if run < period else (0, 0)))
 
 
 def _has_no_gaps(fastest_first: Iterable[tuple[int, int]], expected: int) -> bool:

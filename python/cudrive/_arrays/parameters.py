@@ -17,7 +17,7 @@ from cudrive.warnings import ArgumentWarning, warn
 
 from .layout import dense_layout, require_aligned
 from .storage import Array
-from .types import DType, alignment_of, bfloat16, kind_of, real_dtype, scalar_maker
+from .types import DType, alignment_of, kind_of, ml_dtype, real_dtype, scalar_maker
 
 Declared: TypeAlias = VectorArg | ScalarArg
 
@@ -52,7 +52,7 @@ def parse_arguments(arguments: str | Iterable[Declared]) -> list[Declared]:
     """Read a C parameter list, such as `"float a, const float *x"`."""
     if isinstance(arguments, str):
         if re.search(_HEADERS["cuda_bf16.h"], arguments):
-            get_or_register_dtype(["__nv_bfloat16", "nv_bfloat16"], bfloat16())
+            get_or_register_dtype(["__nv_bfloat16", "nv_bfloat16"], ml_dtype("bfloat16"))
         return [parse_c_arg(declaration) for declaration in re.split(_SEPARATOR, arguments)]
     return list(arguments)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from cudrive import driver
-from cudrive._core import cached_alloc, ordered_alloc
+from cudrive._core import ViewAddress, cached_alloc, ordered_alloc, peek_address, view_address
 
 from . import views
 from .layout import (
@@ -45,7 +45,8 @@ class Storage:
     _rules: Rules = NUMPY
 
     _layout: Layout
-    #: The allocation, or for a view other than a transposition, the first element's address.
+    #: The allocation, or for a view other than a transposition, the first element's address: an
+    #: integer that keeps the memory alive.
     gpudata: Any
     #: Where arrays computed from this one get their memory.
     allocator: Allocator
@@ -80,7 +81,7 @@ class Storage:
         if not is_ours:
             _require_fit(layout, gpudata)
         self._layout = layout
-        self.gpudata = gpudata
+        self.gpudata = _placed(gpudata, layout, base)
         self.base = base
 
     @property
@@ -119,6 +120,7 @@ class Storage:
         layout = layout_of(self.shape, as_shape(strides), self.dtype)
         _require_fit(layout, self.gpudata)
         self._layout = layout
+        self.gpudata = _placed(self.gpudata, layout, self.base)
 
     @property
     def dtype(self) -> DType:
@@ -128,7 +130,7 @@ class Storage:
     @dtype.setter
     def dtype(self, dtype: DTypeLike) -> None:
         layout = views.reinterpreted(self._layout, np.dtype(dtype))
-        require_aligned(layout, self.ptr)
+        require_aligned(layout, peek_address(self.gpudata))
         self._layout = layout
 
     @property
@@ -149,7 +151,7 @@ class Storage:
 
     @property
     def ptr(self) -> int:
-        """The device address of the first element."""
+        """The device address of the first element, which any library may be given."""
         return int(self.gpudata)
 
     def _as_index(self) -> Array:
@@ -170,12 +172,13 @@ class Storage:
         view._layout = layout
         view.allocator = self.allocator
         data, base = self.gpudata, self.base
-        view.gpudata = int(data) + offset
         # Skipping views in between keeps `a = a[1:]` in a loop from building a chain.
-        if base is not None and isinstance(base, Storage):
-            view.base = base if type(data) is int or data is base.gpudata else self
-        else:
-            view.base = self
+        if base is None or not (
+            isinstance(base, Storage) and (type(data) is ViewAddress or data is base.gpudata)
+        ):
+            base = self
+        view.base = base
+        view.gpudata = view_address(data, offset, layout, base)
         if self._read_only:
             view._read_only = True
         return view
@@ -188,6 +191,13 @@ else:
     Array = Storage
 
 
+def _placed(gpudata: Any, layout: Layout, base: Any) -> Any:
+    """`gpudata`, or if it is a bare address, one that knows the array's extent and its owner."""
+    if not isinstance(gpudata, int):
+        return gpudata
+    return view_address(gpudata, 0, layout, (gpudata, base))
+
+
 def _require_fit(layout: Layout, gpudata: Any) -> None:
     """Refuse memory that is known not to hold `layout`, before a kernel can fault on it."""
     if isinstance(gpudata, Storage | np.ndarray):
@@ -195,7 +205,7 @@ def _require_fit(layout: Layout, gpudata: Any) -> None:
             "gpudata is an address, not an array: pass the array's address, and base=array"
         )
     if hasattr(gpudata, "__int__"):
-        require_aligned(layout, int(gpudata))
+        require_aligned(layout, peek_address(gpudata))
     is_sized = isinstance(gpudata, driver.DeviceAllocation)
     if is_sized and (layout.start < 0 or layout.end > gpudata.size):
         raise ValueError(

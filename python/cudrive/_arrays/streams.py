@@ -1,7 +1,8 @@
-"""The one reading of a `stream=` argument."""
+"""The one reading of a `stream=` argument, and the order of array work between streams."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from cudrive import _core, driver
@@ -27,10 +28,30 @@ def chosen_stream(stream: Any) -> driver.Stream | None:
 
 
 def can_wait(stream: Any) -> bool:
-    """False if calls that are given `stream` may be being captured."""
-    return not _core.is_capturing() or chosen_stream(stream) is None
+    """False if calls that are given `stream` are being captured."""
+    chosen = chosen_stream(stream)
+    return chosen is None or not _core.stream_is_capturing(chosen)
 
 
 def finish(stream: Any) -> None:
     """Wait for the work of calls that were given `stream`."""
     (chosen_stream(stream) or driver.Stream.from_handle(0)).synchronize()
+
+
+def array_work(
+    call: Callable[[], object] | None,
+    stream: Any,
+    reads: Sequence[Any] = (),
+    writes: Sequence[Any] = (),
+) -> None:
+    """Run `call`, which queues another library's work on `stream`, as an operation on arrays.
+
+    The work is ordered with what other streams do to those arrays, and a graph keeps them alive.
+    """
+    read, written = (tuple(a.gpudata for a in group if a.size) for group in (reads, writes))
+    _core.run_array_work(call, stream, read, written)
+
+
+def wait_for_users(array: Any, stream: Any) -> None:
+    """Order `stream` after all that uses `array`, and later work on `array` after `stream`."""
+    array_work(None, stream, writes=[array])

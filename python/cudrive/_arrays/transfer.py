@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from cudrive import driver
+from cudrive import _core, driver
 from cudrive.warnings import warn
 
 from . import views
@@ -91,7 +91,7 @@ def assign(target: Array, source: Any, stream: Any = None) -> None:
         if layout.nbytes == 0 or coincide(source, target):
             return
         if layout.is_dense and not overlaps(source, target):
-            driver.memcpy_dtod_async(target.gpudata, source.gpudata, layout.nbytes, stream)
+            _core.copy_array(target.gpudata, source.gpudata, layout.nbytes, stream)
             return
     apply(COPY, source, out=target, stream=stream)
 
@@ -132,14 +132,11 @@ def upload(target: Array, host: NDArray[Any], stream: Any, wait: bool) -> None:
         host = host.copy(order="K")
     layout = host_layout(host)
     landing = target if same_order(layout, target._layout) else new_result(layout, None, stream)
-    if wait and stream is None:
-        driver.memcpy_htod(landing.gpudata, _as_bytes(host))
-    else:
-        driver.memcpy_htod_async(landing.gpudata, _as_bytes(host), stream)
+    _core.upload_array(landing.gpudata, _as_bytes(host), stream, wait)
     if landing is not target:
         apply(COPY, landing, out=target, stream=stream)
-    if wait and (stream is not None or landing is not target):
-        finish(stream)
+        if wait:
+            finish(stream)
 
 
 def download(source: Array, host: NDArray[Any], stream: Any, wait: bool) -> None:
@@ -158,12 +155,7 @@ def download(source: Array, host: NDArray[Any], stream: Any, wait: bool) -> None
         host[...] = landing
         return
     source = _laid_out(source, layout, stream)
-    if wait and stream is None:
-        driver.memcpy_dtoh(_as_bytes(host), source.gpudata)
-    else:
-        driver.memcpy_dtoh_async(_as_bytes(host), source.gpudata, stream)
-        if wait:
-            finish(stream)
+    _core.download_array(_as_bytes(host), source.gpudata, stream, wait)
 
 
 def shaped_like(host: NDArray[Any], source: Array) -> NDArray[Any]:

@@ -43,18 +43,18 @@ _RANKS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
 # The table of dtypes
 
 
-def bfloat16() -> DType:
-    """The dtype that the optional package ml_dtypes adds to NumPy."""
+def ml_dtype(name: str) -> DType:
+    """A dtype that the optional package ml_dtypes adds to NumPy."""
     try:
         import ml_dtypes
     except ImportError:
-        raise ImportError("bfloat16 arrays need a package: pip install ml_dtypes") from None
-    dtype: DType = np.dtype(ml_dtypes.bfloat16)
+        raise ImportError(f"{name} arrays need a package: pip install ml_dtypes") from None
+    dtype: DType = np.dtype(getattr(ml_dtypes, name))
     return dtype
 
 
 def is_bfloat16(kind: Kind) -> bool:
-    """Whether `kind` is the dtype of `bfloat16()`. This imports nothing."""
+    """Whether `kind` is `ml_dtype("bfloat16")`. This imports nothing."""
     return isinstance(kind, np.dtype) and kind.type.__name__ == "bfloat16"
 
 

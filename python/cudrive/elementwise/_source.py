@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cudrive import driver
-from cudrive._arrays.kernels import device_code
+from cudrive._arrays.kernels import device_code, order_between_streams
 from cudrive._arrays.parameters import Declared, headers_for
 from cudrive._arrays.signature import Ranks, declare
 
@@ -88,5 +88,6 @@ class UserKernel(NamedTuple):
         module = generated_module(source, self.options, self.keep)
         function = module.get_function(self.name)
         function.prepare("".join(codes) + loop.codes)
+        order_between_streams(function, [*parameters, *loop.parameters])
         vars(function)["get_texref"] = module.get_texref
         return function

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cudrive import driver
 from cudrive._arrays.export import make_wait_for
 from cudrive._arrays.layout import ShapeLike, dense_layout, layout_like
 from cudrive._arrays.map import apply
 from cudrive._arrays.operands import as_array, is_on_device
 from cudrive._arrays.operations import ARANGE
 from cudrive._arrays.storage import Allocator, new_array, new_result, under
+from cudrive._arrays.streams import wait_for_users
 from cudrive._arrays.transfer import host_layout, uploaded
 from cudrive._arrays.types import scalar_maker
+from cudrive._core import clear_array
 
 from ._array import GPUArray
 
@@ -30,7 +31,9 @@ def asarray(source: Any, stream: Any = None) -> GPUArray:
     whatever the owner has queued for the array.
     """
     if is_on_device(source) and not isinstance(source, GPUArray):
-        return as_array(source, stream)
+        view = as_array(source, stream)
+        wait_for_users(view, stream)
+        return view
     array = source if isinstance(source, GPUArray) else to_gpu(source)
     if array._plain is not GPUArray:
         array = under(GPUArray, array._view(array._layout))
@@ -134,7 +137,7 @@ def full_like(
 
 def _cleared(array: GPUArray) -> GPUArray:
     if array._layout.nbytes:
-        driver.memset_d8_async(array.gpudata, 0, array._layout.nbytes)
+        clear_array(array.gpudata, array._layout.nbytes)
     return array
 
 

@@ -10,7 +10,6 @@ from cudrive import _core
 from cudrive._arrays.home import at_home
 from cudrive._arrays.layout import layout_like
 from cudrive._arrays.storage import Array
-from cudrive._arrays.streams import finish
 from cudrive._arrays.transfer import copied, host_layout, uploaded
 
 if TYPE_CHECKING:
@@ -18,7 +17,16 @@ if TYPE_CHECKING:
 
 #: The attributes that tie an array to its memory. Any others are a subclass's or the user's.
 _MEMORY = frozenset(
-    {"_is_element", "_last_row", "_layout", "_read_only", "allocator", "base", "gpudata"}
+    {
+        "_is_element",
+        "_last_row",
+        "_layout",
+        "_named_streams",
+        "_read_only",
+        "allocator",
+        "base",
+        "gpudata",
+    }
 )
 
 
@@ -51,8 +59,6 @@ class _Arrival:
         with self._lock:
             if self._host is not None:
                 array = uploaded(self._host)
-                # The first use may be on any stream.
-                finish(None)
                 self._allocation, self._host = array.gpudata, None
         return self._allocation
 

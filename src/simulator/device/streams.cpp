@@ -102,13 +102,18 @@ void submit(Stream& stream, Work work) {
   stream.awaited[&stream] = ++stream.capture->submitted[&stream];
 }
 
-void check_legacy_use(const Stream& stream) {
-  if (!stream.is_legacy) return;
+Capture* capture_that_forbids(const Stream& stream) {
+  if (!stream.is_legacy) return nullptr;
   for (const Stream* other : capturing_streams()) {
-    if (other->context == stream.context && other->blocks_on_legacy) {
-      other->capture->spoil(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
-                            "the default stream was used while a blocking stream was capturing");
-    }
+    if (other->context == stream.context && other->blocks_on_legacy) return other->capture.get();
+  }
+  return nullptr;
+}
+
+void check_legacy_use(const Stream& stream) {
+  if (Capture* const capture = capture_that_forbids(stream)) {
+    capture->spoil(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
+                   "the default stream was used while a blocking stream was capturing");
   }
 }
 

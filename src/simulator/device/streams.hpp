@@ -29,6 +29,9 @@ struct Node {
 };
 
 struct Capture {
+  static inline constinit cuuint64_t count = 0;
+
+  cuuint64_t id = ++count;
   const Stream* origin = nullptr;
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
   std::thread::id thread = std::this_thread::get_id();
@@ -71,6 +74,9 @@ void submit(Stream& stream, Work work);
 // The line of Python that makes this call, or nothing.
 std::string calling_line();
 void set_calling_line(const char* line);
+
+// For the legacy stream: the capture of a blocking stream of its context, if there is one.
+Capture* capture_that_forbids(const Stream& stream);
 
 // Each of these refuses a call that a capture forbids, and invalidates the capture, as on a GPU.
 void check_legacy_use(const Stream& stream);
