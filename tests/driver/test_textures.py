@@ -106,6 +106,13 @@ def test_each_axis_has_its_own_mode(read):
     assert read("read_2d", texture, [9, 0], [0, 9]).tolist() == [0, data[1, 0]]
 
 
+def test_filtering_gives_one_nan_whatever_went_in(read):
+    data = np.float32([[np.inf, -np.inf, -np.nan]])
+    texture = cuda.TextureObject(cuda.np_to_array(data, "C"), filter_mode=cuda.filter_mode.LINEAR)
+    bits = read("read_2d", texture, [1, 2, 2.5], [0.5] * 3).view(np.uint32)
+    assert bits.tolist() == [0x7FFF_FFFF] * 3
+
+
 @pytest.mark.parametrize("shape", [(8,), (4, 8), (3, 4, 8)])
 def test_linear_filtering(read, shape):
     data = random_floats(shape)

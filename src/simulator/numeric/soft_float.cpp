@@ -145,7 +145,7 @@ u64 soft_multiply(double a, double b, Format format, Rounding rounding) {
 u64 soft_fma(double a, double b, double c, Format format, Rounding rounding) {
   if (!std::isfinite(a) || !std::isfinite(b) || std::isnan(c)) {
     const double sum = a * b + c;
-    return narrow(std::isnan(sum) ? nan_among(a, b, c) : sum, format, rounding);
+    return narrow(std::isnan(sum) ? nan_among(b, c, a) : sum, format, rounding);
   }
   if (std::isinf(c)) return narrow(c, format, rounding);
   const Exact x = unpack(a), y = unpack(b), addend = unpack(c);

@@ -24,12 +24,13 @@ inline constexpr u16 kHalfNan = 0x7fff;
 inline constexpr u32 kSingleNan = 0x7fffffff;
 
 // The NaN of an operation on doubles: the first NaN among these operands, made quiet, or else a
-// GPU's own. Processors differ in both the choice and the sign, so theirs is never passed on.
+// GPU's own. Callers list them in the order that an H100 prefers for the operation. Processors
+// differ in both the choice and the sign, so theirs is never passed on.
 double nan_among(double first, double second = 0, double third = 0);
 
 // The host's `result` of an operation on these operands, with a GPU's NaN in place of the host's.
-inline double with_gpu_nan(double result, double a, double b = 0) {
-  return result == result ? result : nan_among(a, b);
+inline double with_gpu_nan(double result, double first, double second = 0) {
+  return result == result ? result : nan_among(first, second);
 }
 inline float with_gpu_nan(float result, float, float = 0) { return result; }  // See kSingleNan.
 

@@ -20,10 +20,11 @@ FORMS = [
 ]
 
 
-def results(name, mode, kind, operands):
+def results(instruction, operands):
     """The bits that the instruction gives for each tuple of operands."""
-    case = harness.simple(f"{name}.{mode}.{kind}", f"{kind} " * (INPUT_COUNTS[name] + 1), None)
-    rows = np.resize(np.array(operands, np.uint64), (harness.WARP, INPUT_COUNTS[name])).T
+    count = len(operands[0])
+    case = harness.simple(instruction, f"{instruction[-3:]} " * (count + 1), None)
+    rows = np.resize(np.array(operands, np.uint64), (harness.WARP, count)).T
     (bits,) = harness.run([case], harness.WARP, inputs=lambda *_: rows)
     return list(map(hex, bits[: len(operands)].tolist()))
 
@@ -43,7 +44,7 @@ def test_an_invalid_operation(name, mode, kind):
         "div": [(0, 0), (sign | infinity, infinity)],
         "sqrt": [(sign | one,), (sign | infinity,)],
     }[name]
-    assert results(name, mode, kind, operands) == [hex(NEW_NAN[kind])] * 2
+    assert results(f"{name}.{mode}.{kind}", operands) == [hex(NEW_NAN[kind])] * 2
 
 
 @pytest.mark.parametrize(("name", "mode", "kind"), FORMS)
@@ -56,4 +57,30 @@ def test_only_a_double_keeps_the_sign_and_payload_of_a_nan(name, mode, kind):
         for place in range(count)
     ]
     wanted = [nan | QUIET if kind == "f64" else NEW_NAN[kind] for nan in nans for _ in range(count)]
-    assert results(name, mode, kind, operands) == list(map(hex, wanted))
+    assert results(f"{name}.{mode}.{kind}", operands) == list(map(hex, wanted))
+
+
+@pytest.mark.parametrize("name", ["rcp", "rsqrt"])
+def test_the_quick_forms_for_doubles_have_their_own(name):
+    operands = [(NEW_NAN["f64"],), (INFINITY["f64"] | 1 << 40,)]
+    assert results(f"{name}.approx.ftz.f64", operands) == ["0x7fffffff00000000"] * 2
+
+
+@pytest.mark.simulator_only("these are an H100's choices, but NVIDIA's assembler may swap operands")
+@pytest.mark.parametrize(
+    ("instruction", "preferred"),
+    [
+        *((f"{name}.{mode}", "ba") for name in ("add", "sub", "mul") for mode in ("rn", "rz")),
+        *[("min", "ba"), ("max", "ba"), ("div.rn", "ab"), ("div.rz", "ab")],
+        *[("fma.rn", "bca"), ("fma.rz", "bca")],
+    ],
+)
+def test_the_choice_among_several_double_nans(instruction, preferred):
+    nans = {"a": INFINITY["f64"] | 1, "b": NEW_NAN["f64"] | 2, "c": INFINITY["f64"] | 3}
+    contests = [preferred[start:] for start in range(len(preferred) - 1)]
+    operands = [
+        [nans[name] if name in rivals else ONE["f64"] for name in sorted(preferred)]
+        for rivals in contests
+    ]
+    wanted = [hex(nans[rivals[0]] | QUIET) for rivals in contests]
+    assert results(f"{instruction}.f64", operands) == wanted

@@ -50,8 +50,9 @@ u64 approximate(u64 a, Function function, Format format, bool is_pair) {
   return is_pair ? first | approximate(a >> 16, function, format, false) << 16 : first;
 }
 
-// The quick forms for doubles look at nothing else.
+// The quick forms for doubles look at nothing else, and have a NaN of their own.
 u64 upper_half(u64 a) { return a & ~low_bits(32); }
+u64 with_quick_nan(double a) { return a == a ? to_bits(a) : u64{kSingleNan} << 32; }
 
 void decode_function(Decoder& d, Function function, std::string_view types) {
   d.require_one_of("approx");
@@ -62,7 +63,8 @@ void decode_function(Decoder& d, Function function, std::string_view types) {
   const Operand result = d.compute(lanewise<&approximate>,
                                    {flushes ? flushed(d, input, type) : input, d.constant(function),
                                     d.constant(format_of(type)), d.constant(type.is_pair())});
-  d.emit(copy_bits, {d.destination(0, type), flushes ? flushed(d, result, type) : result});
+  d.emit(type == kF64 && flushes ? lanewise<&with_quick_nan> : copy_bits,
+         {d.destination(0, type), flushes ? flushed(d, result, type) : result});
 }
 
 constexpr Opcode kOpcodes[] = {

@@ -12,15 +12,15 @@ constexpr std::string_view kFloatTypes = "f16 f16x2 bf16 bf16x2 f32 f64";
 // The common cases, rounded to nearest, use the host's arithmetic.
 template <class T>
 T add(T a, T b) {
-  return with_gpu_nan(a + b, a, b);
+  return with_gpu_nan(a + b, b, a);
 }
 template <class T>
 T subtract(T a, T b) {
-  return with_gpu_nan(a - b, a, b);
+  return with_gpu_nan(a - b, b, a);
 }
 template <class T>
 T multiply(T a, T b) {
-  return with_gpu_nan(a * b, a, b);
+  return with_gpu_nan(a * b, b, a);
 }
 template <class T>
 T divide(T a, T b) {
@@ -50,7 +50,7 @@ double fma_double(double a, double b, double c) {
   return from_bits<double>(soft_fma(a, b, c, kDouble, Rounding::nearest));
 #else
   const double sum = std::fma(a, b, c);
-  return sum == sum ? sum : nan_among(a, b, c);
+  return sum == sum ? sum : nan_among(b, c, a);
 #endif
 }
 
@@ -132,12 +132,12 @@ u64 flush_result(u64 result, u64 a, u64 b, u64 c, Style style) {
 // A NaN loses to a number, and -0 is less than +0.
 template <class T>
 T minimum(T a, T b) {
-  return a < b || b != b || (a == b && std::signbit(a)) ? a : b;
+  return with_gpu_nan(a < b || b != b || (a == b && std::signbit(a)) ? a : b, b, a);
 }
 
 template <class T>
 T maximum(T a, T b) {
-  return a > b || b != b || (a == b && std::signbit(b)) ? a : b;
+  return with_gpu_nan(a > b || b != b || (a == b && std::signbit(b)) ? a : b, b, a);
 }
 
 enum Extreme : u64 { kGreatest = 1, kNanWins = 2, kXorSigns = 4 };
@@ -145,7 +145,7 @@ enum Extreme : u64 { kGreatest = 1, kNanWins = 2, kXorSigns = 4 };
 // `c` is a set of Extreme, in each half.
 u64 extreme_soft(u64 a, u64 b, u64 c, Style s) {
   double x = widen(a, s.format), y = widen(b, s.format);
-  if (c & kNanWins && (x != x || y != y)) return narrow(nan_among(x, y), s.format, s.rounding);
+  if (c & kNanWins && (x != x || y != y)) return narrow(nan_among(y, x), s.format, s.rounding);
   const bool negative = c & kXorSigns && std::signbit(x) != std::signbit(y);
   if (c & kXorSigns) {
     x = std::fabs(x);

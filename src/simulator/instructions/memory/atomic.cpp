@@ -98,7 +98,7 @@ u64 add_double(u64 old, u64 b, u64, bool in_shared) {
     if (!in_shared && std::isnan(from_bits<double>(bits))) return bits;
   }
   const double x = from_bits<double>(old), y = from_bits<double>(b);
-  return to_bits(with_gpu_nan(x + y, y, x));
+  return to_bits(with_gpu_nan(x + y, x, y));
 }
 
 struct Form {
