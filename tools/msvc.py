@@ -68,6 +68,7 @@ def build_wheel(
     _update_source(local_build.build_sdist(session, output / "sdist"))
     python = _build_environment(session, version)
     objects = HOME / f"objects-{name}"
+    _forget_other_compiler(objects, compiler["WINEPATH"])
     settings = [
         *local_build.RELEASE_SETTINGS,
         f"build-dir=Z:{objects}",
@@ -112,6 +113,14 @@ def _update_source(sdist: Path) -> None:
                 stale.discard(path)
     for path in stale:
         path.unlink()
+
+
+def _forget_other_compiler(objects: Path, compiler: str) -> None:
+    """CMake would go on using the compiler that it found first."""
+    receipt = objects.with_name(f"{objects.name}.txt")
+    if not receipt.exists() or receipt.read_text("utf-8") != compiler:
+        empty_folder(objects)
+        receipt.write_text(compiler, "utf-8")
 
 
 def _build_environment(session: nox.Session, version: str) -> Path:

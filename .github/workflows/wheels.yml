@@ -58,7 +58,7 @@ jobs:
     name: ${{ matrix.wheel }}
     needs: sdist
     runs-on: ${{ matrix.runner }}
-    timeout-minutes: 45
+    timeout-minutes: 90
     permissions:
       contents: read
     strategy:
@@ -94,10 +94,13 @@ jobs:
           $studio = vswhere -latest -version $versions -property installationPath
           & "$studio\Common7\Tools\Launch-VsDevShell.ps1" -Arch $processor -HostArch amd64 -SkipAutomaticLocation
           nox -s wheels -- --sdist (Get-Item dist/*.tar.gz).FullName $env:WHEEL
-      - name: Freeze a program with PyInstaller and cx_Freeze
+      - name: Freeze a program and cx_Freeze
         if: matrix.wheel == 'cp313-manylinux_x86_64' || matrix.wheel == 'cp313-win_amd64'
         shell: bash
         run: nox -s frozen -- wheelhouse/*.whl
+      - name: Freeze it with Nuitka too, which is slow
+        if: matrix.wheel == 'cp313-manylinux_x86_64' && github.event_name == 'schedule'
+        run: nox -s frozen -- --nuitka wheelhouse/*.whl
       - name: Show that the checks can fail
         if: matrix.wheel == 'cp313-manylinux_x86_64'
         run: nox -s controls -- wheelhouse/*.whl
