@@ -29,8 +29,8 @@ std::shared_ptr<Timeline> Recording::timeline_of(const Stream& stream) {
 void Recording::describe(Work& launch) {
   // The touches are always noted together, so one stamp stands for them all.
   if (launch.has_noted(stamp_, {})) return;
-  for (const auto& [what, memory] : touches_)
-    launch.add({memory, what.first, what.second, &stamp_});
+  for (const auto& [touch, memory] : touches_)
+    launch.add({memory, touch.first, touch.second, &stamp_});
 }
 
 }  // namespace cudrive::core
