@@ -6,8 +6,9 @@ from pathlib import Path
 #: Nuitka defines `__compiled__` in each module, and the other tools set `sys.frozen`.
 IS_FROZEN = bool(getattr(sys, "frozen", False)) or "__compiled__" in globals()
 HOW_TO_BUNDLE = (
-    "PyInstaller does that by itself. After cx_Freeze, Nuitka or another tool, run `cudrive bundle` "
-    f"on the program's folder of packages, which here is {Path(__file__).parent.parent}"
+    "PyInstaller does that by itself. After cx_Freeze, Nuitka or another tool, run "
+    "`cudrive bundle` on the program's folder of packages, which here is "
+    f"{Path(__file__).parent.parent}"
 )
 
 
