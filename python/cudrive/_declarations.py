@@ -7,7 +7,7 @@ The text has each kernel's ``.entry`` header. In place of the body stand notes o
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from cudrive._mangling import demangle
@@ -15,8 +15,15 @@ from cudrive._mangling import demangle
 #: The template of compiler/signatures.cuh whose instances spell out the kernels' parameters.
 SIGNATURE = "__cudrive_signature"
 
-_COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
-_ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*(?:\(([^)]*)\))?(?: \{\t(.*)\})?")
+# No pattern here passes the start of its own next match and then fails, so each takes linear time.
+_COMMENT = re.compile(r'("[^"\n]*"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+_ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*(?:\(([^()]*)\))?(?: \{\t(.*))?")
+_FUNCTION = re.compile(r"\.(?:entry|func)\s+(?:\([^()]*\)\s*)?([\w$]+)\s*(?:\([^()]*\))?")
+_VARIABLE = re.compile(r"^[ \t]*(?:\.\w+[ \t]+)?\.(?:global|const)\s([^;]*)", re.MULTILINE)
+_NAME = re.compile(r"(?<![\w$.%])(?!\d)[\w$]+")
+# Strings, the tables of the maths library, and the initial values of local arrays.
+_COMPILERS_OWN = ("$", "__cudart", "__T", "__unnamed", "__const")
+_LONGEST_NAME = 1000
 
 
 class Declared(NamedTuple):
@@ -31,7 +38,7 @@ class Declared(NamedTuple):
     #: How many of its last parameters it never reads.
     unread: int = 0
     synchronises_grid: bool = False
-    #: The module's ``__device__`` and ``__constant__`` variables that it uses.
+    #: One of the ``__device__`` and ``__constant__`` variables that it could share, if it uses any.
     variables: tuple[str, ...] = ()
     #: The position of each parameter that it reads as a texture, with f or i for what it reads.
     textures: tuple[tuple[int, str], ...] = ()
@@ -45,21 +52,25 @@ def signature_expression(kernel: str) -> str:
 def read_declarations(text: str) -> dict[str, Declared]:
     """The kernels of what `declarations_in` returned, or of any PTX, by their names there."""
     kernels = _ENTRY.findall(_without_comments(text))
-    return {entry: _declared(*rest) for entry, *rest in kernels if SIGNATURE not in entry}
+    return {
+        entry: _declared(header, notes.rpartition("}")[0])
+        for entry, header, notes in kernels
+        if SIGNATURE not in entry
+    }
 
 
 def _declared(header: str, notes: str) -> Declared:
-    def values(key: str) -> tuple[str, ...]:
-        return tuple(re.findall(rf"(?:^|\t){key}=([^\t]*)", notes))
+    def values(key: str, value: str = r"[^\t]*") -> tuple[str, ...]:
+        return tuple(re.findall(rf"(?:^|\t){key}=({value})", notes))
 
     return Declared(
         header,
         signature=next(iter(values("signature")), ""),
         names=values("name"),
-        unread=sum(map(int, values("unread"))),
+        unread=sum(map(int, values("unread", r"\d{1,9}"))),
         synchronises_grid="grid" in values("synchronises"),
         variables=values("variable"),
-        textures=tuple((int(value[:-1]), value[-1]) for value in values("texture")),
+        textures=tuple((int(value[:-1]), value[-1]) for value in values("texture", r"\d{1,9}[fi]")),
     )
 
 
@@ -102,50 +113,66 @@ def _notes_on_textures(body: str, parameters: list[str]) -> Iterator[str]:
         return
     loaded = dict(re.findall(r"\bld\.param\.\w+\s+(%\w+),\s*\[([\w$]+)\]", body))
     reads = re.findall(r"\b(?:tex|tld4)(?:\.\w+){1,3}\.v[24]\.([usf])[^;\[]{1,200}\[(%\w+),", body)
+    places = {name: place for place, name in enumerate(parameters)}
     for type, register in sorted(set(reads)):
-        if loaded.get(register) in parameters:
-            yield f"texture={parameters.index(loaded[register])}{'f' if type == 'f' else 'i'}"
+        if loaded.get(register) in places:
+            yield f"texture={places[loaded[register]]}{'f' if type == 'f' else 'i'}"
 
 
 class _Code:
     """The functions and variables of a PTX module that has no comments."""
 
     def __init__(self, ptx: str) -> None:
-        variable = (
-            r"^[ \t]*(?:\.\w+\s+)?\.(?:global|const)\s(?:\s*\.[\w.()]+(?:\s+\d+)?)*\s+([\w$]+)"
-        )
-        # The rest are the compiler's own: strings, and the tables of the maths library.
-        self._variables = [
-            name
-            for name in re.findall(variable, ptx, re.MULTILINE)
-            if not name.startswith(("$", "__cudart", "__T", "__unnamed", "_ZZ"))
-        ]
         self.headers = {entry: header for entry, header, _ in _ENTRY.findall(ptx)}
-        self._bodies: dict[str, str] = {}
-        start = r"\.(?:entry|func)\s+(?:\([^)]*\)\s*)?([\w$]+)\s*(?:\([^)]*\))?"
-        _, *parts = re.split(start, re.sub(variable, "", ptx, flags=re.MULTILINE))
+        pieces: dict[str, list[str]] = {}
+        _, *parts = _FUNCTION.split(_VARIABLE.sub("", ptx))
         for name, body in zip(parts[::2], parts[1::2], strict=True):
-            self._bodies[name] = self._bodies.get(name, "") + body
+            pieces.setdefault(name, []).append(body)
+        self._bodies = {name: "".join(pieces[name]) for name in pieces}
+        self._names = {name: set(_NAME.findall(body)) for name, body in self._bodies.items()}
+        self._users: dict[str, list[str]] = {}
+        for function, names in self._names.items():
+            for name in names:
+                self._users.setdefault(name, []).append(function)
+
+        found = (_NAME.search(declaration) for declaration in _VARIABLE.findall(ptx))
+        self._variable_of = self._reaching(
+            name[0] for name in found if name and self._could_be_shared(name[0])
+        )
+        # A grid's barrier traps unless these registers hold the address of its workspace.
+        reads, traps = (
+            self._reaching(name for name, body in self._bodies.items() if text in body)
+            for text in ("%envreg1;", "trap;")
+        )
+        self._with_grid_barrier = reads.keys() & traps.keys()
 
     def notes_on(self, entry: str) -> Iterator[str]:
-        body = self._bodies.get(entry, "")
-        parameters = re.findall(r"([\w$]+)\s*(?:\[[^]]*\]\s*)?(?:,|$)", self.headers[entry])
-        read = [place for place, name in enumerate(parameters, 1) if name in body]
+        declarations = (_NAME.findall(each) for each in self.headers[entry].split(","))
+        parameters = [names[-1] for names in declarations if names]
+        names = self._names.get(entry, ())
+        read = [place for place, name in enumerate(parameters, 1) if name in names]
         if unread := len(parameters) - max(read, default=0):
             yield f"unread={unread}"
-        yield from _notes_on_textures(body, parameters)
-        reached = self._reached_from(entry)
-        # A grid's barrier traps unless these registers hold the address of its workspace.
-        if "%envreg1;" in reached and "trap;" in reached:
+        yield from _notes_on_textures(self._bodies.get(entry, ""), parameters)
+        if entry in self._with_grid_barrier:
             yield "synchronises=grid"
-        for name in self._variables:
-            if name in reached and re.search(rf"[\s,\[]{re.escape(name)}\s*[];+]", reached):
-                yield f"variable={name}"
+        if entry in self._variable_of:
+            yield f"variable={self._variable_of[entry][:_LONGEST_NAME]}"
 
-    def _reached_from(self, entry: str) -> str:
-        call = r"\bcall(?:\.uni)?\s+(?:\([^)]*\)\s*,\s*)?([\w$]+)"
-        functions = [entry]
-        for function in functions:
-            called = re.findall(call, self._bodies.get(function, ""))
-            functions += set(called).difference(functions)
-        return "".join(self._bodies.get(function, "") for function in functions)
+    def _could_be_shared(self, variable: str) -> bool:
+        """A kernel's static variable is its own, but any other function's may have many users."""
+        users = self._users.get(variable, ())
+        kernel = users[0] if len(users) == 1 and users[0] in self.headers else None
+        is_own = kernel and variable.startswith(f"_ZZ{kernel[2 : len(variable)]}E")
+        return not is_own and not variable.startswith(_COMPILERS_OWN)
+
+    def _reaching(self, names: Iterable[str]) -> dict[str, str]:
+        """Give these names, and each function that leads to one of them, with that one."""
+        reached = {name: name for name in names}
+        pending = list(reached)
+        for name in pending:
+            for user in self._users.get(name, ()):
+                if user not in reached:
+                    reached[user] = reached[name]
+                    pending.append(user)
+        return reached

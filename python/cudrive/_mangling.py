@@ -16,6 +16,8 @@ _BUILT_IN = {
     "w": "wchar_t", "Du": "char8_t", "Ds": "char16_t", "Di": "char32_t", "Dn": "std::nullptr_t",
 }  # fmt: skip
 _BUILT_IN_CODE = "|".join(_BUILT_IN)
+# References to earlier parts can double the text at each step. Real names grow far less.
+_MOST_TEXT_PER_CHARACTER, _MOST_TEXT = 1000, 50_000_000
 _QUALIFIERS = {"K": "const", "V": "volatile", "r": "__restrict__"}
 
 
@@ -52,11 +54,11 @@ def demangle(symbol: str) -> Symbol | None:
     try:
         reader.need("_Z")
         name = reader.name(is_type=False)
-    except _UnreadableError:
+    except (_UnreadableError, RecursionError):
         return None
     try:
-        return Symbol(name, reader.parameters(name) if reader.rest else None)
-    except _UnreadableError:
+        return Symbol(name, reader.parameters(name) if reader.peek() else None)
+    except (_UnreadableError, RecursionError):
         return Symbol(name, None)
 
 
@@ -75,15 +77,25 @@ def _listed(types: tuple[CType, ...]) -> str:
 
 class _Reader:
     def __init__(self, symbol: str) -> None:
-        self.rest = symbol
+        self._symbol, self._position = symbol, 0
+        self._text_left = min(_MOST_TEXT_PER_CHARACTER * len(symbol), _MOST_TEXT)
         self._seen: list[CType] = []
         self._latest_arguments: list[CType] = []
         self._template_parameters: list[CType] = []
 
     def take(self, pattern: str) -> re.Match[str] | None:
-        if match := re.match(pattern, self.rest):
-            self.rest = self.rest[match.end() :]
+        if match := re.compile(pattern).match(self._symbol, self._position):
+            self._position = match.end()
         return match
+
+    def peek(self) -> str:
+        return self._symbol[self._position : self._position + 1]
+
+    def _counted(self, type: CType) -> CType:
+        self._text_left -= 1 + len(type.left) + len(type.right) + len(type.arguments)
+        if self._text_left < 0:
+            raise _UnreadableError
+        return type
 
     def need(self, pattern: str) -> re.Match[str]:
         if match := self.take(pattern):
@@ -104,8 +116,8 @@ class _Reader:
             if self.take("St"):
                 name = _named("std")
                 continue
-            if self.rest.startswith(("S", "T")):
-                is_new, name = self.rest.startswith("T"), self._reference()
+            if self.peek() in ("S", "T"):
+                is_new, name = self.peek() == "T", self._reference()
             elif self.take("I"):
                 self._latest_arguments = self._arguments()
                 arguments = _flattened(self._latest_arguments)
@@ -113,20 +125,21 @@ class _Reader:
             elif not (part := self._identifier()).startswith(("_GLOBAL__N", "_INTERNAL_")):
                 name = _named(f"{name}::{part}" if name.left else part)
             # Unless it is nested, a name goes on only with its template's arguments.
-            is_last = self.take("E") if nested else not self.rest.startswith("I")
+            is_last = self.take("E") if nested else self.peek() != "I"
+            self._counted(name)
             if is_new and (is_type or not is_last):
                 self._seen.append(name)
             if is_last:
                 return name
 
     def _identifier(self) -> str:
-        length = int(self.need(r"L?(\d+)")[1])
-        identifier, self.rest = self.rest[:length], self.rest[length:]
-        return identifier
+        length = int(self.need(r"L?(\d{1,9})")[1])
+        start, self._position = self._position, min(self._position + length, len(self._symbol))
+        return self._symbol[start : self._position]
 
     def _reference(self) -> CType:
         """An earlier part of the symbol, or a parameter of the function's template."""
-        kind, number = self.need(r"([ST])([0-9A-Z]*)_").groups()
+        kind, number = self.need(r"([ST])([0-9A-Z]{0,9})_").groups()
         known, base = (self._seen, 36) if kind == "S" else (self._template_parameters, 10)
         try:
             return known[int(number, base) + 1 if number else 0]
@@ -169,9 +182,12 @@ class _Reader:
         elif inner.left:
             type = _derived(code_of_kind, inner)
         else:
-            type = CType("", arguments=tuple(_derived(code_of_kind, t) for t in inner.arguments))
+            type = CType(
+                "",
+                arguments=tuple(self._counted(_derived(code_of_kind, t)) for t in inner.arguments),
+            )
         self._seen.append(type)
-        return type
+        return self._counted(type)
 
 
 def _derived(code: str, inner: CType) -> CType:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping
 
 from cudrive import _core
-from cudrive.warnings import CompilerWarning, warn
 
 #: Ends the PTX that cudrive compiles while the simulator is the driver.
 PTX_MARK = b"\n// cudrive: for the simulator\n"
@@ -14,7 +13,8 @@ TRAILER_MARK = b"\0cudrive: PTX follows\0"
 
 _DEFAULT_CAPABILITY = 75
 _MAJOR_ATTRIBUTE, _MINOR_ATTRIBUTE = 75, 76
-_TARGET = re.compile(rb"(?m)^\.target (sm_(\d+)\w*)")
+_NO_BINARY_FOR_GPU = 209
+_MACHINE_CODE = re.compile(rb"// cudrive: machine code for (sm_(\d{1,4})[af]?)")
 _KERNEL = re.compile(rb"\n[.\w ]*\.entry ([\w$]+)")
 
 
@@ -31,12 +31,16 @@ def capability() -> int:
     return major * 10 + minor
 
 
-def warn_of_architecture(name: str, consequence: str) -> None:
-    warn(
-        f"The simulated card is sm_{capability()}, which could not run code for {name}, so "
-        f"{consequence}. Set CUDRIVE_SIM_GPU to simulate another card.",
-        CompilerWarning,
+def cannot_run(architecture: str) -> _core.Error:
+    """The error that a GPU's driver gives for such code."""
+    number = capability()
+    error = _core.RuntimeError(
+        f"cuModuleLoadDataEx failed: the simulated card is sm_{number}, which cannot run code for "
+        f"{architecture}. Leave the architecture out, compile for sm_{number}, or set "
+        "CUDRIVE_SIM_GPU to simulate another card."
     )
+    error.call, error.code = "cuModuleLoadDataEx", _NO_BINARY_FOR_GPU
+    return error
 
 
 def with_register_counts(ptx: bytes, counts: Mapping[str, int]) -> bytes:
@@ -53,9 +57,14 @@ def loadable(image: bytes) -> bytes:
     """The simulator runs the PTX that follows the machine code. Other images pass unchanged."""
     if not _core.is_simulator() or PTX_MARK not in image:
         return image
-    ptx = image.rpartition(TRAILER_MARK)[2]
-    target = _TARGET.search(ptx)
-    if target and int(target[2]) > capability():
-        warn_of_architecture(target[1].decode(), "the code loads only if its instructions suit")
-        return _TARGET.sub(b".target sm_%d" % capability(), ptx)
+    machine_code, _, ptx = image.rpartition(TRAILER_MARK)
+    if machine_code and (target := _MACHINE_CODE.search(ptx)):
+        number, card = int(target[2]), capability()
+        if number // 10 != card // 10 or number > card:
+            raise cannot_run(target[1].decode())
     return ptx
+
+
+def trailer(ptx: bytes, architecture: str) -> bytes:
+    """What follows machine code for `architecture`, so that the simulator can load it too."""
+    return b"%s%s// cudrive: machine code for %s\n" % (TRAILER_MARK, ptx, architecture.encode())

@@ -10,7 +10,6 @@ from compiler.kernels import stored_by, storing, value_of, values_of
 
 import cudrive.driver as cuda
 from cudrive.compiler import DynamicModule, SourceModule
-from cudrive.warnings import CompilerWarning
 
 pytestmark = pytest.mark.usefixtures("context")
 
@@ -38,13 +37,89 @@ CASES = {
         "__device__ float x = 1.5f;",
         {"sizeof(pow(x, 2))": 8, "sizeof(std::pow(x, x))": 4, "sizeof(isnan(x))": 1},
     ),
+    "the user's own pow, isnan and signbit": (
+        """
+        __device__ float x = 3;
+        __device__ int a() {
+          auto signbit = [](float v) { return v < 0 ? -1 : 1; }; return signbit(-x);
+        }
+        __device__ float b() {
+          auto pow = [](float v, auto n) { return v * (n / 2); }; return pow(x, 3);
+        }
+        template <class F> __device__ int call(F isnan) { assert(isnan(x) == 7); return isnan(x); }
+        __device__ int c() { return call([](float) { return 7; }); }
+        struct D {
+          int isinf;
+          __device__ D() : isinf(x), y(1) {}
+          __device__ int isfinite(float) { return 9; }
+          __device__ int get() { return isfinite(x) + isinf + sizeof(::isfinite(x)); }
+          int y;
+        };
+        namespace own { __device__ float pow(float v, int n) { return v + n; } }
+        """,
+        {"a()": -1, "b()": 3, "c()": 7, "D().get()": 13, "own::pow(x, 2)": 5}
+        | {"sizeof((pow)(x, 2))": 8, "pow(x, isnan(x) + 2)": 9},
+    ),
+    "overloads of pow for other types": (
+        """
+        __device__ int pow(int a, int b) { return a + b; }
+        __device__ double pow(float, double) { return -1; }
+        namespace library { using ::pow; }
+        """,
+        {"pow(2, 3)": 5, "pow(2.f, 3)": 8, "pow(2.f, 3.)": -1, "sizeof(library::pow(2.f, 2))": 8},
+    ),
+    "a name that a macro pastes together": (
+        "#define IS(kind, x) is##kind(x)",
+        {"sizeof(IS(nan, 1.f))": 1},
+    ),
+    "typeof of a name that is both a type and a variable": (
+        "typedef short S; __device__ int f() { double S = 0; return sizeof(typeof(S)) + S; }",
+        {"f()": 8, "sizeof(typeof(S))": 2},
+    ),
+    "where an alignment stands": (
+        """
+        struct A { char c; float alignas(16) v; };
+        struct B { char c; float *__align__(16) v, *w; };
+        struct [[maybe_unused, gnu::packed]] C { char c; int v; };
+        struct [[using gnu: packed]] D { char c; int v; };
+        """,
+        {"sizeof(A)": 8, "sizeof(B)": 32, "sizeof(C)": 5, "sizeof(D)": 5},
+    ),
+    "CUDA_VERSION without its header": (
+        "#if CUDA_VERSION >= 9000\n#define V 1\n#else\n#define V 2\n#endif",
+        {"V": 2},
+    ),
+    "conditions on the host's macros that change no device code": (
+        """
+        #include <stdio.h>
+        #ifndef EOF
+        #define EOF (-1)
+        #endif
+        #ifdef SEEK_SET
+        int rewound(FILE *file) { return fseek(file, 0, SEEK_SET) != EOF; }
+        #endif
+        #if defined(__CUDACC__) || defined(FOPEN_MAX)
+        #define V 1
+        #endif
+        #undef TMP_MAX
+        #ifndef TMP_MAX
+        #define W 2
+        #endif
+        """,
+        {"V + W": 3},
+    ),
     "NDEBUG": (
         "#define NDEBUG\n#include <assert.h>\n__device__ int f(int n) { assert(++n); return n; }",
         {"f(4)": 4},
     ),
     "names in comments, literals and dead branches": (
         "#ifndef M_PI\nconst float M_PI = 3;\n#endif\n// const double M_E = 2;",
-        {"M_PI > 3 && M_E > 2": 1, 'sizeof "__NVCC__"': 9, 'sizeof u8"é"': 3},
+        {
+            "M_PI > 3": sys.platform != "win32",
+            "M_E > 2": 1,
+            'sizeof "__NVCC__"': 9,
+            'sizeof u8"é"': 3,
+        },
     ),
     "constants from constants": (
         "const float whole = 3.0; const float part = 0.5 * whole; __constant__ float c = part;",
@@ -118,25 +193,72 @@ def test_the_source_sees_the_hosts_macros():
     assert value_of("V", before=before) == 1
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="there int64_t is long long for both")
+@pytest.mark.parametrize("header", ["cuda_fp16.h", "cuda/std/limits"])
+def test_int64_is_long_beside_cudas_headers(header):
+    before = f"""
+        #include <stdint.h>
+        #include <{header}>
+        template <class T> __device__ int f(T) {{ return 1; }}
+        __device__ int f(long long) {{ return 2; }}
+    """
+    assert values_of("f(int64_t(0))", "f(0LL)", before=before, no_extern_c=True) == [1, 2]
+
+
 @pytest.mark.parametrize(
     ("before", "reason"),
     [
-        ("\n#ifdef __GLIBC__\n#endif", "__GLIBC__ comes from the host's"),
+        ("\n#ifdef EOF\n__device__ int n = 1;\n#endif", "EOF comes from the host's.*-U"),
+        (
+            "\n#ifdef EOF\n#define A\n#endif\n#if defined A && SEEK_END\n__device__ int n;\n#endif",
+            None,
+        ),
         ("\ntemplate <class T> struct __align__(4) V { T a; }; __device__ V<double> v;", "lowers"),
+        ("\nstruct A { __align__(2) float v __align__(8); };", "several alignments"),
         (
             '#include <string>\nlong f(std::string); __device__ char f(...), n[sizeof(f(""))];',
             "cannot read this f",
         ),
         (
             "#if defined(__GNUC__) || defined(_MSC_VER)\n__device__ int n = __only_there;\n#endif",
-            "NVRTC read it its own way",
+            "__only_there",
+        ),
+        (
+            (
+                "struct C { __device__ C() {} int a; }; template <class T>\n"
+                "struct __attribute__((packed)) P { char c; T v; }; enum { n = sizeof(P<C>) };"
+            ),
+            "nvcc may not pack v",
+        ),
+        (
+            (
+                "template <class T> __device__ T pow(T x, int) { return x; }\n"
+                "__global__ void k(float *x) { *x = pow(*x, 3); }"
+            ),
+            "a pow of its own",
+        ),
+        (
+            (
+                "namespace a { __device__ int pow(float, int) { return 1; } } using namespace a;\n"
+                "__global__ void k(float *x) { *x = pow(*x, 3); }"
+            ),
+            "more than one instance",
         ),
     ],
 )
-def test_a_doubt_names_the_line_and_the_remedy_every_time(before, reason, tmp_path):
-    for _ in ("compiled", "cached"):
-        with pytest.warns(CompilerWarning, match=rf"(?s)kernel.cu\(2\): .*{reason}.*install nvcc"):
+def test_what_nvcc_might_compile_otherwise_is_refused_every_time(before, reason, tmp_path):
+    pattern = rf"(?s)kernel.cu\(2\): .*{reason}" if reason else "SEEK_END comes from the host's"
+    for _ in ("first", "with a cache"):
+        with pytest.raises(cuda.CompileError, match=pattern):
             value_of("1", before=before, no_extern_c=True, cache_dir=tmp_path)
+
+
+def test_a_macro_of_the_hosts_is_settled_by_an_option():
+    before = "#ifdef EOF\n#define V 1\n#else\n#define V 2\n#endif"
+    assert [value_of("V", before=before, options=[each]) for each in ("-DEOF=-1", "-UEOF")] == [
+        1,
+        2,
+    ]
 
 
 @pytest.mark.parametrize(

@@ -142,6 +142,28 @@ def test_a_gpu_newer_than_the_compiler_gets_ptx():
 
 
 @pytest.mark.usefixtures("real_targets")
+@pytest.mark.parametrize("with_nvjitlink", [True, False])
+def test_an_older_driver_gets_machine_code_in_place_of_ptx(with_nvjitlink, monkeypatch, tmp_path):
+    major, minor = compiler.compile("", arch="sm_80").compiler.release
+    if not minor:
+        pytest.skip("no driver that takes this compiler's code is older than it")
+    device = SimpleNamespace(compute_capability=lambda: (8, 6))
+    context = SimpleNamespace(get_device=lambda: device, get_current=lambda: None)
+    monkeypatch.setattr(cuda, "Context", context)
+    monkeypatch.setattr(cuda, "module_from_buffer", lambda image, **_: image)
+    if not with_nvjitlink:
+        monkeypatch.setattr("cudrive.compiler._nvjitlink.find", lambda _: None)
+    source = 'static_assert(__CUDA_ARCH__ == 750, "");' + SOURCE
+    for driver, target in [(minor, "compute_75"), (0, "sm_86"), (minor, "compute_75")]:
+        version = 1000 * major + 10 * driver
+        monkeypatch.setattr(cuda, "get_driver_version", lambda version=version: version)
+        image = SourceModule(source, options=["-arch=sm_75"], cache_dir=tmp_path).module
+        assert image.compiler.target == target
+        assert image.startswith(b"\x7fELF") == (target == "sm_86")
+        assert "store" in image.declarations
+
+
+@pytest.mark.usefixtures("real_targets")
 def test_a_gpu_that_no_cuda_12_knows():
     with pytest.raises(UnsuitableCompilerError, match=r"compute capability 5\.0 or more"):
         compiler.compile(SOURCE, arch="sm_35")
@@ -202,11 +224,15 @@ class TestNvcc:
         monkeypatch.delenv("CUDRIVE_NVRTC", raising=False)
         before = "struct E {}; struct T { [[no_unique_address]] E e; int a; };"
         source = storing("sizeof(T)", before=before)
-        monkeypatch.setenv("CUDRIVE_COMPILER", "nvrtc")
-        with pytest.warns(UserWarning, match="may differ"):
-            SourceModule(source, options=["-w"])
-        monkeypatch.delenv("CUDRIVE_COMPILER")
         assert SourceModule(source, options=["-w"]).compiler.name == "nvcc"
+        monkeypatch.setenv("CUDRIVE_COMPILER", "nvrtc")
+        with pytest.raises(cuda.CompileError, match="another meaning than nvcc"):
+            SourceModule(source, options=["-w"])
+
+    def test_it_steps_in_for_an_option_that_nvrtc_cannot_follow(self, monkeypatch):
+        monkeypatch.delenv("CUDRIVE_NVRTC", raising=False)
+        monkeypatch.setenv("NVCC_APPEND_FLAGS", "-DSCALE=2")
+        assert stored_by(SourceModule(storing("SCALE"))) == [2]
 
     def test_a_header_that_only_it_finds_is_never_stale(self, monkeypatch, tmp_path):
         monkeypatch.setenv("CUDRIVE_COMPILER", "nvcc")

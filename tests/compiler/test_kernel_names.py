@@ -6,7 +6,6 @@ import pytest
 import cudrive.driver as cuda
 from cudrive import gpuarray
 from cudrive.compiler import CompileError, DynamicModule, DynamicSourceModule, SourceModule
-from cudrive.warnings import CompilerWarning
 
 pytestmark = [pytest.mark.usefixtures("context"), pytest.mark.filterwarnings("error")]
 
@@ -90,9 +89,24 @@ def test_an_instance_that_the_module_has_shares_its_variables(module):
         assert result_of(module.get_function(name), "q") == 11
 
 
-def test_an_instance_with_variables_of_its_own_warns(module):
-    with pytest.warns(CompilerWarning, match=r"own copy of offset.*name_expressions"):
-        module.get_function("shifted<int>")
+@pytest.mark.parametrize(
+    ("helper", "variable"),
+    [
+        ("__constant__ int c; __device__ int f() { return c; }", "c"),
+        ("__device__ int n[2]; __device__ __noinline__ int f() { return n[1]++; }", "n"),
+        ("__device__ int f() { static int calls; return ++calls; }", r"\w*calls\w*"),
+    ],
+)
+def test_an_instance_that_would_have_variables_of_its_own_is_refused(helper, variable):
+    source = helper + "template <class T> __global__ void k(T *out) { *out = f(); }"
+    with pytest.raises(cuda.LogicError, match=rf"variable {variable},.*name_expressions=\['k<int>"):
+        SourceModule(source, no_extern_c=True).get_function("k<int>")
+
+
+def test_an_instance_keeps_its_static_variable_under_any_spelling():
+    source = "template <class T> __global__ void k(T *out) { static int calls; *out = ++calls; }"
+    module = SourceModule(source, no_extern_c=True)
+    assert [result_of(module.get_function(name)) for name in ("k<int>", "k<signed>")] == [1, 2]
 
 
 @pytest.mark.parametrize(

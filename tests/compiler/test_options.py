@@ -109,5 +109,36 @@ def test_the_host_compilers_options_reach_device_code_as_under_nvcc(tmp_path, mo
     (tmp_path / "one.h").write_text("#define ONE 1\n")
     options = ["-Xcompiler", "-Wall,-DTWO=2", "-isystem", tmp_path, "-Xcompiler=-include,one.h"]
     assert value_of("ONE + TWO", options=options) == 3
-    with pytest.warns(UserWarning, match="cannot follow -Xcompiler -funsigned-char"):
-        value_of("(char)200", options=["-Xcompiler", "-funsigned-char"])
+    assert value_of("1", options=["-Xcompiler", "-fPIC,-O3,-fopenmp,/wd4819", "-ccbin=g++"]) == 1
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        "-Xcompiler=-funsigned-char",
+        "-Xcompiler=-Wp,-DA",
+        "-Xcompiler=/J",
+        "-Xcudafe=--unsigned_chars",
+    ],
+)
+def test_an_option_that_only_nvcc_can_follow_is_refused_without_it(option, monkeypatch):
+    monkeypatch.setenv("CUDRIVE_COMPILER", "nvrtc")
+    with pytest.raises(cuda.CompileError, match=f"cannot follow {option[:8]}"):
+        value_of("(char)200", options=[option])
+
+
+def test_a_macro_that_an_option_defines_under_nvcc_is_not_taken_for_undefined(monkeypatch):
+    monkeypatch.setenv("CUDRIVE_COMPILER", "nvrtc")
+    before = "#ifdef _OPENMP\n#define V 1\n#else\n#define V 2\n#endif"
+    assert value_of("V", before=before) == 2
+    with pytest.raises(cuda.CompileError, match="-Xcompiler may define _OPENMP"):
+        value_of("V", before=before, options=["-Xcompiler=-fopenmp"])
+
+
+def test_nvccs_variables_are_not_passed_over_even_for_a_cached_result(monkeypatch):
+    monkeypatch.setenv("CUDRIVE_COMPILER", "nvrtc")
+    monkeypatch.setenv("NVCC_PREPEND_FLAGS", " -ccbin=/opt/conda/bin/c++")
+    assert value_of("1") == 1
+    monkeypatch.setenv("NVCC_APPEND_FLAGS", "-DSCALE=2")
+    with pytest.raises(cuda.CompileError, match="cannot follow NVCC_APPEND_FLAGS=-DSCALE=2"):
+        value_of("1")

@@ -47,6 +47,8 @@ def members(rng, *, with_attributes):
             f"{mark} {kind} m{index}, n{index};",
             f"{kind} n{index}, m{index}[2] {mark};",
             f"{kind} *m{index} {mark};",
+            f"{kind} *{mark} m{index}, *n{index};",
+            f"{kind} {mark and 'alignas(16)'} m{index};",
             f"struct {{ {kind} inner; }} {mark} m{index};",
         ]
         lines.append(rng.choice(forms))
@@ -64,7 +66,7 @@ def record(rng):
             "",
         ]
     )
-    # Where three ways to pack and align meet, cudrive warns: see DOUBTFUL.
+    # Where three ways to pack and align meet, cudrive refuses: see DOUBTFUL.
     under_pragma = "packed" not in marks and rng.random() < 0.3
     is_mixed = under_pragma or ("packed" in marks and "align" in marks)
     body = members(rng, with_attributes=not is_mixed and rng.random() < 0.7)
@@ -98,6 +100,52 @@ def mathematics(rng):
         f"sizeof({std}{test}(x@))",
         f"sizeof({rng.choice(['fmod', 'fmax', 'atan2', 'copysign', 'hypot'])}(x@, n@))",
     )
+
+
+def shadows(rng):
+    """A name of the library's that the source declares for itself, and a use of the library's."""
+    name = rng.choice(["pow", "pow", "isnan", "isinf", "isfinite", "signbit"])
+    real = rng.choice(["float", "double"])
+    parameters, arguments, value = f"{real} v", "x", "v > 0 ? -7 : 7"
+    generic, types = "auto v", real
+    if name == "pow":
+        parameters, arguments, value = f"{real} v, int n", "x, 3", "v * (n / 2)"
+        generic, types = "auto v, auto n", f"{real}, int"
+    rest = f"({parameters}) {{ return {value}; }}"
+    call = f"{name}({arguments})"
+    use = f"return {call} + 100 * sizeof({call}) + 1000 * sizeof(::{call});"
+    start = f"__device__ double f@({real} x)"
+    result = "float" if name == "pow" else "int"
+    forms = [
+        f"{start} {{ auto {name} = []{rest}; {use} }}",
+        f"{start} {{ auto {name} = []({generic}) {{ return {value}; }}; {use} }}",
+        f"{start} {{ {{ int {name} = 1; x += {name}; }} {use} }}",
+        f"{start} {{ struct {{ __device__ {result} operator(){rest} }} {name}; {use} }}",
+        (
+            f"{start} {{ struct L {{ __device__ {result} {name}{rest} "
+            f"__device__ double get({real} x) {{ {use} }} }}; return L().get(x); }}"
+        ),
+        f"__device__ {result} own@{rest} {start} {{ {result} (*{name})({types}) = own@; {use} }}",
+        (
+            f"template <class F> __device__ double g@(F {name}, {real} x) {{ {use} }} "
+            f"{start} {{ return g@([]{rest}, x); }}"
+        ),
+        (
+            f"namespace n@ {{ __device__ {result} {name}{rest} }} "
+            f"{start} {{ using n@::{name}; {use} }}"
+        ),
+        f"namespace n@ {{ __device__ {result} {name}{rest} {start} {{ {use} }} }} using n@::f@;",
+        (
+            f"struct B@ {{ __device__ static {result} {name}{rest} }}; "
+            f"struct D@ : B@ {{ __device__ double get({real} x) {{ {use} }} }}; "
+            f"{start} {{ return D@().get(x); }}"
+        ),
+        (
+            f"typedef char S@; {start} {{ typeof(S@) a = 1; {real} S@ = x; typeof(S@) b = S@; "
+            "return a + b + sizeof a + sizeof b; }"
+        ),
+    ]
+    return of(rng.choice(forms), "f@(2.5)")
 
 
 def platform(rng):
@@ -226,6 +274,16 @@ DEVICE = [
         "MIN(3, 4) + sizeof(T@)",
         includes="sys/param.h time.h stdio.h",
     ),
+    of(
+        "__device__ int f@(long) { return 1; } __device__ int f@(long long) { return 2; }",
+        "f@(int64_t(0))",
+        includes="stdint.h cuComplex.h",
+    ),
+    of(
+        "\n#ifdef __GLIBC__\nint host@() { return __GLIBC__; }\n#endif\n"
+        "#if defined(__linux__) || defined(linux)\n#define V@ 1\n#endif\n",
+        "V@",
+    ),
     # Host code beside device code that depends on its declarations.
     of(
         "double pick@(int) { std::cout << 1; return 0; } __device__ char pick@(long) { return 1; }",
@@ -325,7 +383,7 @@ HOST = [
     ),
 ]
 
-# NVRTC cannot be made to agree on these, so it must not be silent.
+# NVRTC cannot be made to agree on these, so without nvcc they are refused.
 DOUBTFUL = [
     of("struct __attribute__((ms_struct)) V@ { char c : 2; int a : 3; };", "sizeof(V@)"),
     of("struct E@ {}; struct T@ { [[no_unique_address]] E@ e; int a; };", "sizeof(T@)"),
@@ -352,9 +410,4 @@ DOUBTFUL = [
         "sizeof(T@)",
     ),
     of("enum E@ { A@ };", "__underlying_type(E@)(-1) > 0"),
-    of(
-        "__device__ int f@(long) { return 1; } __device__ int f@(long long) { return 2; }",
-        "f@(int64_t(0))",
-        includes="stdint.h cuComplex.h",
-    ),
 ]

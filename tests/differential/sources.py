@@ -24,6 +24,7 @@ def generate(seed):
         fragments.DEVICE[seed % len(fragments.DEVICE)],
         fragments.record(rng),
         rng.choice([fragments.record, fragments.mathematics, fragments.platform])(rng),
+        fragments.shadows(rng),
         *rng.sample(fragments.HOST, rng.randint(0, 2)),
     ]
     if is_doubtful:

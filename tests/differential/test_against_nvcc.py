@@ -1,11 +1,10 @@
-"""Each generated source computes under NVRTC what it does under nvcc, or cudrive warns.
+"""Each generated source computes under NVRTC what it does under nvcc, or cudrive refuses it.
 
 `nox -s differential` installs nvcc and runs this. Without nvcc it fails.
 """
 
 import os
 import subprocess
-import warnings
 
 import numpy as np
 import pytest
@@ -13,7 +12,6 @@ from differential.sources import generate
 
 import cudrive.driver as cuda
 from cudrive.compiler import SourceModule
-from cudrive.warnings import CompilerWarning
 
 SEEDS = range(2400 if os.environ.get("CUDRIVE_SOAK") else 240)
 BATCH = 120
@@ -56,20 +54,18 @@ def values_from(module, source):
 
 
 @pytest.mark.usefixtures("context")
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("seed", SEEDS)
-def test_nvrtc_agrees_or_warns(seed, reference, loaded, monkeypatch):
+def test_nvrtc_agrees_or_refuses(seed, reference, loaded, monkeypatch):
     monkeypatch.setenv("CUDRIVE_COMPILER", "nvrtc")
     source, (folder, ptx) = generate(seed), reference(seed)
     if folder not in loaded:
         loaded[folder] = cuda.module_from_buffer(ptx)
     print(source.text, *source.headers.values(), sep="\n----\n")
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", CompilerWarning)
-        module = SourceModule(
-            source.text, options=["-w"], no_extern_c=True, include_dirs=[folder], cache_dir=False
-        )
-    said = "\n".join(str(each.message) for each in caught)
+    arguments = {"options": ["-w"], "no_extern_c": True, "include_dirs": [folder]}
     if source.is_doubtful:
-        assert "may differ from nvcc's" in said
+        with pytest.raises(cuda.CompileError, match=r"(another meaning than|differ from) nvcc"):
+            SourceModule(source.text, cache_dir=False, **arguments)
     else:
-        assert (values_from(module, source), said) == (values_from(loaded[folder], source), "")
+        module = SourceModule(source.text, cache_dir=False, **arguments)
+        assert values_from(module, source) == values_from(loaded[folder], source)

@@ -9,7 +9,6 @@ from support import output_of, run_command
 import cudrive.driver as cuda
 from cudrive import compiler
 from cudrive.compiler import SourceModule
-from cudrive.warnings import CompilerWarning
 
 ARCHITECTURE = "__global__ void store(int *y) { *y = __CUDA_ARCH__; }"
 
@@ -63,21 +62,28 @@ def test_each_card_has_its_limits_and_gets_code_for_its_architecture(card, expec
     assert output_of(code, ARCHITECTURE, env=env) == expected
 
 
-@pytest.mark.simulator_only("a GPU refuses such code")
 @pytest.mark.usefixtures("context")
-def test_an_architecture_that_the_card_could_not_run_is_a_warning():
-    with pytest.warns(CompilerWarning, match="could not run code for sm_100.*CUDRIVE_SIM_GPU"):
-        assert stored_by(SourceModule(ARCHITECTURE, arch="sm_100")) == capability() * 10
-    image = compiler.compile(ARCHITECTURE, arch="sm_100")
-    if image.compiler.release < (12, 8):
-        pytest.skip("this compiler predates sm_100, and gives PTX for sm_90 instead")
-    with pytest.warns(CompilerWarning, match="could not run code for sm_100.*CUDRIVE_SIM_GPU"):
-        assert stored_by(cuda.module_from_buffer(image)) == 1000
+def test_an_architecture_that_the_card_cannot_run_is_an_error():
+    other = "sm_90" if capability() < 80 else "sm_75"
+    with pytest.raises(cuda.RuntimeError) as from_source:
+        SourceModule(ARCHITECTURE, arch=other)
+    image = compiler.compile(ARCHITECTURE, arch=other)
+    with pytest.raises(cuda.RuntimeError) as from_image:
+        cuda.module_from_buffer(image)
+    for refusal in (from_source.value, from_image.value):
+        assert refusal.code == 209
+        assert not cuda.is_simulator() or "CUDRIVE_SIM_GPU" in str(refusal)
 
 
 @pytest.mark.usefixtures("context")
-def test_an_architecture_that_the_card_can_run_is_used():
-    assert stored_by(SourceModule(ARCHITECTURE, arch="compute_75")) == 750
+@pytest.mark.parametrize(
+    ("arguments", "expected"), [({"arch": "compute_75"}, 750), ({"options": ["-arch=sm_52"]}, 520)]
+)
+def test_an_architecture_that_the_card_can_run_is_used(arguments, expected):
+    try:
+        assert stored_by(SourceModule(ARCHITECTURE, **arguments)) == expected
+    except compiler.UnsuitableCompilerError:
+        pytest.skip("only CUDA 12 compiles for this architecture")
 
 
 @pytest.mark.usefixtures("context")

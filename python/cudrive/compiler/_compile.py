@@ -26,7 +26,7 @@ from ._installations import choose_nvrtc
 from ._job import Job
 from ._nvcc import Nvcc
 from ._nvrtc import Nvrtc
-from ._options import Options, Use
+from ._options import Options, variables_needing_nvcc
 from ._results import Record, Results, image_from, record_of
 from ._signatures import ask_for_signatures
 from ._simulated import for_simulator
@@ -39,8 +39,6 @@ if TYPE_CHECKING:
 StrPath = str | os.PathLike[str]
 
 _DEVICE_RUNTIME_USE = re.compile(r"<<<|cuda[A-Z]\w*(?<!_t)$")
-_IN_DOUBT = "NVRTC compiled the source, but the result may differ from nvcc's:"
-_REMEDY = "Change those lines, or install nvcc, which is used for such a source unless ruled out."
 
 
 def compile(
@@ -168,8 +166,6 @@ class Request(NamedTuple):
             if image.log:
                 message = f"{image.compiler.name} compiled the source, and said:\n{image.log}"
                 warn(message, CompilerWarning)
-        if image.doubts:
-            warn("\n".join([_IN_DOUBT, *image.doubts, _REMEDY]), CompilerWarning)
         return image
 
     def needs_linker(self, source: str, given: Iterable[StrPath] | None) -> bool:
@@ -195,11 +191,13 @@ class Request(NamedTuple):
         format = "fatbin" if job.parts else job.target.format
         return {
             "target": ", ".join(
-                target.name + (f" from compute_{target.virtual}" if target.virtual else "")
+                target.name
+                + (f" from compute_{target.virtual}" if target.virtual else "")
+                + (f" on sm_{target.card}" if target.card else "")
                 for target in job.parts or [job.target]
             ),
             "format": f"{format}, {job.target.as_asked}" if job.is_simulated else format,
-            "options": str(job.options),
+            "options": " ".join([str(job.options), *variables_needing_nvcc()]),
             "no_extern_c": str(bool(self.no_extern_c)),
             "compiler": os.fspath(self.nvcc) if _asks_for_nvcc(self.nvcc) else "any",
             "name_expressions": str(job.name_expressions),
@@ -219,11 +217,13 @@ class Request(NamedTuple):
             except (CompilerNotFoundError, UnsuitableCompilerError):
                 if os.environ.get("CUDRIVE_NVRTC") and maker == "nvrtc":
                     raise
-        if maker == "nvcc" or record["doubts"]:
+        if maker == "nvcc":
             with contextlib.suppress(CompilerNotFoundError):
                 found["nvcc"] = Nvcc(self.nvcc).identity(files.get("nvcc", ()))
             if not _asks_for_nvcc(self.nvcc) and not _may_fall_back():
                 found["nvcc"] = "ruled out", "nvcc" in found
+        if job.target.is_too_new(CompilerInfo(*record["compiler"]).release):
+            found["driver"] = "too old for the PTX"
         return found if maker in found else None
 
     def _compile_anew(
@@ -244,7 +244,6 @@ class Request(NamedTuple):
         image.lowered_names = {
             name: lowered[name] for name in job.name_expressions if name in lowered
         }
-        image.doubts = list(outcome.doubts)
         return image, outcome.files_read
 
     def _outcome(self, source: str, job: Job, search: HeaderSearch) -> Outcome:
@@ -253,10 +252,12 @@ class Request(NamedTuple):
 
         back_end = _choose_back_end(self.nvcc, job.options, job.target)
         unit = self._unit(source, search, job, back_end)
-        outcome = back_end.run(unit, job)
+        outcome = _run_for_the_driver(back_end, unit, job)
         is_lacking = outcome.code is None and _diagnostics.nvcc_might_succeed(outcome, unit)
         if isinstance(back_end, Nvrtc) and (is_lacking or (outcome.code and outcome.doubts)):
             outcome = self._second_opinion(source, search, job) or outcome
+        if outcome.code and outcome.doubts:
+            raise _diagnostics.refuse_doubts(outcome, source, job.options.given)
         if job.is_simulated or job.parts or outcome.code == outcome.ptx:
             ptx = with_plain_file_names(outcome.ptx, unit.originals)
             code = ptx if outcome.code == outcome.ptx else outcome.code
@@ -290,8 +291,31 @@ class Request(NamedTuple):
         if not _may_fall_back() or not _nvcc_suits(job.target):
             return None
         nvcc = Nvcc(self.nvcc)
-        outcome = nvcc.run(self._unit(source, search, job, nvcc), job)
+        outcome = _run_for_the_driver(nvcc, self._unit(source, search, job, nvcc), job)
         return None if outcome.code is None else outcome
+
+
+def _run_for_the_driver(back_end: Nvrtc | Nvcc, unit: "Unit", job: Job) -> Outcome:
+    """Where the driver could not read this compiler's PTX, make the card's machine code of it."""
+    target = job.target
+    if not target.card or not target.is_too_new((compiler := back_end.describe(target)).release):
+        return back_end.run(unit, job)
+    from . import _nvjitlink
+
+    job_for_card = job._replace(target=target.as_machine_code())
+    for_card = back_end.describe(job_for_card.target)
+    # NVRTC alone shows the source the card's built-in functions, and not the older ones.
+    is_whole = isinstance(back_end, Nvrtc) and not job.options.has("-rdc", "true")
+    library = _nvjitlink.find(compiler) if is_whole and for_card.target.startswith("sm") else None
+    if library is None:
+        return back_end.run(unit, job_for_card)
+    outcome = back_end.run(unit, job)
+    if outcome.code is None:
+        return outcome
+    part = outcome.ptx + b"\0", driver.jit_input_type.PTX, "kernel.ptx"
+    return outcome._replace(
+        code=_nvjitlink.link(library, for_card.target, [part]), compiler=for_card
+    )
 
 
 def _expression_list(expressions: Sequence[str]) -> list[str]:
@@ -339,8 +363,8 @@ def _choose_back_end(nvcc: StrPath, options: Options, target: Target) -> Nvrtc |
     setting = _compiler_setting()
     if _asks_for_nvcc(nvcc):
         return Nvcc(nvcc)
-    if needs := options.spelled(Use.NVCC):
-        reason = f"NVRTC cannot provide {', '.join(needs)}"
+    if needs := options.needing_nvcc() + variables_needing_nvcc():
+        reason = f"NVRTC cannot follow {', '.join(needs)}"
         if setting:
             raise CompileError(f"{reason}, and CUDRIVE_COMPILER=nvrtc rules nvcc out")
         try:

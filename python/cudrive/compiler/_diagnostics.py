@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from ._errors import CompileError, install_advice
 from ._header_names import CUDA_HEADER
 from ._image import Outcome
+from ._reader.edits import DOUBT
 from ._unit import Unit
 
 _MOST_ERRORS_QUOTED = 5
@@ -92,6 +93,19 @@ _HINTS = (
         "A kernel that launches kernels needs DynamicSourceModule in place of SourceModule.",
     ),
     (
+        "__contested_exponent",
+        "",
+        (
+            "The source has a pow of its own that nvcc may choose for a real number and an int, "
+            "where NVRTC would choose its built-in one. Rename yours, or pass a real exponent."
+        ),
+    ),
+    (
+        r'identifier "(__builtin_\w+)" is undefined',
+        "",
+        "NVRTC lacks {0}. nvcc is used for such a source if it is installed and not ruled out.",
+    ),
+    (
         r"Cannot find compiler '(cl\.exe)'",
         "",
         "nvcc needs Visual Studio's {0} on the PATH. NVRTC does not: set CUDRIVE_COMPILER=nvrtc.",
@@ -122,7 +136,9 @@ def nvcc_might_succeed(outcome: Outcome, unit: Unit) -> bool:
     undefined = re.findall(r'identifier "(\w+)" is undefined', log)
     # Headers that NVRTC has only in part may declare any name, and GCC has many of its own.
     is_misspelt = undefined and not unit.system_headers and not undefined[0].startswith("__")
-    is_deliberate = "#error directive" in log or "static assertion failed" in log
+    is_deliberate = "#error directive" in log or (
+        "static assertion failed" in log and DOUBT not in log
+    )
     return bool(problems_in(log)) and not is_misspelt and not is_deliberate
 
 
@@ -148,6 +164,19 @@ def explain(outcome: Outcome, unit: Unit, source: str, options: list[str]) -> Co
         source=source,
         options=options,
         compiler=compiler,
+    )
+
+
+def refuse_doubts(outcome: Outcome, source: str, options: list[str]) -> CompileError:
+    """For a source that NVRTC has compiled, perhaps to something else than nvcc would."""
+    log = tidy("\n".join(outcome.doubts))
+    message = (
+        f"NVRTC could give this source another meaning than nvcc does:\n\n{log}\n\nChange those "
+        "lines, or install nvcc. It compiles such a source unless CUDRIVE_COMPILER or "
+        "CUDRIVE_NVRTC rules it out, and CUDRIVE_COMPILER=nvcc shows any error of its own."
+    )
+    return CompileError(
+        message, outcome.command, "", log, source=source, options=options, compiler=outcome.compiler
     )
 
 

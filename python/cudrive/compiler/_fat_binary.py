@@ -37,7 +37,6 @@ def pack(targets: Sequence[Target], compile_for: Callable[[Target], Outcome]) ->
         compiler=newest._replace(target=",".join(each.compiler.target for each in outcomes)),
         code=image,
         log="\n".join(dict.fromkeys(each.log for each in outcomes if each.log)),
-        doubts=list(dict.fromkeys(doubt for each in outcomes for doubt in each.doubts)),
         files_read=sorted({file for each in outcomes for file in each.files_read}),
     )
 

@@ -8,14 +8,16 @@ STAND_IN_FILES = {
         stdio.h cstdio stdlib.h cstdlib string.h cstring limits.h climits math.h
         cmath stddef.h cstddef stdbool.h cstdbool stdarg.h cstdarg time.h ctime sys/types.h memory.h
         malloc.h new initializer_list
-        cuda.h cuda_runtime.h cuda_runtime_api.h cuda_device_runtime_api.h device_functions.h
+        cuda_runtime.h cuda_runtime_api.h cuda_device_runtime_api.h device_functions.h
         device_launch_parameters.h device_atomic_functions.h math_functions.h builtin_types.h
         vector_types.h vector_functions.h driver_types.h device_types.h host_defines.h
         texture_types.h surface_types.h texture_fetch_functions.h surface_functions.h
         cuda_texture_types.h cuda_surface_types.h sm_20_atomic_functions.h sm_60_atomic_functions.h
     """,
     "std_names.h": "",
-    "result_types.h": "",
+    "library_calls.h": "",
+    "packing.h": "",
+    "cuda.h": "cuda.h",
     "thrust.h": "",
     "math_library.h": "",
     "assert.h": "assert.h cassert",

@@ -15,8 +15,9 @@ from ._diagnostics import Problem
 from ._reader.declarations import Declaration, Program
 from ._reader.edits import LABEL, Edits
 from ._reader.lexer import is_name
+from ._rules.language import TYPEOF, take_type_in_typeof
 
-_LABELLED = re.compile(rf"{LABEL}(\d+)")
+_LABELLED = re.compile(rf"{LABEL}(\d{{1,9}})")
 _UNEVALUATED = ("sizeof", "decltype", "noexcept", "alignof", "requires", "typeof", "__typeof__")
 _DEVICE_OR_CHECKED = frozenset(["__device__", "__global__", "static_assert"])
 _CALLED_UNNAMED = frozenset(["begin", "end", "get"])
@@ -24,6 +25,9 @@ _CALLED_UNNAMED = frozenset(["begin", "end", "get"])
 _NO_BODY = "{ for (;;) __trap(); }"
 _MOST_ERRORS = 100  # NVRTC stops there.
 _NO_MEMBER = re.compile(r'namespace "(std)" has no member "(\w+)"')
+_TYPE_FOR_EXPRESSION = re.compile(
+    r'type name is not allowed|expected an expression|expected a "\("'
+)
 _MISUSE = re.compile(r"namespace name|incomplete type|__left_out|not (been )?defined|is undefined")
 
 
@@ -44,10 +48,13 @@ class HostCode:
         self._removed: set[Declaration] = set()
         self._promoted: set[Declaration] = set()
         self._lost_overloads: list[Declaration] = []
+        self._typeofs = {at for at in program.positions(*TYPEOF) if program.words[at + 1] == "("}
 
     def labels(self) -> Iterator[int]:
         """The words at which an error begins to mean something else."""
         yield from self._edits.alignments
+        for index in self._typeofs:
+            yield from (index, self._program.closer[index + 1] + 1)
         for each in self._all:
             yield each.start
             if each.body:
@@ -82,6 +89,8 @@ class HostCode:
 
     def repair(self, problems: list[Problem]) -> bool:
         """Answer the errors of a labelled compilation, and say whether anything changed."""
+        if self._finds_types_in_typeof(problems):
+            return True
         before = self._edits.copy()
         faults: dict[Declaration, list[tuple[int, Problem]]] = defaultdict(list)
         for problem in problems:
@@ -126,12 +135,15 @@ class HostCode:
         """An overload that is gone matters only where device code asks without calling."""
         words, edits = self._program.words, self._edits
         asked: set[str] = set()
+        done = 0
         for index in self._program.positions(*_UNEVALUATED, "&") if self._lost_overloads else ():
-            if edits.text_of(index):
-                operand = range(index, self._program.closer.get(index + 1, index))
-                asked.update(words[at] for at in operand if _may_be_called(words, at))
-                if words[index] == "&" and words[index + 2] == "::":
-                    asked.add(words[index + 3])
+            if not edits.text_of(index):
+                continue
+            if words[index] == "&":
+                asked.update(words[index + 3 : index + 4] if words[index + 2] == "::" else ())
+            elif index >= done:
+                done = self._program.closer.get(index + 1, index)
+                asked.update(words[at] for at in range(index, done) if _may_be_called(words, at))
         for each in self._lost_overloads:
             name = each.name.removeprefix("operator")
             is_constant = "constexpr" in each.head and any(
@@ -140,6 +152,14 @@ class HostCode:
             if name in asked or is_constant:
                 place = self._program.reading.places[each.start]
                 yield f"{place}: NVRTC cannot read this {each.name}, which device code asks about"
+
+    def _finds_types_in_typeof(self, problems: list[Problem]) -> bool:
+        files = " ".join(each.file for each in problems if _TYPE_FOR_EXPRESSION.match(each.text))
+        found = self._typeofs.intersection(map(int, _LABELLED.findall(files)))
+        for index in found:
+            take_type_in_typeof(self._program, self._edits, index)
+        self._typeofs -= found
+        return bool(found)
 
     def _repeats_of(self, problems: list[Problem]) -> Iterator[tuple[int, Problem]]:
         """Foresee the errors that the compiler stopped short of, so that rounds stay few."""
@@ -183,7 +203,9 @@ class HostCode:
         alignment = self._edits.alignments.pop(word)
         if any("instantiation" in line for line in problem.details):
             self._edits.prepend(word, f"__attribute__((aligned({alignment})))")
-            self._edits.doubt(word, "NVRTC lowers an alignment here, and GCC would not")
+            self._edits.doubt(
+                word, "NVRTC lowers an alignment here, and GCC would not. Raise it to the members'"
+            )
 
     def _promote_constants_of(self, owner: Declaration) -> Iterator[str]:
         """GCC folds `const float b = 2 * a;`. NVRTC does only if both are constexpr."""
@@ -315,7 +337,10 @@ def _is_constant(each: Declaration) -> bool:
 
 
 def _may_be_called(words: list[str], index: int) -> bool:
-    return not is_name(words[index]) or words[index + 1] in ("(", "<")
+    """In `sizeof(T *)`, the star is no operator."""
+    if is_name(words[index]):
+        return words[index + 1] in ("(", "<")
+    return words[index + 1] not in (")", "*", ">")
 
 
 def _tag(each: Declaration) -> str:

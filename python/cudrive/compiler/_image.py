@@ -42,8 +42,6 @@ class Image(bytes):
     """Whether this image was read from the compile cache."""
     lowered_names: dict[str, str]
     """The symbol that each name expression stands for."""
-    doubts: list[str]
-    """The places where the code may not do what nvcc's would, each with the reason."""
 
 
 def make_image(
@@ -55,7 +53,6 @@ def make_image(
     image.log = log
     image.from_cache = from_cache
     image.lowered_names = {}
-    image.doubts = []
     return image
 
 
@@ -97,5 +94,6 @@ class Outcome(NamedTuple):
     ptx: bytes = b""
     lowered_names: Sequence[tuple[str, str]] = ()
     doubts: Sequence[str] = ()
+    """The places where the code may not do what nvcc's would, each with the reason."""
     files_read: Sequence[str] = ()
     """The headers that the compiler found by itself: paths for nvcc, and names for NVRTC."""

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from cudrive import driver
 from cudrive._declarations import declarations_in
-from cudrive.warnings import CompilerWarning, warn
 
 from ._cache import CacheDir
 from ._compile import Request, StrPath, describe_compiler, folder_list
 from ._errors import CompilerNotFoundError, device_runtime_advice, install_advice
 from ._image import CompilerInfo, Image, make_image
-from ._installations import find_library, static_library_folders
+from ._installations import static_library_folders
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -36,15 +35,15 @@ class _Instances:
         with self._context or contextlib.nullcontext():
             module = self._build([name]).module
         entry = module._entry_for(name)
-        if entry and original._entry_for(entry):  # It is there, under another spelling.
-            original._add_name(name, entry)
-            return original
+        for other in (original, *self._modules.values()):
+            if entry and other._entry_for(entry):  # It is there, under another spelling.
+                other._add_name(name, entry)
+                return self._modules.setdefault(name, other)
         if variables := module._variables_used_by(name):
-            warn(
-                f"{name} was compiled as a module of its own, with its own copy of "
-                f"{', '.join(variables)}. To share variables with get_global() and the other "
-                f"kernels, make the module with name_expressions=[{name!r}].",
-                CompilerWarning,
+            raise driver.LogicError(
+                f"{name} uses the variable {variables[0]}, which an instance that is compiled on "
+                "demand cannot share with the module. Compile it with the module: pass "
+                f"name_expressions=[{name!r}] when you make that."
             )
         return self._modules.setdefault(name, module)
 
@@ -63,6 +62,7 @@ class CudaModule:
         """Return the kernel called `name`, such as ``"k"``, ``"ns::k"`` or ``"k<float, 4>"``.
 
         An instance of a template that the module lacks is compiled now, as a module of its own.
+        One that uses the module's variables must be in `name_expressions` instead.
         """
         module = self._loaded()
         if self._instances and module._entry_for(name) is None and "<" in name:
@@ -234,8 +234,7 @@ class DynamicModule(CudaModule):
         if compiler and _is_newer_than_the_driver(compiler):
             from . import _nvjitlink
 
-            library = find_library("nvJitLink", compiler.release, Path(compiler.path).resolve())
-            if library and _nvjitlink.can_link(library, compiler.release):
+            if library := _nvjitlink.find(compiler):
                 cubin = _nvjitlink.link(library, compiler.target, self._parts)
                 self._load(make_image(cubin, compiler, declarations, ""))
                 return self

@@ -128,11 +128,13 @@ class Nvcc:
 
 def _translated(unit: "Unit", attempt: "Attempt", names: Sequence[str], ask: Ask | None) -> Outcome:
     from ._host_macros import HOST_MACROS
+    from ._reader.questions import Outside
     from ._rules import for_either_compiler
     from ._translation import Translation
 
     macros = {"__CUDACC__": "1", "__CUDA_ARCH__": "750", "__cplusplus": "201703", **HOST_MACROS}
-    return Translation(unit, attempt, lambda: macros, names, ask).compile(for_either_compiler(unit))
+    translation = Translation(unit, attempt, Outside(lambda: macros), names, ask)
+    return translation.compile(for_either_compiler(unit))
 
 
 def _dependencies_in(makefile: Path) -> list[str]:

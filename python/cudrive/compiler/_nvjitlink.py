@@ -8,6 +8,8 @@ from typing import Any
 from cudrive import driver
 
 from ._errors import CompileError
+from ._image import CompilerInfo
+from ._installations import find_library
 
 Part = tuple[bytes, int, str]
 """The data, its :class:`cudrive.driver.jit_input_type`, and its name."""
@@ -15,8 +17,14 @@ Part = tuple[bytes, int, str]
 _INPUT_TYPES = {"CUBIN": 1, "PTX": 2, "FATBINARY": 4, "OBJECT": 5, "LIBRARY": 6}
 
 
-def can_link(library: Path, release: tuple[int, int]) -> bool:
-    """Say whether `library` is worth giving a compiler's code. 12.0 to 12.2 refuse any newer."""
+def find(compiler: CompilerInfo) -> Path | None:
+    """Find an nvJitLink that is worth giving a compiler's code."""
+    library = find_library("nvJitLink", compiler.release, Path(compiler.path).resolve())
+    return library if library and _can_link(library, compiler.release) else None
+
+
+def _can_link(library: Path, release: tuple[int, int]) -> bool:
+    """Versions 12.0 to 12.2 refuse any newer code."""
     try:
         nvjitlink = ctypes.CDLL(str(library))
     except OSError:

@@ -1,5 +1,6 @@
 """One unit's way through NVRTC: the text before it, the headers beside it, and the log after it."""
 
+import functools
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -8,9 +9,11 @@ from pathlib import Path
 from . import _host_macros, _rules, _stand_ins
 from ._code_page import spell_installed_folder
 from ._header_names import is_partly_host_header
+from ._host_conditions import HostConditions, whatever_the_answers
 from ._image import CompilerInfo, Outcome
 from ._job import Job
 from ._nvrtc_library import Library
+from ._reader.questions import OpenQuestion, Outside, Question
 from ._source import as_bytes
 from ._translation import Translation
 from ._unit import HIDE_HOST_MACROS, SHOW_HOST_MACROS, Unit
@@ -36,31 +39,24 @@ class NvrtcRun:
         self._library, self._compiler, self._flags = library, compiler, flags
         self._cuda_folders, self._unit, self._job = cuda_folders, unit, job
         self._architecture = job.target.virtual or int(re.findall(r"\d+", compiler.target)[0])
-        self._host_macros: Mapping[str, str] = _host_macros.named_in(unit.words)
+        self._host_macros = _host_macros.named_in(unit.words)
+        self._conditions = HostConditions(unit, job.options)
         self._own_types: set[str] = set()
         self._without_libraries: dict[str, str] = {}
         self._with_type_traits = False
 
     def outcome(self) -> Outcome:
-        rules = list(_rules.for_nvrtc(self._unit))
-        outcome = self._translated(rules)
-        is_adapted = rules or self._host_macros.keys() - {"__NVCC__"}
-        error = outcome.code is None and re.search(_ERROR, outcome.log)
-        if error and is_adapted and self._unit.is_complete:
-            # A branch for GCC, or an edit, may be what NVRTC cannot take.
-            self._host_macros = _host_macros.named_in(self._unit.words & {"__NVCC__"})
-            unadapted = self._translated(list(_rules.for_either_compiler(self._unit)))
-            if unadapted.code is not None:
-                doubt = "{}: as nvcc reads it, this fails ({}), so NVRTC read it its own way"
-                outcome = unadapted._replace(doubts=[doubt.format(*error.groups())])
-        return outcome._replace(doubts=[*self._job.options.doubts, *outcome.doubts])
+        return whatever_the_answers(self._translated)
 
-    def _translated(self, rules: list[_rules.Rule]) -> Outcome:
-        job = self._job
-        translation = Translation(
-            self._unit, self._attempt, self._foreign_macros, job.name_expressions, job.ask
-        )
-        return translation.compile(rules, repairs=True, relocatable=job.options.has("-rdc", "true"))
+    def _translated(
+        self, assumed: Mapping[Question, bool]
+    ) -> tuple[Outcome, Mapping[Question, OpenQuestion]]:
+        job, unit = self._job, self._unit
+        outside = Outside(lambda: self._foreign_macros, self._conditions.doubt_about, assumed)
+        translation = Translation(unit, self._attempt, outside, job.name_expressions, job.ask)
+        relocatable = job.options.has("-rdc", "true")
+        outcome = translation.compile(_rules.for_nvrtc(unit), repairs=True, relocatable=relocatable)
+        return outcome, translation.open_questions
 
     def _attempt(self, text: str, expressions: Sequence[str]) -> Outcome:
         unit, compiler = self._unit, self._compiler
@@ -119,16 +115,17 @@ class NvrtcRun:
         self._without_libraries |= dict.fromkeys(more, "#include <cudrive/thrust.h>\n")
         return True
 
+    @functools.cached_property
     def _foreign_macros(self) -> dict[str, str]:
-        """What the reader takes for defined. A mistake here costs a compilation, no more."""
         major, minor = self._compiler.release
         standard = re.search(r"--std=c\+\+(\d+)", " ".join(self._flags))
+        versions = ["CUDART_VERSION"] + ["CUDA_VERSION"] * ("cuda.h" in self._unit.system_headers)
         return {
             **dict.fromkeys(_BUILT_IN_MACROS.split(), "1"),
             **_stand_ins.macros_for(self._unit),
             **self._host_macros,
             **({} if sys.platform == "win32" else {"__LP64__": "1"}),
-            **dict.fromkeys(["CUDART_VERSION", "CUDA_VERSION"], str(major * 1000 + minor * 10)),
+            **dict.fromkeys(versions, str(major * 1000 + minor * 10)),
             "__CUDA_ARCH__": f"{self._architecture}0",
             "__CUDACC_VER_MAJOR__": str(major),
             "__CUDACC_VER_MINOR__": str(minor),

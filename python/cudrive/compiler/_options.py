@@ -103,9 +103,29 @@ _ARCHITECTURE = re.compile(r"(?:sm|compute)_\d+[af]?")
 # The host's compiler preprocesses device code too, and decides how its types are laid out.
 _PREPROCESSING = re.compile(r"[-/](I|D|U|isystem|idirafter|iquote|include|FI)(.*)", re.DOTALL)
 _SAME_AS = {"idirafter": "isystem", "iquote": "I", "FI": "include"}
-_CHANGES_TYPES = re.compile(
-    r"-f(?:(?:no-)?(?:un)?signed-char|short-\w+|pack-struct.*)|[-/](?:J|Zp\d*)"
-)
+# What the host's compiler may be told without a change to device code, but for the macros below.
+_FOR_THE_HOST_ALONE = r"""(?x)
+    [-/] (?: W(?!p\b)[\w=+:-]* | w\w* | O\w* | g\w* | pedantic\S* | pthread | pipe | rdynamic
+      | shared | static\S* | [lL]\S+ | m(?:64|arch=\S+|tune=\S+|cpu=\S+|cmodel=\S+)
+      | m(?:no-)?(?:avx|sse|ssse|fma|f16c|bmi|popcnt|aes)[\w.]* | std[=:]\S+
+      | f(?:no-)?(?:PI[CE]|pi[ce]|openmp\S*|fast-math|finite-math-only|math-errno|strict-aliasing
+          |omit-frame-pointer|unroll\S*|inline\S*|exceptions|rtti|permissive|visibility\S*|lto\S*
+          |stack-\S+|diagnostics-\S+|tree-\S+|(?:function|data)-sections|plt|common|wrapv)
+      | M[DTP]d? | EH[sca]+ | Z[i7] | FS | G[RSLy]-? | RTC\w+ | bigobj | nologo | utf-8
+      | openmp\S* | fp:\w+ | arch:\w+ | permissive- | Zc:(?!wchar)\S+ )
+"""
+_ABOUT_MESSAGES = r"(?:[\s,\"']|--(?:diag_\w+[= ]\w+(?:,\w+)*|display_error_number)\b)*"
+# The macros that an option may define under nvcc, and does not under NVRTC.
+_MACROS_OF = {
+    "-Xcompiler": r"_OPENMP|_REENTRANT|_MT|_DLL|_DEBUG|_M_FP_\w+|__(?:FAST_MATH|FINITE_MATH_ONLY"
+    r"|PI[CE]|pi[ce]|SSP|(?:AVX|S?SSE|FMA|F16C|BMI|POPCNT|AES)\w*)__|__EXCEPTIONS|__STRICT_ANSI__",
+    "-ccbin": r"__clang\w*|__llvm__|__INTEL_\w+|__NVCOMPILER\w*",
+    "-expt-relaxed-constexpr": "__CUDACC_RELAXED_CONSTEXPR__",
+    "-extended-lambda": "__CUDACC_EXTENDED_LAMBDA__",
+    "-expt-extended-lambda": "__CUDACC_EXTENDED_LAMBDA__",
+    "-default-stream": "CUDA_API_PER_THREAD_DEFAULT_STREAM",
+}
+_NVCC_VARIABLES = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
 _LISTS = ("-Xptxas", "-diag-error", "-diag-suppress", "-diag-warn", "-opt-info")
 
 
@@ -123,8 +143,6 @@ class Options:
         self.headers: list[str] = []
         self.gencodes: list[tuple[str, list[str]]] = []
         """The virtual architecture of each -gencode, and the code to make from it."""
-        self.doubts: list[str] = []
-        """The options that change the result under nvcc, and cannot under NVRTC."""
         self.architectures: dict[str, list[str]] = {}
         self.keep = False
         for row, value in _parse(self.given):
@@ -170,8 +188,19 @@ class Options:
                 self._sort(_BY_NAME[f"-{name}"], match[2] or next(items, ""))
             else:
                 self.flags.append((row, item))
-                if _CHANGES_TYPES.fullmatch(item):
-                    self.doubts.append(f"options: NVRTC cannot follow -Xcompiler {item}")
+
+    def needing_nvcc(self) -> list[str]:
+        """Spell the options that may change the code under nvcc, and that NVRTC cannot follow."""
+        harmless = {"-Xcompiler": _FOR_THE_HOST_ALONE, "-Xcudafe": _ABOUT_MESSAGES, "-m": "64"}
+        return self.spelled(Use.NVCC) + [
+            f"{row.short} {value}"
+            for row, value in self.flags
+            if row.short in harmless and not re.fullmatch(harmless[row.short], value or "")
+        ]
+
+    def option_that_defines(self, macro: str) -> str | None:
+        names = (row.short for row, _ in self.flags if row.short in _MACROS_OF)
+        return next((name for name in names if re.fullmatch(_MACROS_OF[name], macro)), None)
 
     def has(self, name: str, value: str | None = None) -> bool:
         return any(row is _BY_NAME[name] and value in (None, given) for row, given in self.flags)
@@ -192,6 +221,22 @@ class Options:
         """All that can change the code, but for the target and the folders."""
         headers = (f"--pre-include={header}" for header in self.headers)
         return shlex.join([*self.spelled(*Use), *self.macros, *headers])
+
+
+def variables_needing_nvcc() -> list[str]:
+    """Spell nvcc's environment variables that hold options which may change the code."""
+    values = {name: os.environ[name] for name in _NVCC_VARIABLES if os.environ.get(name)}
+    return [f"{name}={value}" for name, value in values.items() if not _is_for_the_host(value)]
+
+
+def _is_for_the_host(text: str) -> bool:
+    try:
+        options = Options(text.split())
+    except CompileError:
+        return False
+    preprocessing = options.macros or options.headers or options.folders or options.system_folders
+    targets = options.architectures or options.gencodes
+    return not (preprocessing or targets or options.spelled(Use.BOTH) or options.needing_nvcc())
 
 
 def _paths_in(text: str) -> list[str]:

@@ -97,12 +97,12 @@ class Results:
 def image_from(record: Record, code: bytes) -> Image:
     compiler = CompilerInfo(*record["compiler"])
     image = make_image(code, compiler, record["declarations"], record["log"], from_cache=True)
-    image.lowered_names, image.doubts = record["lowered_names"], record["doubts"]
+    image.lowered_names = record["lowered_names"]
     return image
 
 
 def record_of(image: Image) -> Record:
-    fields = ("compiler", "declarations", "log", "lowered_names", "doubts")
+    fields = ("compiler", "declarations", "log", "lowered_names")
     return {name: getattr(image, name) for name in fields}
 
 

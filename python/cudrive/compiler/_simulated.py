@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterator
 
-from cudrive._simulated_card import PTX_MARK, TRAILER_MARK, with_register_counts
+from cudrive._simulated_card import PTX_MARK, trailer, with_register_counts
 
 from ._image import Outcome
 
@@ -17,7 +17,7 @@ def for_simulator(outcome: Outcome, *, keep_machine_code: bool) -> Outcome:
         return outcome
     ptx = with_register_counts(outcome.ptx.rstrip(b"\0"), register_counts(outcome.code)) + PTX_MARK
     if keep_machine_code and not outcome.compiler.target.startswith("compute"):
-        return outcome._replace(code=outcome.code + TRAILER_MARK + ptx)
+        return outcome._replace(code=outcome.code + trailer(ptx, outcome.compiler.target))
     compiler = outcome.compiler._replace(target=outcome.compiler.target.replace("sm", "compute"))
     return outcome._replace(code=ptx, ptx=ptx, compiler=compiler)
 

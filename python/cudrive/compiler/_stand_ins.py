@@ -2,43 +2,57 @@
 
 import functools
 import re
+import sys
 from collections.abc import Iterable
 
 from cudrive import _own_files
 
 from ._header_names import STAND_IN_FILES, STAND_IN_FOR
-from ._reader.lexer import Text
+from ._reader.lexer import Text, word_set
 from ._source import OWN_HEADERS
 from ._unit import Unit
 
+MATH_CONSTANTS = word_set("""
+    M_E M_LOG2E M_LOG10E M_LN2 M_LN10 M_PI M_PI_2 M_PI_4 M_1_PI M_2_PI M_2_SQRTPI M_SQRT2 M_SQRT1_2
+""")
+LIBRARY_CALLS = ("pow", "isnan", "isinf", "isfinite", "signbit")
 _BUILT_ON_CCCL = frozenset(["type_traits", "utility", "array"])
 _CUB_PART = re.compile(r"(?:Block|Warp|Thread)(?:[A-Z][a-z]+)+")
 _DRIVER_TYPES = frozenset(["CUtensorMap", "CUdeviceptr", "CUtexObject", "CUsurfObject"])
 _HALF_TYPES = frozenset(["half", "half2", "__half", "__half2", "__nv_bfloat16", "nv_bfloat16"])
-_WITH_OTHER_RESULTS = frozenset(["pow", "isnan", "isinf", "isfinite", "signbit"])
-_OWN_TYPE = re.compile(r'"(\w+)".*(?:\n.*)?declared at line \d+ of cudrive/')
+_WITHOUT_INTEGERS = re.compile(
+    r"(?:cuda_(?:fp|bf)16|cuComplex|math_constants|mma|curand_kernel|cudrive/math_library)\.h"
+)
+_OWN_TYPE = re.compile(r'error: [^"\n]*"(\w+)".*(?:\n.*)?declared at line \d+ of cudrive/')
 
 
 def needs_cuda_headers(unit: Unit) -> bool:
     """Say whether compiling `unit` may read headers of CUDA's own from the disk."""
-    others = unit.system_headers - (STAND_IN_FOR.keys() - _BUILT_ON_CCCL)
-    return bool(others) or _needs_real_cuda_h(unit)
+    return bool(_cuda_headers(unit))
+
+
+def has_cuda_integers(unit: Unit) -> bool:
+    """Say whether those headers may declare `int64_t` and its like, which they do their own way."""
+    return not all(map(_WITHOUT_INTEGERS.fullmatch, _cuda_headers(unit)))
 
 
 def prelude_for(unit: Unit) -> str:
     """Return the lines that give `unit` the names which nvcc provides unasked."""
     uses_libraries = needs_cuda_headers(unit)
-    lines = ["#define CUDRIVE_WITH_CUDA_HEADERS"] if uses_libraries else []
+    lines = ["#define CUDRIVE_WITH_CUDA_INTEGERS"] if has_cuda_integers(unit) else []
     if not _HALF_TYPES.isdisjoint(unit.words):
         lines.append("#define CUDRIVE_NAMES_HALF")
     lines += [f"#define CUDRIVE_NAMES_{name}" for name in ("time_t", "FILE") if name in unit.words]
     lines.append("#include <cudrive/prelude.h>")
-    if not unit.words.isdisjoint(_WITH_OTHER_RESULTS):
-        lines.append("#include <cudrive/result_types.h>")
+    if unit.may_spell(LIBRARY_CALLS):
+        lines.append("#include <cudrive/library_calls.h>")
+    if unit.may_spell(["packed", "__packed__"]):
+        lines.append("#include <cudrive/packing.h>")
     if uses_libraries or "std" in unit.words:
         lines.append("#include <cudrive/std_names.h>")
     if any(name.startswith("thrust/") for name in unit.system_headers):
         lines.append("#include <iosfwd>")  # thrust/complex.h names the streams without it.
+    lines += [f"#undef {name}" for name in sorted(_left_to_the_source(unit))]
     return "\n".join(lines) + "\n"
 
 
@@ -46,7 +60,7 @@ def headers_for(unit: Unit, release: tuple[int, int]) -> dict[str, str]:
     """Return the stand-ins that `unit` may include under this version of CUDA, by name."""
     if not unit.system_headers:
         names = ["std_names.h", "algorithm.h"] if "std" in unit.words else []
-        return _read(["prelude.h", "result_types.h", *names])
+        return _read(["prelude.h", "library_calls.h", "packing.h", *names])
     headers = {name: f"#include <cudrive/{file}>\n" for name, file in STAND_IN_FOR.items()}
     if _needs_real_cuda_h(unit):
         del headers["cuda.h"]
@@ -62,7 +76,8 @@ def headers_for(unit: Unit, release: tuple[int, int]) -> dict[str, str]:
 def macros_for(unit: Unit) -> dict[str, str]:
     """Return the macros that the stand-ins of `unit` define, whatever their conditions."""
     files = {"prelude.h", *filter(None, map(STAND_IN_FOR.get, unit.system_headers))}
-    return {name: value for file in sorted(files) for name, value in _macros_in(file).items()}
+    macros = {name: value for file in sorted(files) for name, value in _macros_in(file).items()}
+    return {name: macros[name] for name in macros.keys() - _left_to_the_source(unit)}
 
 
 def types_redefined_in(log: str) -> set[str]:
@@ -105,6 +120,17 @@ def _for_thrusts_host_code(unit: Unit) -> dict[str, str]:
         # CUB's loads include these once any part of Thrust was read, and under NVRTC use neither.
         headers |= {f"thrust/iterator/iterator_{part}.h": "\n" for part in ("facade", "traits")}
     return headers
+
+
+def _cuda_headers(unit: Unit) -> set[str]:
+    replaced = STAND_IN_FOR.keys() - _BUILT_ON_CCCL
+    return unit.system_headers - (replaced - {"cuda.h"} if _needs_real_cuda_h(unit) else replaced)
+
+
+def _left_to_the_source(unit: Unit) -> set[str]:
+    """Visual Studio has `M_PI` only on request, so a source that tests for it uses its own."""
+    is_on_request = sys.platform == "win32" and "_USE_MATH_DEFINES" not in unit.words
+    return unit.tested_words & MATH_CONSTANTS if is_on_request else set()
 
 
 def _needs_real_cuda_h(unit: Unit) -> bool:

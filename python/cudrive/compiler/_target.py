@@ -26,6 +26,8 @@ class Target(NamedTuple):
     """The older architecture for which the source is read, as in arch=compute_75,code=sm_86."""
     driver_version: int | None = None
     """The driver that will load the code, if one will."""
+    card: int = 0
+    """The GPU that will run it, if it is PTX which cudrive is about to load."""
 
     @property
     def name(self) -> str:
@@ -37,6 +39,19 @@ class Target(NamedTuple):
         same_family = self.number // 10 == capability // 10
         return self.number <= capability and (
             same_family or (self.format == "ptx" and not self.suffix)
+        )
+
+    def is_too_new(self, compiler: tuple[int, int]) -> bool:
+        """A driver runs machine code from a later minor version of CUDA, but reads no such PTX."""
+        major, minor = compiler
+        return bool(self.card) and 1000 * major + 10 * minor > (self.driver_version or 10**6)
+
+    def as_machine_code(self) -> "Target":
+        """The code that the driver would have made of this PTX."""
+        if self.suffix or self.number == self.card:
+            return self._replace(format="cubin", card=0)
+        return Target(
+            self.card, "cubin", "", True, self.virtual or self.number, self.driver_version
         )
 
     def within(self, supported: Collection[int], compiler: str) -> "Target":
@@ -65,9 +80,14 @@ def choose_target(
     if format not in FORMATS:
         raise ValueError(f"target is {format!r}; it takes {', '.join(map(repr, FORMATS))}")
     targets = list(_asked_for(arch, code, format, options, will_load))
+    best = _best_of(targets, format)
     if driver.is_simulator() and (will_load or not targets):
-        return _simulated_target(targets)
-    return _best_of(targets, format)._replace(driver_version=_driver_version())
+        if not best.runs_on(_current_capability()):
+            raise _simulated_card.cannot_run(best.name)
+        return best._replace(format="cubin", as_asked=False)
+    if will_load and best.format == "ptx" and best.runs_on(card := _current_capability()):
+        best = best._replace(card=card)
+    return best._replace(driver_version=_driver_version())
 
 
 def fat_binary_targets(arch: str | None, code: str | None, options: Options) -> list[Target]:
@@ -113,20 +133,6 @@ def _best_of(targets: list[Target], format: str) -> Target:
     if runnable:
         return max(runnable, key=lambda each: (each.format != "ptx", each.number, each.suffix))
     return machine_code[0] if is_one or number is None else Target(number, format)
-
-
-def _simulated_target(asked: Collection[Target]) -> Target:
-    """Compile for the simulated card, or for the latest of `asked` that such a card can run."""
-    card = Target(_simulated_card.capability())
-    runnable = [target for target in asked if target.runs_on(card.number)]
-    if asked and not runnable:
-        names = " or ".join(dict.fromkeys(target.name for target in asked))
-        _simulated_card.warn_of_architecture(
-            names, f"the source is compiled for {card.name} instead"
-        )
-    # CUDA 13's compiler knows nothing before sm_75, the oldest of the simulated cards.
-    best = max((target for target in runnable if target.number >= 75), default=card)
-    return best._replace(format="cubin", as_asked=False)
 
 
 def _parse(name: str, format: str) -> Target:

@@ -6,11 +6,15 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from ._image import Ask, DeclaredKernel, Outcome, Questions
+from ._reader import limits
 from ._reader.declarations import Program
 from ._reader.edits import Edits
+from ._reader.lexer import is_name
 from ._reader.macros import UnreadableError
 from ._reader.preprocessor import Condition, Reading
+from ._reader.questions import OpenQuestion, Outside, Question
 from ._rules import Rule
+from ._rules.library_calls import objections_in
 from ._unit import Unit
 
 Attempt = Callable[[str, Sequence[str]], Outcome]
@@ -25,7 +29,7 @@ _QUIET = "#pragma nv_diag_suppress 177,550,607,609\n"
 
 
 class _WrongGuessError(Exception):
-    """The compiler took another branch than the reader did."""
+    """The compiler took another branch than the reader did, or a name for another function."""
 
 
 class Translation:
@@ -33,13 +37,30 @@ class Translation:
         self,
         unit: Unit,
         attempt: Attempt,
-        foreign_macros: Callable[[], Mapping[str, str]],
+        outside: Outside,
         name_expressions: Sequence[str] = (),
         ask: Ask | None = None,
     ) -> None:
-        self._unit, self._attempt, self._foreign_macros = unit, attempt, foreign_macros
+        self._unit, self._attempt, self._outside = unit, attempt, outside
         self._expressions, self._ask = list(name_expressions), ask
         self._verdicts: dict[Condition, bool] = {}
+        self._own_calls: set[int] = set()
+        """The words that look like calls of the library's functions, and are not."""
+        self._compilations = 0
+
+    @property
+    def open_questions(self) -> Mapping[Question, OpenQuestion]:
+        return self._reading.open_questions if self._has_open_questions and self._reading else {}
+
+    @functools.cached_property
+    def _has_open_questions(self) -> bool:
+        """Any word may reach a condition by way of a macro."""
+        unit = self._unit
+        if not unit.has_conditions:
+            return False
+        headers = unit.system_headers if "__has_include" in unit.words else ()
+        names = [*filter(is_name, unit.words), *(f"<{header}>" for header in headers)]
+        return any(map(self._outside.doubt_about, names))
 
     def compile(
         self, rules: Iterable[Rule], *, repairs: bool = False, relocatable: bool = False
@@ -49,14 +70,12 @@ class Translation:
             try:
                 return self._compile(rules, repairs, relocatable)
             except _WrongGuessError:
-                for name in ("_reading", "_program"):
-                    vars(self).pop(name, None)
+                pass
 
     @functools.cached_property
     def _reading(self) -> Reading | None:
-        foreign = self._foreign_macros() if self._unit.has_conditions else {}
         try:
-            return Reading(self._unit, foreign, self._verdicts)
+            return Reading(self._unit, self._outside, self._verdicts)
         except (UnreadableError, RecursionError):
             return None
 
@@ -71,29 +90,32 @@ class Translation:
         # NVRTC takes every function for device code. That does no harm while it compiles and is
         # unused, except in relocatable code, which keeps unused functions.
         outcome = None
-        if not rules and self._unit.is_complete and not (repairs and relocatable):
+        needs_reading = bool(rules) or not self._unit.is_complete or self._has_open_questions
+        if not needs_reading and not (repairs and relocatable):
             outcome = self._with_questions(self._unit.text(*self._unit.plain))
             if not repairs or not _has_source_errors(outcome):
                 return outcome
         program = self._program
         if program is None:
-            return self._unread(outcome, has_rules=bool(rules))
+            return self._unread(outcome, is_in_doubt=bool(rules) or self._has_open_questions)
         edits = Edits(program.reading)
         for rule in rules:
             rule(program, edits)
+        for word in self._own_calls:
+            edits.wrappers.pop(word, None)
         if outcome is None and not (repairs and relocatable):
             outcome = self._edited(edits)
             if not repairs or not _has_source_errors(outcome):
                 return outcome
         return self._repaired(program, edits, outcome, relocatable)
 
-    def _unread(self, outcome: Outcome | None, *, has_rules: bool) -> Outcome:
+    def _unread(self, outcome: Outcome | None, *, is_in_doubt: bool) -> Outcome:
         """Brackets do not match: the source or a guess is wrong, or CUDA's macros hold some."""
         if self._reading and (outcome is None or self._unit.has_conditions):
             outcome = self._edited(Edits(self._reading))
         outcome = outcome or self._with_questions(self._unit.text(*self._unit.plain))
         doubt = f"{self._unit.main.name}: cudrive could not read the source to compare it with nvcc"
-        return outcome._replace(doubts=[doubt] if has_rules else [])
+        return outcome._replace(doubts=[doubt] if is_in_doubt else [])
 
     def _repaired(
         self, program: Program, edits: Edits, failure: Outcome | None, relocatable: bool
@@ -144,14 +166,20 @@ class Translation:
         return self._checked(text, self._expressions)
 
     def _checked(self, text: str, expressions: Sequence[str]) -> Outcome:
+        self._compilations += 1
+        limits.COMPILATIONS.check(self._compilations)
         outcome = self._attempt(text, expressions)
-        is_rendered = outcome.code is None and "cudrive-condition-" in text
-        if (
-            is_rendered
-            and self._reading
-            and (corrections := self._reading.corrections(outcome.log))
-        ):
+        if outcome.code is not None:
+            return outcome
+        reading = self._reading if "cudrive-condition-" in text else None
+        if reading and (corrections := reading.corrections(outcome.log)):
             self._verdicts |= corrections
+            self._own_calls.clear()  # The words will have other numbers.
+            for name in ("_reading", "_program"):
+                vars(self).pop(name, None)
+            raise _WrongGuessError
+        if own_calls := objections_in(outcome.log) - self._own_calls:
+            self._own_calls |= own_calls
             raise _WrongGuessError
         return outcome
 

@@ -5,6 +5,7 @@ compilers that read them in a legacy code page.
 """
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ._header_names import CUDA_HEADER, STAND_IN_FOR, is_host_header, is_math_library
@@ -45,6 +46,8 @@ class Unit:
         """What the user wrote, by the name that the compiler's messages use."""
         self.words: set[str] = set()
         """Every token of every file, live or not."""
+        self.tested_words: set[str] = set()
+        """Every token of a condition."""
         self.system_headers: set[str] = set()
         """The includes that are left for the compiler to find."""
         self.wrappers: dict[str, str] = {}
@@ -68,6 +71,18 @@ class Unit:
     def has_conditions(self) -> bool:
         return "endif" in self.words
 
+    def may_spell(self, wanted: Iterable[str]) -> bool:
+        """Say whether one of these words is in the unit, or a macro could paste it together."""
+        pastes = "##" in self.words
+        return any(word in self.words or (pastes and self._has_parts_of(word)) for word in wanted)
+
+    def _has_parts_of(self, word: str) -> bool:
+        ends = {0}
+        for end in range(1, len(word) + 1):
+            if any(word[start:end] in self.words for start in ends):
+                ends.add(end)
+        return len(word) in ends
+
     def text(self, preamble: str, source: str) -> str:
         # Two line ends, as the source may end in a backslash.
         return preamble + (
@@ -76,9 +91,11 @@ class Unit:
 
     def header_named_at(self, file: File, index: int) -> str:
         """Return the header's name that starts at a token, with its quotes or brackets, or ""."""
-        tokens = file.text.tokens
-        end = next(at for at in range(index, len(tokens)) if tokens[at] in ("\n", ""))
-        name = _HEADER_NAME.match(tokens[index] + file.text.spelling(index + 1, end + 1))
+        tokens, end = file.text.tokens, index + 1
+        if tokens[index] == "<":
+            while tokens[end] not in ("\n", "", "<") and ">" not in tokens[end - 1]:
+                end += 1
+        name = _HEADER_NAME.match(tokens[index] + file.text.spelling(index + 1, end))
         return name[0] if name else ""
 
     def include(self, file: File, header: str, line: int) -> tuple[File | None, str]:
@@ -95,12 +112,13 @@ class Unit:
     def spelling(self, file: File, start: int, end: int) -> str:
         """Spell a part of a directive, with the headers in `__has_include` redirected."""
         text, parts = file.text, []
-        for index in range(start, end - 3) if "__has_include" in text.words else ():
-            if text.tokens[index : index + 2] == ["__has_include", "("]:
-                header = self.header_named_at(file, index + 2)
-                if header and ")" in text.tokens[index:end]:
-                    parts += [text.spelling(start, index + 2), self._sought(file, header)]
-                    start = text.tokens.index(")", index)
+        header, opener = "", start
+        for index in range(start + 1, end) if "__has_include" in text.words else ():
+            if header and text.tokens[index] == ")":
+                parts += [text.spelling(start, opener + 1), self._sought(file, header)]
+                header, start = "", index
+            elif text.tokens[index - 1 : index + 1] == ["__has_include", "("]:
+                header, opener = self.header_named_at(file, index + 1), index
         return "".join([*parts, text.spelling(start, end)])
 
     def _sought(self, file: File, header: str) -> str:
@@ -141,6 +159,8 @@ class Unit:
             parts.append(text.spelling(done, start))
             written, done = text.spelling(start, end), end
             line += parts[-1].count("\n")
+            if text.tokens[start + 1].startswith(("if", "elif")):
+                self.tested_words.update(text.tokens[start:end])
             if text.tokens[start + 1] != "include":
                 parts.append(self.spelling(file, start, end))
             elif header := self.header_named_at(file, start + 2):

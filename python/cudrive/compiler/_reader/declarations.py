@@ -1,7 +1,11 @@
 """Find where each declaration starts and ends, what it names, and whether it is device code."""
 
+import bisect
+import functools
+from collections import defaultdict
 from collections.abc import Iterator
 
+from . import limits
 from .lexer import is_name, word_set
 from .macros import UnreadableError
 from .preprocessor import Reading
@@ -28,6 +32,7 @@ _OPERATORS = word_set("""
 _KEYWORDS = TYPE_WORDS | _SPECIFIERS | _DEVICE_MARKS | _OPERATORS | {"namespace"}
 _CLOSERS = {")": "(", "]": "[", "}": "{"}
 _BRACKETS = frozenset("()[]{}")
+_ANGLE_CLOSERS = frozenset([">", ">>", ">>>"])
 
 
 class Declaration:
@@ -76,6 +81,9 @@ class Program:
         self.reading = reading
         self.words = [*reading.words, "", "", ""]
         self.closer = _match_brackets(reading.words)
+        self._angle_ends = _match_angles(reading.words)
+        self._class_heads: dict[int, tuple[int | None, int] | None] = {}
+        self._depth = 0
         self._variables: set[str] = set()
         self.declarations = list(self._scope(0, len(reading.words), ()))
         """Those at file or namespace scope."""
@@ -87,8 +95,14 @@ class Program:
             pending += reversed(declaration.members)
 
     def positions(self, *words: str) -> list[int]:
-        wanted = frozenset(words)
-        return [index for index, word in enumerate(self.words) if word in wanted]
+        return sorted(index for word in set(words) for index in self._positions.get(word, ()))
+
+    @functools.cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for index, word in enumerate(self.words):
+            found[word].append(index)
+        return found
 
     def spelling(self, start: int, end: int) -> str:
         return " ".join(self.words[start:end])
@@ -101,13 +115,7 @@ class Program:
 
     def angle_end(self, index: int) -> int | None:
         """Skip template arguments. Return None if the `<` at `index` opens none."""
-        depth = 0
-        while (word := self.words[index]) not in ("", ";", ")", "]", "}"):
-            depth += 1 if word == "<" else -len(word) if word in (">", ">>", ">>>") else 0
-            index = self.closer.get(index, index) + 1
-            if depth <= 0:
-                return index
-        return None
+        return self._angle_ends.get(index)
 
     def items(self, opener: int, *, with_templates: bool = True) -> list[range]:
         """Split what a bracket holds at its own commas, taking `a<b, c>` as one item or as two."""
@@ -117,11 +125,16 @@ class Program:
             if self.words[index] == ",":
                 found.append(range(start, index))
                 start = index + 1
-            index = self._after(index) if with_templates else self.closer.get(index, index) + 1
+            index = self.after(index) if with_templates else self.closer.get(index, index) + 1
         return [*found, range(start, index)] if found or start < index else []
 
     def class_head(self, key: int) -> tuple[int | None, int] | None:
         """If a definition starts at `key`, return the places of its name and its opening brace."""
+        if key not in self._class_heads:
+            self._class_heads[key] = self._find_class_head(key)
+        return self._class_heads[key]
+
+    def _find_class_head(self, key: int) -> tuple[int | None, int] | None:
         words, name = self.words, None
         if words[key - 1] in ("enum", "->", "new"):
             return None
@@ -133,9 +146,9 @@ class Program:
                 name = index
             elif not (self.attribute_end(index) or word in ("::", "final", "__device_builtin__")):
                 return None
-            index = self.attribute_end(index) or self._after(index)
-        while words[index] not in ("{", ";", ")", "}", ""):
-            index = self._after(index)
+            index = self.attribute_end(index) or self.after(index)
+        while words[index] not in ("{", ";", ")", "]", "}", "", *CLASS_KEYS):
+            index = self.after(index)
         return (name, index) if words[index] == "{" else None
 
     def members(self, key: int, brace: int, parent: Declaration | None = None) -> list[Declaration]:
@@ -146,7 +159,7 @@ class Program:
             return []
         return list(self._scope(brace + 1, self.closer[brace], parent.scope, parent))
 
-    def _after(self, index: int) -> int:
+    def after(self, index: int) -> int:
         """Step over one word, a bracket with its contents, or a name with template arguments."""
         if self.words[index + 1] == "<" and is_name(self.words[index]):
             return self.angle_end(index + 1) or index + 1
@@ -156,6 +169,8 @@ class Program:
         self, index: int, limit: int, scope: tuple[str, ...], parent: Declaration | None = None
     ) -> Iterator[Declaration]:
         words = self.words
+        self._depth += 1
+        limits.SCOPE_DEPTH.check(self._depth - 1)
         while index < limit:
             word = words[index]
             if word == ";" or word.startswith("_Pragma("):
@@ -171,6 +186,7 @@ class Program:
                 inner = scope + tuple(words[name] for name in declaration.names)
                 yield from self._scope(index, self.closer[index - 1], inner)
                 index = self.closer[index - 1] + 1
+        self._depth -= 1
 
     def _parse(self, found: Declaration, limit: int) -> int:
         """Fill `found` in, and return its end. For a namespace, that is just after the brace."""
@@ -178,13 +194,13 @@ class Program:
         name: int | None = None  # The latest word that could be the declared name.
         is_named = in_initializer = False
         while index < limit and (word := words[index]) != ";":
-            following = self._after(index)
+            following = self.after(index)
             if word == "," and found.body is None:
                 found.names += [] if name is None else [name]
                 name, is_named, in_initializer = None, False, False
             elif in_initializer or word == "=":
                 in_initializer = True
-                if "=" in words[index + 1 : following] and words[index + 1] == "<":
+                if words[index + 1] == "<" and self._has_assignment(index, following):
                     following = index + 1  # As in `a = b < c, d = e > f`.
             elif end := self.attribute_end(index):
                 marks = {f"__{each}__" for each in words[index:end]} & _DEVICE_MARKS
@@ -227,6 +243,10 @@ class Program:
         self._finish(found, name)
         return min(index + 1, limit)
 
+    def _has_assignment(self, start: int, end: int) -> bool:
+        signs = self._positions.get("=", [])
+        return bisect.bisect(signs, start) < bisect.bisect_left(signs, end)
+
     def _parenthesis(
         self, found: Declaration, name: int | None, index: int
     ) -> tuple[int | None, bool]:
@@ -262,7 +282,7 @@ class Program:
             found.body = brace
         end = self.closer[brace] + 1
         while self.words[end] == "catch" and self.words[end + 1] == "(":
-            end = self._after(self._after(end + 1))
+            end = self.after(self.after(end + 1))
         self._finish(found, name)
         return end
 
@@ -273,6 +293,25 @@ class Program:
             found.name = self.words[found.names[0]]
         if found.is_variable and found.parent is None:
             self._variables.update(self.words[each] for each in found.names)
+
+
+def _match_angles(words: list[str]) -> dict[int, int]:
+    """Pair each `<` with the word after a `>` of the same statement and the same brackets."""
+    ends: dict[int, int] = {}
+    opened: list[list[int]] = [[]]
+    for index, word in enumerate(words):
+        if word == "<":
+            opened[-1].append(index)
+        elif word in _ANGLE_CLOSERS:
+            for _ in range(min(len(word), len(opened[-1]))):
+                ends[opened[-1].pop()] = index + 1
+        elif word == ";":
+            opened[-1].clear()
+        elif word in _CLOSERS:
+            opened.pop()
+        elif word in _BRACKETS:
+            opened.append([])
+    return ends
 
 
 def _match_brackets(words: list[str]) -> dict[int, int]:

@@ -1,16 +1,22 @@
 """Changes to the words of a reading, and the text that results."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from .preprocessor import Place, Reading
 
 LABEL = "cudrive-part-"
+DOUBT = "NVRTC could differ from nvcc"
+"""Starts the message of a `static_assert` that an edit adds."""
 
 
 class Edits:
     def __init__(self, reading: Reading) -> None:
         self.alignments: dict[int, str] = {}
         """The argument of an `alignas` to put before a word. A repair may withdraw it."""
+        self.wrappers: dict[int, tuple[range, str]] = {}
+        """Words to put in parentheses after a text, by the name of the function whose call they
+        belong to. The compiler may have one withdrawn."""
         self.doubts: list[str] = []
         """Why the result may not be nvcc's, each with its place."""
         self._reading = reading
@@ -20,6 +26,7 @@ class Edits:
     def copy(self) -> "Edits":
         other = Edits(self._reading)
         other.alignments, other.doubts = dict(self.alignments), list(self.doubts)
+        other.wrappers = dict(self.wrappers)
         other._texts, other._directives = dict(self._texts), dict(self._directives)
         return other
 
@@ -44,6 +51,7 @@ class Edits:
         """Take out the words from `start` up to `end`. Directives and pragmas among them stay."""
         for word in range(start, end):
             self.alignments.pop(word, None)
+            self.wrappers.pop(word, None)
             if not self._reading.words[word].startswith("_Pragma("):
                 self._texts[word] = ""
         self.append(end - 1, replacement)
@@ -65,18 +73,29 @@ class Edits:
             piece if isinstance(piece, str) else _line(piece, with_file=not labelled)
             for piece in reading.pieces
         ]
+        openings, closings = defaultdict[int, str](str), Counter[int]()
+        for words, text in sorted(self.wrappers.values(), key=lambda each: -each[0].stop):
+            openings[words[0]] += f" ({text}("  # Its commas may be in a macro's argument.
+            closings[words[-1]] += 1
         changed = {*self._texts, *self.alignments, *self._directives, *labelled}
+        changed |= {*openings, *closings}
         for run in {run.words: run for run in map(reading.run_of, changed)}.values():
             for piece in run.pieces:
                 pieces[piece] = "\n" * pieces[piece].count("\n")
-            spelled = " ".join(self._spelled(word, labelled) for word in run.words)
+            spelled = " ".join(
+                self._spelled(word, labelled, openings[word]) + "))" * closings[word]
+                for word in run.words
+            )
             pieces[run.pieces[0]] = f" {spelled} " if len(run.words) > 1 else spelled
             if not run.is_exact and not labelled and spelled.strip():
-                self.doubt(run.words[0], "this macro had to be expanded without CUDA's own macros")
+                self.doubt(
+                    run.words[0],
+                    "cudrive must edit this macro call, and cannot expand it. Write it out",
+                )
         return "".join(pieces[: reading.preamble_size]), "".join(pieces[reading.preamble_size :])
 
-    def _spelled(self, word: int, labelled: set[int]) -> str:
-        place, text = self._reading.places[word], self.text_of(word)
+    def _spelled(self, word: int, labelled: set[int], opening: str) -> str:
+        place, text = self._reading.places[word], opening + self.text_of(word)
         if word in self.alignments:
             text = f" alignas({self.alignments[word]}) {text}"
         if word in labelled:

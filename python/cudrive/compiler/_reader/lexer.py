@@ -1,10 +1,12 @@
 """Split C++ into tokens, so that nothing else mistakes a comment or a literal for code."""
 
+import functools
 import re
 
 SPLICE = "\\\n"
 _JOIN = r"(?:\\\n)*"
-# The last two choices always match, so the pattern never goes back over a gap.
+# The last two choices always match, so the pattern never goes back over a gap. A quote that is
+# never closed takes the rest of its line, as it does in GCC.
 _GAP_AND_TOKEN = re.compile(
     rf"""
     ( (?: [ \t\f\v]+ | \\[ \t]*\n
@@ -12,7 +14,7 @@ _GAP_AND_TOKEN = re.compile(
         | /{_JOIN}/ [^\n]* (?: (?<=\\)\n[^\n]* )* )* )
     ( [\n(),;{{}}\[\]]
     | (?:u8|[uUL])? R"([^\s()\\]{{0,16}})\( .*? (?: \)\3" | \Z ) (?:_\w*)?
-    | (?:u8|[uUL])? (?: "(?:[^"\\\n]|\\.)*" | '(?:[^'\\\n]|\\.)+' ) (?:_\w*)?
+    | (?:u8|[uUL])? (?: "[^"\\\n]*(?:\\.[^"\\\n]*)*"? | '[^'\\\n]*(?:\\.[^'\\\n]*)*'? ) (?:_\w*)?
     | \.?\d (?: [eEpP][+-] | '?\w | \. )*
     | [\w$]+ (?: \\\n{_JOIN}[\w$]+ )*
     | <<< | >>> | <<= | >>= | \.\.\. | ->\*? | \.\* | :: | \#\# | %:%: | %: | <% | %>
@@ -39,6 +41,24 @@ class Text:
             self._respell()
         self.directives = self._find_directives()
         """The index of each directive's `#`, and that of the line end after it."""
+        self.size = max(len(found), len(source) // 16)
+        """In tokens, where a long one or a long comment counts as several."""
+
+    @functools.cached_property
+    def guard(self) -> str | None:
+        """The macro under whose `#ifndef` the whole text stands, if there is one."""
+        depth, tokens = 0, self.tokens
+        first = next(iter(self.directives), 0)
+        if tokens[first : first + 2] != ["#", "ifndef"] or set(tokens[:first]) - {"\n"}:
+            return None
+        for start, end in self.directives.items():
+            name = tokens[start + 1]
+            depth += name.startswith("if") - (name == "endif")
+            if depth == 1 and name.startswith("el"):
+                break
+            if not depth:
+                return None if set(tokens[end:]) - {"\n", ""} else tokens[first + 2]
+        return None
 
     def spelling(self, start: int, end: int) -> str:
         pairs = zip(self.gaps[start:end], self.tokens[start:end], strict=True)

@@ -1,11 +1,14 @@
 """Expand the macros that the user defines. Those of CUDA and the standard stay as words."""
 
-from collections.abc import Callable, Container, Iterable, Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from . import limits
 from .lexer import Text
 
 _NOTHING: frozenset[str] = frozenset()
+_CHARACTERS_PER_TOKEN = 16  # A token that is longer counts as several.
 
 
 class Token(NamedTuple):
@@ -23,6 +26,9 @@ class Macro(NamedTuple):
     parameters: list[str] | None
     is_variadic: bool
     body: list[Token]
+    size: int = 0
+    is_plain: bool = False
+    """Whether it stands for its body as that is written."""
 
 
 def tokens_in(text: Text, start: int, end: int) -> list[Token]:
@@ -33,17 +39,17 @@ def definition(tokens: Sequence[Token]) -> Macro:
     """Read what follows a macro's name in `#define`."""
     words = [token.text for token in tokens]
     if words[:1] != ["("] or tokens[0].is_spaced or ")" not in words:
-        return Macro(None, False, list(tokens))
+        return Macro(None, False, list(tokens), _size_of(tokens), "##" not in words)
     close = words.index(")")
     parameters = [word for word in words[1:close] if word not in (",", "...")]
     is_variadic = words[close - 1] == "..."
     if is_variadic and words[close - 2] in "(,":
         parameters.append("__VA_ARGS__")
-    return Macro(parameters, is_variadic, list(tokens[close + 1 :]))
+    return Macro(parameters, is_variadic, list(tokens[close + 1 :]), _size_of(tokens))
 
 
 class Expander:
-    def __init__(self, line: Callable[[], int], foreign: Container[str]) -> None:
+    def __init__(self, line: Callable[[], int], is_foreign: Callable[[str], bool]) -> None:
         self.macros: dict[str, Macro] = {
             "__LINE__": Macro(None, False, []),
             "__COUNTER__": Macro(None, False, []),
@@ -54,8 +60,15 @@ class Expander:
         self.was_inexact = False
         """Set when writing an expansion out would not give the compiler's tokens."""
         self._line = line
-        self._foreign = foreign
+        self._is_foreign = is_foreign
         self._counter = 0
+        self._tokens_made = self._tokens_before_call = 0
+        self._depth = 0
+
+    def count(self, tokens: int) -> None:
+        """Count tokens that are not in the text of the source, or not so often."""
+        self._tokens_made += tokens
+        limits.TOKENS_MADE.check(self._tokens_made)
 
     def expand(
         self,
@@ -64,6 +77,10 @@ class Expander:
         take: Callable[[], Token | None] = lambda: None,
     ) -> list[Token]:
         """Expand `tokens`. A call that they leave open goes on with those that `take` gives."""
+        if not self._depth:
+            self._tokens_before_call = self._tokens_made
+        self._depth += 1
+        limits.MACRO_DEPTH.check(self._depth)
         pending, done = list(tokens)[::-1], []
 
         def following() -> Token:
@@ -83,15 +100,24 @@ class Expander:
                 continue
             hidden, arguments = token.hidden, dict[str, list[Token]]()
             if macro.parameters is not None:
+                before = len(pending)
                 arguments, close = _arguments(macro, following)
-                hidden &= close.hidden
-            hidden |= {token.text}
+                self._count_expanded(before - len(pending) + len(macro.parameters))
+                hidden = hidden if hidden is close.hidden else hidden & close.hidden
+            hidden = _joined(hidden, frozenset([token.text]))
             result = self._result(token.text, macro, arguments)
-            pending += (
-                Token(text, spaced if index else token.is_spaced, own | hidden if own else hidden)
-                for index, (text, spaced, own) in reversed(list(enumerate(result)))
-            )
+            pending += [
+                Token(text, spaced, _joined(own, hidden) if own else hidden)
+                for text, spaced, own in reversed(result)
+            ]
+            if result and result[0].is_spaced != token.is_spaced:
+                pending[-1] = pending[-1]._replace(is_spaced=token.is_spaced)
+        self._depth -= 1
         return done
+
+    def _count_expanded(self, tokens: int) -> None:
+        self.count(tokens)
+        limits.TOKENS_OF_ONE_MACRO.check(self._tokens_made - self._tokens_before_call)
 
     def _result(self, name: str, macro: Macro, arguments: dict[str, list[Token]]) -> list[Token]:
         if name == "__LINE__":
@@ -102,7 +128,8 @@ class Expander:
             return [Token(str(self._counter - 1))]
         if name == "_Pragma":
             return [Token(f"_Pragma({_spelled(self.expand(arguments['text']))})")]
-        return self._substitute(macro, arguments)
+        self._count_expanded(macro.size)
+        return macro.body if macro.is_plain else self._substitute(macro, arguments)
 
     def _substitute(self, macro: Macro, arguments: dict[str, list[Token]]) -> list[Token]:
         rest = macro.parameters[-1] if macro.parameters and macro.is_variadic else None
@@ -117,11 +144,12 @@ class Expander:
             piece = arguments.get(token.text, [token])
             if token.text in arguments:
                 if before in ("#", "##") or after == "##":
-                    self.was_inexact |= any(each.text in self._foreign for each in piece)
+                    self.was_inexact |= any(self._is_foreign(each.text) for each in piece)
                 else:
                     if token.text not in expanded:
                         expanded[token.text] = self.expand(piece)
                     piece = expanded[token.text]
+                self._count_expanded(_size_of(piece))
                 if before == "#":
                     piece = [Token(_as_string(piece))]
                     token, before = body[index - 1], body[index - 2].text if index > 1 else ""
@@ -129,23 +157,27 @@ class Expander:
             if before != "##" or not result:
                 result += [first._replace(is_spaced=token.is_spaced), *others]
             elif token.text == rest and result[-1].text == ",":  # GNU drops this comma.
-                result = result + piece if piece else result[:-1]
+                result[-1:] = [result[-1], *piece] if piece else []
             else:
                 result[-1:] = [Token(result[-1].text + first.text, result[-1].is_spaced), *others]
+                self._count_expanded(len(result[-1 - len(others)].text) // _CHARACTERS_PER_TOKEN)
         return [token for token in result if token.text]
 
     def _with_options_chosen(self, body: list[Token], rest: list[Token]) -> list[Token]:
-        words = [token.text for token in body]
-        if "__VA_OPT__" not in words:
+        if all(token.text != "__VA_OPT__" for token in body):
             return body
         self.used_extension = True
-        start, depth = words.index("__VA_OPT__"), 0
-        for end in range(start + 1, len(words)):
-            depth += (words[end] == "(") - (words[end] == ")")
-            if not depth:
-                chosen = body[start + 2 : end] if self.expand(rest) else [Token("")]
-                return body[:start] + chosen + self._with_options_chosen(body[end + 1 :], rest)
-        raise UnreadableError
+        has_rest, tokens, chosen = bool(self.expand(rest)), iter(body), []
+        for token in tokens:
+            if token.text != "__VA_OPT__":
+                chosen.append(token)
+                continue
+            try:
+                inside = _arguments(Macro(["all"], True, []), tokens.__next__)[0]["all"]
+            except StopIteration:
+                raise UnreadableError from None
+            chosen += inside if has_rest else [Token("")]
+        return chosen
 
 
 def _arguments(
@@ -169,9 +201,21 @@ def _arguments(
     return dict(zip(names, values, strict=False)), token
 
 
+@functools.lru_cache(1024)
+def _joined(first: frozenset[str], second: frozenset[str]) -> frozenset[str]:
+    """Tokens from the same macros share one set."""
+    both = first | second
+    limits.MACRO_DEPTH.check(len(both))
+    return both
+
+
+def _size_of(tokens: Sequence[Token]) -> int:
+    return len(tokens) + sum([len(token.text) for token in tokens]) // _CHARACTERS_PER_TOKEN
+
+
 def _is_itself(macro: Macro, token: Token) -> bool:
     """`#define A A` is harmless however often it is expanded."""
-    return [each.text for each in macro.body] == [token.text]
+    return len(macro.body) == 1 and macro.body[0].text == token.text
 
 
 def _spelled(tokens: Iterable[Token]) -> str:

@@ -10,9 +10,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from . import conditions
-from .lexer import Text, is_name
+from . import limits
 from .macros import Expander, Macro, Token, UnreadableError, definition, tokens_in
+from .questions import Guesser, OpenQuestion, Outside, Question
 
 if TYPE_CHECKING:
     from cudrive.compiler._unit import File, Unit
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 Condition = tuple[str, int, int]
 """A file's name, the index of a directive in it, and how often that was read before."""
 
-_WRONG_GUESS = re.compile(r"cudrive-condition-(\d+)")
-_DEEPEST_INCLUDE = 200
+_WRONG_GUESS = re.compile(r"cudrive-condition-(\d{1,9})")
+_COST_OF_AN_INCLUDE = 50  # In tokens.
 _OPENERS = ("if", "ifdef", "ifndef")
 _ALTERNATIVES = ("elif", "elifdef", "elifndef", "else")
 
@@ -43,28 +43,28 @@ class Run(NamedTuple):
 
 
 class Reading:
-    def __init__(
-        self, unit: "Unit", foreign: Mapping[str, str], verdicts: Mapping[Condition, bool]
-    ) -> None:
-        """`foreign` has the compiler's own macros, and `verdicts` what it said of conditions."""
+    def __init__(self, unit: "Unit", outside: Outside, verdicts: Mapping[Condition, bool]) -> None:
+        """`verdicts` has what the compiler said of conditions."""
         self.words: list[str] = []
         self.places: list[Place] = []
         self.pieces: list[str | Place] = []
         """The text to write out. A place stands for a `#line`."""
         self.must_expand: list[int] = []
         """Words that come from `__COUNTER__` or `__VA_OPT__`, which NVRTC does not expand."""
-        self.tested: dict[str, Place] = {}
-        """The macros and the headers that a condition asked about, and that are not the user's."""
+        self.open_questions: dict[Question, OpenQuestion] = {}
+        """The conditions that nvcc may answer otherwise than NVRTC."""
         self.pragmas: list[tuple[int, str]] = []
         """Each `#pragma`, after the index of the word that follows it."""
         self._origins: list[int | Run] = []
         self._guesses: list[tuple[Condition, bool]] = []
-        self._unit, self._foreign, self._verdicts = unit, foreign, verdicts
+        self._unit, self._assumed, self._verdicts = unit, outside.assumed, verdicts
         self._place = Place("", 0)
-        self._expander = Expander(lambda: self._place.line, foreign)
+        self._expander = Expander(lambda: self._place.line, lambda name: name in outside.macros())
+        self._guesser = Guesser(unit, self._expander, outside)
         self._pushed: dict[str, list[Macro | None]] = {}
         self._visits: Counter[tuple[str, int]] = Counter()
         self._read_once: set[str] = set()
+        self._read_before: set[str] = set()
         self.preamble_size = 0
         """How many pieces come before the source itself, and so outside its `extern "C"`."""
         self._read()
@@ -74,7 +74,8 @@ class Reading:
         return origin if isinstance(origin, Run) else Run([origin], range(word, word + 1))
 
     def corrections(self, log: str) -> dict[Condition, bool]:
-        wrong = (self._guesses[int(number)] for number in _WRONG_GUESS.findall(log))
+        numbers = map(int, _WRONG_GUESS.findall(log))
+        wrong = (self._guesses[number] for number in numbers if number < len(self._guesses))
         return {condition: not value for condition, value in wrong}
 
     def _read(self) -> None:
@@ -114,9 +115,9 @@ class Reading:
         yield from self._live(self._unit.main, 0)
 
     def _live(self, file: "File", depth: int) -> Iterator[tuple[Token, int, Place]]:
-        if depth > _DEEPEST_INCLUDE:
-            raise UnreadableError
+        limits.INCLUDE_DEPTH.check(depth)
         text, pieces = file.text, self.pieces
+        self._read_before.add(file.alias)
         self._move_to(Place(file.name, 1))
         open_conditions: list[bool] = []  # Whether each has had its live branch.
         dead_from: int | None = None  # How many conditions were open where the dead code began.
@@ -179,11 +180,13 @@ class Reading:
             macros[subject] = definition(rest[1:])
         elif name == "undef":
             macros.pop(subject, None)
+            self._guesser.undefined.add(subject)
         elif name == "include":
             header = self._unit.header_named_at(file, index + 2) or self._computed(rest)
             found, spelling = self._unit.include(file, header, self._place.line - 1)
             if found:
-                return None if found.alias in self._read_once else found
+                return self._unless_done_with(found)
+            self._guesser.libraries_included += 1
             written = f"#include {spelling}"
         elif name == "line" or name.isdigit():
             self._renumber(self._expander.expand(rest if name == "line" else [Token(name), *rest]))
@@ -199,12 +202,19 @@ class Reading:
         self.pieces.append(written + "\n")
         return None
 
+    def _unless_done_with(self, header: "File") -> "File | None":
+        if header.alias in self._read_once or header.text.guard in self._expander.macros:
+            return None
+        if header.alias in self._read_before:
+            self._expander.count(header.text.size + _COST_OF_AN_INCLUDE)
+        return header
+
     def _computed(self, tokens: list[Token]) -> str:
         expanded = self._expander.expand(tokens)
         return "".join(" " * each.is_spaced + each.text for each in expanded).lstrip()
 
     def _renumber(self, tokens: list[Token]) -> None:
-        if not tokens or not tokens[0].text.isdigit():
+        if not tokens or not re.fullmatch("[0-9]{1,10}", tokens[0].text):
             raise UnreadableError
         file = tokens[1].text[1:-1] if len(tokens) > 1 else self._place.file
         self._place = Place(file, int(tokens[0].text))
@@ -226,50 +236,19 @@ class Reading:
         kind = name.removeprefix("el")
         condition = (file.alias, index, self._visits[file.alias, index])
         self._visits[file.alias, index] += 1
-        value = self._verdicts.get(condition, self._guess(file, kind, index + 2, end))
+        guess, question, reason = self._guesser.guess(file, kind, index + 2, end)
+        place, is_negated = Place(self._place.file, self._place.line - 1), kind == "ifndef"
+        if question in self._assumed:
+            return self._assumed[question] != is_negated
+        if reason:  # NVRTC's own answer is worth no more than the other.
+            self.open_questions.setdefault(question, OpenQuestion(guess, f"{place}: {reason}"))
+            return guess != is_negated
+        value = self._verdicts.get(condition, guess != is_negated)
         objection = f'#line 1 "cudrive-condition-{len(self._guesses)}"\n#wrong\n'
         self._guesses.append((condition, value))
         self.pieces += (
-            Place(self._place.file, self._place.line - 1),
+            place,
             f"#{kind} {self._unit.spelling(file, index + 2, end)}\n",
             "#else\n" * value + f"{objection}#endif\n",
         )
         return value
-
-    def _guess(self, file: "File", kind: str, start: int, end: int) -> bool:
-        words = file.text.tokens
-        if kind != "if":
-            return self._is_defined(words[start]) == (kind == "ifdef")
-        tokens, index = [], start
-        while index < end:
-            word, following = words[index], index + 1
-            if word in ("defined", "__has_include"):
-                subject = index + 1 + (words[index + 1] == "(")
-                closes = subject > index + 1 and ")" in words[subject:end]
-                following = words.index(")", subject) + 1 if closes else subject + 1
-                if word == "defined":
-                    word = str(int(subject < end and self._is_defined(words[subject])))
-                else:
-                    header = self._unit.header_named_at(file, subject)
-                    word = str(int(self._unit.has_include(file, header)))
-                    if word == "0" and header:
-                        self._note_test(header)
-            tokens.append(Token(word))
-            index = following
-        return conditions.guess(list(self._with_foreign_values(self._expander.expand(tokens))))
-
-    def _with_foreign_values(self, tokens: list[Token]) -> Iterator[str]:
-        for token in tokens:
-            if is_name(token.text) and self._is_defined(token.text):
-                yield from Text(self._foreign.get(token.text, "0")).tokens[:-1]
-            else:
-                yield token.text
-
-    def _is_defined(self, name: str) -> bool:
-        if name in self._expander.macros:
-            return name != "__COUNTER__"
-        self._note_test(name)
-        return name in self._foreign
-
-    def _note_test(self, name: str) -> None:
-        self.tested.setdefault(name, Place(self._place.file, self._place.line - 1))

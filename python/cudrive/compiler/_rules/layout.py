@@ -7,19 +7,16 @@ NVRTC refuses one that would lower, and the repair then withdraws it.
 
 import bisect
 import re
-from collections.abc import Set as AbstractSet
 from typing import NamedTuple
 
 from cudrive.compiler._reader.declarations import CLASS_KEYS, Declaration, Program
-from cudrive.compiler._reader.edits import Edits
-from cudrive.compiler._reader.lexer import word_set
+from cudrive.compiler._reader.edits import DOUBT, Edits
 
 _SHORT_FORMS = ("__align__", "__builtin_align__", "__CUDA_ALIGN__", "alignas")
-_LONG_FORMS = ("__attribute__", "__attribute", "gnu", "__declspec")
+_LONG_FORMS = ("__attribute__", "__attribute", "__declspec")
+_GNU = ("gnu", "__gnu__")
+WORDS = (*_SHORT_FORMS, *_LONG_FORMS, *_GNU, "pack", "_Pragma")
 _LARGEST_ALIGNMENT = "16"
-_CUDA_CLASSES = word_set("""
-    half half2 __half __half2 nv_bfloat16 __nv_bfloat16 __nv_bfloat162 complex dim3
-""")
 
 
 class _Attribute(NamedTuple):
@@ -36,38 +33,33 @@ class _Attribute(NamedTuple):
         return f"__attribute__(({', '.join(self.others)}))" if self.others else ""
 
 
-def may_apply(words: AbstractSet[str]) -> bool:
-    return not words.isdisjoint([*_SHORT_FORMS, *_LONG_FORMS, "pack", "_Pragma"])
-
-
 def agree_on_layout(program: Program, edits: Edits) -> None:
     taken: set[int] = set()
     classes = [
         (key, *head) for key in program.positions(*CLASS_KEYS) if (head := program.class_head(key))
     ]
     own = [_gather_attributes(program, edits, key, brace, taken) for key, _, brace in classes]
-    not_plain, changes = set(_CUDA_CLASSES), _changes_of_packing(program)
-    for (key, name, brace), attributes in zip(classes, own, strict=True):
+    changes = _changes_of_packing(program)
+    for (key, _, brace), attributes in zip(classes, own, strict=True):
         is_packed = any(each.is_packed for each in attributes)
         is_aligned = any(each.alignments for each in attributes)
         packing = changes[bisect.bisect_right(changes, brace, key=lambda each: each[0]) - 1][1]
         members = program.members(key, brace)
         data = [each for each in members if each.is_variable and "static" not in each.head]
-        holders = [each for each in data if each.head & not_plain and "*" not in each.head]
-        marks = [_member_attributes(program, member, taken) for member in data]
+        marks = [_member_attributes(program, edits, member, taken) for member in data]
         has_bits = any(_is_bit_field(program, member) for member in data)
         with_pragma = packing and (is_packed or any(marks) or (has_bits and packing != "1"))
         if with_pragma or (is_packed and is_aligned and any(marks)):
-            edits.doubt(key, "NVRTC and nvcc combine these ways to pack and align differently")
-        elif is_packed and holders:
-            edits.doubt(holders[0].start, "GCC does not pack a member that has a constructor")
-        elif not is_packed:
-            for member, found in zip(data, marks, strict=True):
+            edits.doubt(
+                key, "NVRTC and nvcc combine these ways to pack and align differently. Use one"
+            )
+            continue
+        for member, found in zip(data, marks, strict=True):
+            if not is_packed:
                 _align_member(program, edits, member, found, taken)
-        if name and (holders or _is_not_plain(program, key, name, brace, members)):
-            not_plain.add(program.words[name])
-    for index in program.positions("gnu", "__declspec"):
-        start = index - 2 if program.words[index] == "gnu" else index
+            elif not any(attribute.is_packed for _, attribute in found):
+                _check_that_it_packs(program, edits, member)
+    for start in program.positions("[", "__declspec"):
         attribute = None if start in taken else _attribute_at(program, start)
         if attribute and (attribute.alignments or attribute.is_packed):
             items = [*(f"aligned({each})" for each in attribute.alignments), *attribute.others]
@@ -116,18 +108,22 @@ def _changes_of_packing(program: Program) -> list[tuple[int, str]]:
 
 
 def _member_attributes(
-    program: Program, member: Declaration, taken: set[int]
+    program: Program, edits: Edits, member: Declaration, taken: set[int]
 ) -> list[tuple[int, _Attribute]]:
     """List those that align or pack, each with the place for an `alignas` that means the same."""
     found = []
-    index, declarator = member.start, 0
+    index, declarator, has_type, in_declarator = member.start, 0, False, False
     while index < member.end:
         attribute = _attribute_at(program, index)
-        if attribute and index not in taken and (attribute.alignments or attribute.is_packed):
+        if attribute and program.words[index] == "alignas" and has_type and not in_declarator:
+            edits.remove(index, attribute.end)  # It belongs to the type, where nvcc ignores it.
+        elif attribute and index not in taken and (attribute.alignments or attribute.is_packed):
             name = member.names[min(declarator, len(member.names) - 1)]
-            found.append((member.start if index < member.names[0] else name + 1, attribute))
+            found.append((name + 1 if in_declarator else member.start, attribute))
+        has_type |= attribute is None
+        in_declarator |= index == member.names[0] or program.words[index] in ("*", "&")
         declarator += program.words[index] == "," and index > member.names[0]
-        index = attribute.end if attribute else program.closer.get(index, index) + 1
+        index = attribute.end if attribute else program.after(index)
     return found
 
 
@@ -145,32 +141,24 @@ def _align_member(
         edits.remove(attribute.start, attribute.end, attribute.without_alignments())
     for place, attribute in found:
         for alignment in attribute.alignments:
-            if edits.alignments.setdefault(place, alignment) != alignment:
-                edits.alignments[place] += f") alignas({alignment}"
-                edits.doubt(place, "this member is given several alignments")
+            other = edits.alignments.get(member.start, edits.alignments.get(place, alignment))
+            edits.alignments[place] = alignment
+            if other != alignment:
+                edits.doubt(place, "this member is given several alignments. Keep one")
+
+
+def _check_that_it_packs(program: Program, edits: Edits, member: Declaration) -> None:
+    for name in member.names if not _is_bit_field(program, member) else ():
+        edits.append(
+            member.end - 1,
+            f"static_assert(__cudrive::__packs<decltype({program.words[name]})>::__value, "
+            f'"{DOUBT}: nvcc may not pack {program.words[name]}, whose type is not a plain struct. '
+            'To pack it, use #pragma pack(1) in place of the attribute");',
+        )
 
 
 def _is_bit_field(program: Program, member: Declaration) -> bool:
     return ":" in program.words[member.names[0] : member.end]
-
-
-def _is_not_plain(
-    program: Program, key: int, name: int, brace: int, members: list[Declaration]
-) -> bool:
-    """Say whether a class is no POD by the rules of C++03, which still decide layouts."""
-    words = program.words
-    if words[key] == "enum":
-        return False
-    inside = set(words[brace : program.closer[brace]])
-    is_private = bool(inside & {"private", "protected", "virtual"}) or (
-        words[key] == "class" and words[brace + 1] != "public"
-    )
-    is_special = any(
-        each.name in (words[name], "operator=")
-        or (each.is_variable and "static" not in each.head and words[each.names[0] + 1] in "={")
-        for each in members
-    )
-    return is_private or is_special or ":" in words[name:brace]
 
 
 def _attributes_from(program: Program, index: int) -> list[_Attribute]:
@@ -189,11 +177,14 @@ def _attribute_at(program: Program, start: int) -> _Attribute | None:
         return _Attribute(start, end, [program.spelling(start + 2, end - 1)], [])
     opener = start + 2 if words[start].startswith("__attribute") else start + 1
     alignments, others = [], []
+    is_all_gnu = words[start + 2] == "using" and words[start + 3] in _GNU
     for item in filter(None, program.items(opener) if opener in program.closer else []):
         name = item.start
-        if words[start] == "[":
-            if words[name : name + 2] != ["gnu", "::"]:
-                return _Attribute(start, end, [], [])
+        if is_all_gnu:
+            name += 3 * (words[name] == "using")
+        elif words[start] == "[":
+            if words[name] not in _GNU or words[name + 1] != "::":
+                continue  # Of the standard's, only one that is in doubt anyway changes a layout.
             name += 2
         if words[name].strip("_") in ("aligned", "align"):
             alignments.append(program.spelling(name + 2, item.stop - 1) or _LARGEST_ALIGNMENT)

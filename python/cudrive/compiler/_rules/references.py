@@ -1,6 +1,6 @@
 """Texture and surface references, which CUDA 12 removed. include/cudrive/references.h has them."""
 
-from cudrive.compiler._reader.declarations import CLASS_KEYS, Declaration, Program
+from cudrive.compiler._reader.declarations import CLASS_KEYS, Program
 from cudrive.compiler._reader.edits import Edits
 from cudrive.compiler._stand_ins import text_of
 from cudrive.compiler._unit import Unit
@@ -20,9 +20,10 @@ def declare_references(program: Program, edits: Edits) -> None:
     own |= {words[key + 1] for key in program.positions(*CLASS_KEYS)}
     uses = [
         index
-        for index in program.positions(*set(TEMPLATES) - own)
-        if words[index + 1] == "<"
-        and any(_names_a_type(each, index) for each in program.declarations)
+        for each in program.declarations
+        if not each.members
+        for index in range(each.start, each.body or each.end)  # In a body, `<` may be a comparison.
+        if words[index] in TEMPLATES and words[index] not in own and words[index + 1] == "<"
     ]
     types = {words[index] for index in uses}
     if not types:
@@ -39,11 +40,3 @@ def declare_references(program: Program, edits: Edits) -> None:
             for index in span:
                 if words[index] == "const":
                     edits.replace(index, edits.text_of(index).removesuffix("const"))
-
-
-def _names_a_type(declaration: Declaration, index: int) -> bool:
-    """In a body, `texture < 1` may be a comparison."""
-    return (
-        declaration.start <= index < (declaration.body or declaration.end)
-        and not declaration.members
-    )

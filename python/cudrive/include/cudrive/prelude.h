@@ -14,7 +14,6 @@
 // C++17 dropped this hint, and nvcc still takes it.
 #define register
 
-#define CUDA_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)
 #define offsetof(__type, __member) ((size_t)__INTADDR__(&((__type*)0)->__member))
 
 #define M_E 2.718281828459045235360
@@ -69,7 +68,7 @@
 #define EXIT_FAILURE 1
 
 // Under NVRTC, CUDA's C++ library declares int64_t itself, as long long.
-#if defined(__LP64__) && !defined(CUDRIVE_WITH_CUDA_HEADERS)
+#if defined(__LP64__) && !defined(CUDRIVE_WITH_CUDA_INTEGERS)
 #define __CUDRIVE_INT64 long
 #else
 #define __CUDRIVE_INT64 long long
@@ -122,6 +121,9 @@ template <class _Tp>
 struct __value<_Tp&> : __value<_Tp> {};
 template <class _Tp>
 struct __value<_Tp&&> : __value<_Tp> {};
+
+typedef long __long;
+typedef unsigned long __ulong;
 
 // Takes the place of host code that NVRTC cannot compile. It is never defined.
 template <int>

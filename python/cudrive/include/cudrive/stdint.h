@@ -22,13 +22,13 @@ typedef int32_t int_least32_t;
 typedef uint32_t uint_least32_t;
 
 // These follow the host's C library, as they do under nvcc.
-#if defined(__LP64__) && !defined(CUDRIVE_WITH_CUDA_HEADERS)
+#if defined(__LP64__) && !defined(CUDRIVE_WITH_CUDA_INTEGERS)
 typedef long int_fast16_t, int_fast32_t;
 typedef unsigned long uint_fast16_t, uint_fast32_t;
 #define INT64_C(__value) __value##L
 #define UINT64_C(__value) __value##UL
 #else
-#ifndef CUDRIVE_WITH_CUDA_HEADERS
+#ifndef CUDRIVE_WITH_CUDA_INTEGERS
 typedef int int_fast16_t, int_fast32_t;
 typedef unsigned uint_fast16_t, uint_fast32_t;
 #endif
