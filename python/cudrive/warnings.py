@@ -23,7 +23,7 @@ class CudriveWarning(UserWarning):
 
 
 class CompilerWarning(CudriveWarning):
-    """The compiler warned, or a source or an option may not mean what it means under nvcc."""
+    """The compiler warned about a source that it compiled."""
 
 
 class ArgumentWarning(CudriveWarning):
