@@ -47,6 +47,14 @@ void fill_item_rows(Now now, Later later, CUdeviceptr target, std::size_t pitch,
   });
 }
 
+// The driver copies in no stated order.
+void refuse_overlap(CUdeviceptr target, CUdeviceptr source, std::size_t size) {
+  if (target == source || (target < source ? source - target : target - source) >= size) return;
+  throw std::invalid_argument(
+      "dest and src overlap, so the copy might read what it has overwritten. Copy through other "
+      "memory, or assign one slice of a GPUArray to the other.");
+}
+
 }  // namespace
 
 std::shared_ptr<Memory> claim_range(const char* call, const char* role, CUdeviceptr address,
@@ -129,6 +137,7 @@ void copy_on_device(CUdeviceptr target, CUdeviceptr source, std::size_t size, Qu
                 {claim_for_copy(call, target, size, {true, worker}),
                  claim_for_copy(call, source, size, {false, worker})},
                 [&] {
+                  refuse_overlap(target, source, size);
                   if (size > 0)
                     issue(cu::memcpyDtoD, cu::memcpyDtoDAsync, queue, target, source, size);
                 });

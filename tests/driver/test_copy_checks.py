@@ -107,6 +107,16 @@ def test_arrays_of_one_shape_must_have_one_order():
         cuda.from_device_like(device, FRAME)
 
 
+def test_a_copy_on_the_device_may_not_overlap_itself():
+    array = gpuarray.to_gpu(FRAME.ravel())
+    for target, source in [(array[1:], array), (array.gpudata, array[7:].gpudata)]:
+        with pytest.raises(ValueError, match="overlap"):
+            cuda.memcpy_dtod(target, source, 32)
+    cuda.memcpy_dtod(array, array, 32)
+    cuda.memcpy_dtod(array[8:], array, 32)
+    assert array.get()[:16].tolist() == [*range(8)] * 2
+
+
 def test_memory_of_no_type_takes_any_bytes():
     swapped, device = FRAME.astype(">f4"), gpuarray.empty(FRAME.shape, "f")
     with pytest.raises(TypeError, match="order is swapped"):
@@ -123,6 +133,14 @@ def test_memory_of_no_type_takes_any_bytes():
     "use",
     [
         cuda.to_device,
+        gpuarray.to_gpu,
+        gpuarray.to_gpu_async,
+        gpuarray.asarray,
+        lambda x: gpuarray.full(2, x),
+        lambda x: gpuarray.zeros(2, "f").set(x),
+        lambda x: gpuarray.zeros(2, "f").get(x),
+        lambda x: gpuarray.zeros(2, "f") + x[1],
+        lambda x: gpuarray.zeros(2, "f").__setitem__(slice(None), x),
         lambda x: cuda.memcpy_htod(cuda.mem_alloc(8), x),
         lambda x: cuda.memcpy_dtoh(x, cuda.to_device(bytes(8))),
         lambda x: cuda.memcpy_htoa(line(), 0, x),

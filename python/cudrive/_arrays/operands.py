@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cudrive._checks import host_array
 from cudrive._core import peek_address
 
 from . import elements
@@ -94,7 +95,7 @@ def scalar_kind(value: Any) -> Kind | None:
     if isinstance(value, np.generic):
         return value.dtype
     if isinstance(value, int | float | complex | np.ndarray) and np.ndim(value) == 0:
-        return np.asarray(value).dtype
+        return host_array(value).dtype
     return None
 
 

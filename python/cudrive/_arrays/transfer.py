@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from cudrive import _core, driver
+from cudrive._checks import host_array, refuse_mask
 from cudrive.warnings import warn
 
 from . import views
@@ -71,7 +72,7 @@ def assign(target: Array, source: Any, stream: Any = None) -> None:
             number = int(source) if isinstance(source, np.integer) else source
             apply(COPY, scalar_maker(target.dtype)(number), out=target, stream=stream)
             return
-        host = np.asarray(source, target.dtype)
+        host = host_array(source, target.dtype)
         if host.ndim == 0:
             apply(COPY, host, out=target, stream=stream)
             return
@@ -142,6 +143,8 @@ def upload(target: Array, host: NDArray[Any], stream: Any, wait: bool) -> None:
 def download(source: Array, host: NDArray[Any], stream: Any, wait: bool) -> None:
     """Copy `source` into a host array of the same size and dtype."""
     _require_match(source, host)
+    if type(host) is not np.ndarray:
+        refuse_mask(host, "The host array")
     if not host.flags.writeable:
         raise ValueError("the host array is read-only")
     if source._layout.nbytes == 0:

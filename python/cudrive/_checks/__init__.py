@@ -14,7 +14,15 @@ from .elements import (
     require_elements,
     suits,
 )
-from .views import ArrayView, Span, refuse_mask, require_contiguous, require_within, view_of
+from .views import (
+    ArrayView,
+    Span,
+    host_array,
+    refuse_mask,
+    require_contiguous,
+    require_within,
+    view_of,
+)
 
 __all__ = [
     "ArrayView",
@@ -24,6 +32,7 @@ __all__ = [
     "Span",
     "check_elements",
     "element_of",
+    "host_array",
     "number_packer",
     "refuse_mask",
     "require_contiguous",

@@ -5,11 +5,14 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from cudrive import _core
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike, NDArray
 
 
 class OverrunError(_core.LogicError, ValueError):
@@ -108,6 +111,13 @@ def refuse_mask(array: Any, name: str) -> None:
             f"{name} has a mask, {_MASK_IS_LOST} Pass its filled(value), or its data and its mask "
             "as two arrays."
         )
+
+
+def host_array(value: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """``numpy.asarray``, but for an array whose mask that would drop."""
+    if type(value) is not np.ndarray:
+        refuse_mask(value, "The host array")
+    return np.asarray(value, dtype)
 
 
 def require_contiguous(view: ArrayView, name: str, remedy: str) -> None:

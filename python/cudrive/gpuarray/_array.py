@@ -22,6 +22,7 @@ from cudrive._arrays.layout import (
 from cudrive._arrays.memory_order import as_counted, beside
 from cudrive._arrays.operands import as_array, is_on_device
 from cudrive._arrays.storage import Storage
+from cudrive._checks import host_array
 from cudrive._core import peek_address
 
 from . import _conversions, _functions, _items, _methods, _numpy_functions, _pickling, _reductions
@@ -62,7 +63,7 @@ class GPUArray(Storage):
 
     def set(self, ary: Any, async_: bool = False, stream: Any = None) -> None:
         """Copy in a host or device array of the same size and dtype."""
-        source: Any = as_array(ary, stream) if is_on_device(ary) else np.asarray(ary)
+        source: Any = as_array(ary, stream) if is_on_device(ary) else host_array(ary)
         target = beside(self, source)
         if isinstance(source, GPUArray):
             transfer.copy_matching(target, source, stream)

@@ -16,6 +16,7 @@ from cudrive._arrays.storage import Allocator, new_array, new_result, under
 from cudrive._arrays.streams import wait_for_users
 from cudrive._arrays.transfer import host_layout, uploaded
 from cudrive._arrays.types import scalar_maker
+from cudrive._checks import host_array
 from cudrive._core import clear_array
 
 from ._array import GPUArray
@@ -59,7 +60,7 @@ def _to_gpu(source: ArrayLike, allocator: Allocator | None, stream: Any, wait: b
         return new_result(layout_like(source._layout, source.dtype), allocator, stream).fill(
             source, stream
         )
-    return uploaded(np.asarray(source), allocator, stream, wait)
+    return uploaded(host_array(source), allocator, stream, wait)
 
 
 def empty(
