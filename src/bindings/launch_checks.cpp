@@ -30,7 +30,10 @@ void LaunchChecks::check_layout(std::size_t index, const core::Parameter& parame
                                 py::handle array, py::handle layout) {
   const bool is_contiguous = optional_attribute(layout, names.c_contiguous).ptr() == Py_True ||
                              optional_attribute(layout, names.f_contiguous).ptr() == Py_True;
-  const py::object kind = is_contiguous ? optional_attribute(layout, names.dtype) : py::object();
+  // Whether a read-only array passes does not follow from its dtype alone.
+  const bool is_ordinary =
+      is_contiguous && !py::bool_(py::getattr(array, "_read_only", py::none()));
+  const py::object kind = is_ordinary ? optional_attribute(layout, names.dtype) : py::object();
   check(index, parameter, {array, kind});
   Py_XDECREF(approved_[parameter.position].layout.exchange(layout.inc_ref().ptr()));
 }

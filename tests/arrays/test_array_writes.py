@@ -9,6 +9,7 @@ from arrays.cases import assert_same, sample, seeded
 from support import pycuda_module
 
 from cudrive import cumath, driver, gpuarray
+from cudrive.compiler import SourceModule
 from cudrive.elementwise import ElementwiseKernel
 from cudrive.gpuarray import to_gpu
 
@@ -109,17 +110,25 @@ def test_an_element_takes_writes_until_its_array_is_overwritten():
     element = array[1]
     cumath.sqrt(element, out=element)
     ADD_ONE(element)
-    assert array.get().tolist() == [1, 3]
+    double = SourceModule("__global__ void double_it(float *x) { *x *= 2; }").get_function(
+        "double_it"
+    )
+    double(element, block=1)
+    assert array.get().tolist() == [1, 6]
     array.fill(0)
     with pytest.raises(ValueError, match=r"read-only.*a\[i, \.\.\.\]"):
         element.fill(7)
-    assert (element.item(), array.get().tolist()) == (3, [0, 0])
+    with pytest.raises(ValueError, match="kept its old value"):
+        double(element, block=1)
+    assert (element.item(), array.get().tolist()) == (6, [0, 0])
 
 
 @pytest.mark.parametrize(
     ("program", "error"),
     [
         ("a[0], a[1] = a[1], a[0]", ValueError),
+        ("k = (a[:, 0] == a[2, 0]).argmax(); a[k], a[0] = a[0], a[k]", ValueError),
+        ("i, j = np.arange(2); a[i], a[j] = a[j], a[i]", ValueError),
         ("random.Random(1).shuffle(a)", ValueError),
         ("np.random.RandomState(2).shuffle(a)", ValueError),
         ("np.random.default_rng(2).shuffle(a)", ValueError),

@@ -55,6 +55,7 @@ DIFFERENCES = [
     # Driver
     Difference("Packs kernel arguments", OTHER_RESULT, r"^call\(.float x.*np.(float64|int32)"),
     Difference("Packs kernel arguments", OTHER_ERROR, r"^call\(.float \*z"),
+    Difference("Passes any array", REFUSES, r'^call\(.float \*x.*A\("i4"\)'),
     Difference("Refuses Python numbers", ACCEPTS, r"^call\(.*, 2(\.0)?, OUT"),
     Difference("`managed_empty` fails", ACCEPTS, "managed_zeros"),
     Difference("A wrong argument raises", OTHER_ERROR, r"colour=1|mem_alloc\(1.0"),
@@ -95,6 +96,8 @@ DIFFERENCES = [
         r'^cumath.(frexp|modf|fmod|ldexp)\(.\("f8',
     ),
     Difference("An array plus a host array", REFUSES, r"\+ host"),
+    Difference("changes only a copy", REFUSES, r"real.fill|a\[1\] = a\[1\], a"),
+    Difference("Its array interface names no stream", OTHER_RESULT, r'\["stream"\]'),
     Difference("Arrays allocate with", OTHER_RESULT, "allocator is"),
     Difference("`gpudata` of an empty array", OTHER_RESULT, r"gpudata is None|np.zeros\(\(0, 3"),
     Difference("takes an allocation that is too small", REFUSES, r"GPUArray\(9"),

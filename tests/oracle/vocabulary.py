@@ -68,6 +68,7 @@ class Generated:
 
 def interface(array):
     fields = dict(array.__cuda_array_interface__)
+    del fields["stream"]  # Another program compares it.
     address, read_only = fields["data"]
     return {**fields, "data": (address == (array.ptr if array.size else 0), read_only)}
 

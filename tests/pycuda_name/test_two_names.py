@@ -118,6 +118,7 @@ def test_a_comparison_as_an_index_is_a_mask(dtype):
     assert a[a > 20].get().tolist() == [30, 40]
     assert a[(a > 10) & (a < 40)].get().tolist() == [20, 30]
     assert a[a.argsort()[::-1]].get().tolist() == [40, 30, 20, 10]
+    assert (a[a.argmin()].item(), a[a.sum() > 0].shape) == (10, (1, 4))
     a.reshape(2, 2)[..., a[:2] > 10] = 0
     assert a.get().tolist() == [10, 0, 30, 0]
 
@@ -153,3 +154,7 @@ def test_the_private_methods_that_compute_into_an_output(method, arguments, expe
     assert getattr(old.to_gpu(x), method)(*values, out, stream=stream) is out
     stream.synchronize()
     assert out.get().tolist() == expected(x, y).tolist()
+
+
+def test_integers_that_are_divided_into_floats_keep_their_fractions():
+    assert old.full(1, 7, "i4")._div(old.full(1, 2, "i4"), old.empty(1, "f4")).item() == 3.5

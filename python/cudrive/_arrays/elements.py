@@ -9,13 +9,16 @@ from __future__ import annotations
 
 import threading
 from bisect import bisect_left, insort
+from functools import cache
 from typing import Any
 from weakref import getweakrefs, ref
 
 from cudrive import driver
 from cudrive._core import peek_address
 
+from .layout import Layout
 from .storage import Array, new_result
+from .types import DType
 
 _WIDEST_NUMBER = 16
 
@@ -66,7 +69,14 @@ def save_before_write(array: Array, stream: Any) -> None:
             saved = new_result(element._layout, None, stream)
             driver.memcpy_dtod_async(saved.gpudata, element.gpudata, saved._layout.nbytes, stream)
             element.gpudata, element.base, element._read_only = saved.gpudata, None, True
+            element._layout = _layout_once_saved(element._layout.dtype)
             _dropped.extend(each for each in getweakrefs(element) if type(each) is _Held)
+
+
+@cache
+def _layout_once_saved(dtype: DType) -> Layout:
+    """Not the shared layout, which a launch may have approved: it must look again, and refuse."""
+    return Layout((), (), dtype)
 
 
 def _forget_dropped() -> None:

@@ -29,7 +29,7 @@ def selected(array: Array, index: Any) -> Array:
         if all(_is_integer_on_device(entry) for entry in entries if _is_array(entry)):
             result._read_only = True
         return result
-    view = array._plain.__getitem__(array, tuple(entries))
+    view = array._plain.__getitem__(array, _like(index, entries))
     # NumPy copies for a 0-d array. One on the device stands for NumPy's scalar, as from argmax.
     is_copy = any(isinstance(entry, np.ndarray) for entry in _listed(index))
     return copied(view, "K", None) if is_copy else view
@@ -39,7 +39,7 @@ def assign_selected(array: Array, index: Any, source: Any) -> None:
     """`array[index] = source`."""
     entries = _entries(array, index)
     if not any(map(_is_array, entries)):
-        array._plain.__setitem__(array, tuple(entries), source)
+        array._plain.__setitem__(array, _like(index, entries), source)
         return
     as_output(array)
     values = _values(array, source)
@@ -80,6 +80,10 @@ def _listed(index: Any) -> tuple[Any, ...]:
     return index if isinstance(index, tuple) else (index,)
 
 
+def _like(index: Any, entries: list[Any]) -> Any:
+    return tuple(entries) if isinstance(index, tuple) else entries[0]
+
+
 def _entries(array: Array, index: Any) -> list[Any]:
     entries: list[Any] = []
     for given in _listed(index):
@@ -95,7 +99,7 @@ def _fits_as_mask(entry: Array, array: Array, earlier: list[Any]) -> bool:
     axis = sum(map(_axes_used, earlier))
     axes = range(axis, array.ndim) if any(each is Ellipsis for each in earlier) else [axis]
     shape = entry._layout.shape
-    return bool(shape) and any(array.shape[first:][: len(shape)] == shape for first in axes)
+    return not shape or any(array.shape[first:][: len(shape)] == shape for first in axes)
 
 
 def _entry(entry: Any) -> Any:

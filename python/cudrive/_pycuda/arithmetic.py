@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from cudrive._arrays import operations as ops
 from cudrive._arrays.map import apply
 from cudrive._arrays.storage import Array
-from cudrive._arrays.types import all_common
+from cudrive._arrays.types import DType, all_common, common_dtype
 
 _SCALE_AND_SHIFT = ops.Operation("axpbz", "product(a, b) + c", all_common)
 
@@ -37,11 +38,13 @@ class ArithmeticIntoOutput:
 
     def _elwise_multiply(self: Any, other: Array, out: Array, stream: Any = None) -> Array:
         """`self * other`."""
-        return apply(ops.MULTIPLY, self, other, out=out, stream=stream)
+        product = _as_wide_as(ops.MULTIPLY, out.dtype)
+        return apply(product, self, other, out=out, stream=stream)
 
     def _div(self: Any, other: Array, out: Array, stream: Any = None) -> Array:
         """`self / other`."""
-        return apply(ops.DIVIDE, self, other, out=out, stream=stream)
+        quotient = _as_wide_as(ops.DIVIDE, out.dtype)
+        return apply(quotient, self, other, out=out, stream=stream)
 
     def _rdiv_scalar(self: Any, other: Any, out: Array, stream: Any = None) -> Array:
         """`other / self`, where `other` is a number."""
@@ -50,6 +53,14 @@ class ArithmeticIntoOutput:
     def _pow(self: Any, other: Any, new: bool) -> Array:
         """`self ** other`: in a new array, or else in this one."""
         return apply(ops.POWER, self, other, out=None if new else self)
+
+
+@cache
+def _as_wide_as(operation: ops.Operation, dtype: DType) -> ops.Operation:
+    """`operation`, in a type that holds the output's too: integers divide exactly into floats."""
+    return ops.Operation(
+        operation.name, operation.expression, lambda kinds: [common_dtype([*kinds, dtype])] * 3
+    )
 
 
 def _like(out: Array, number: Any) -> Any:

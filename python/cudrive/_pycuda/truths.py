@@ -44,8 +44,10 @@ def mask_or_positions(self: Any) -> GPUArray:
     numbers = asarray(self)  # With NumPy's rules.
     if numbers.dtype.kind == "b":
         return numbers
-    if not numbers.size or not can_wait(None):
-        is_mask, is_doubtful = self._holds_truths, bool(numbers.size)
+    if not (numbers.size and numbers.ndim):
+        is_mask, is_doubtful = self._holds_truths, False
+    elif not can_wait(None):
+        is_mask, is_doubtful = self._holds_truths, True
     elif numbers.dtype.kind in "iu":
         extremes = {numbers.min().item(), numbers.max().item()}
         is_mask = self._holds_truths and extremes <= {0, 1}

@@ -32,6 +32,12 @@ def check_argument(
     if isinstance(argument, TextureObject):
         argument._require_readable_as(expected.texels, subject)
         return True
+    if getattr(argument, "_is_element", False) and argument._read_only:
+        raise ValueError(
+            f"{subject} is an element that has kept its old value since its array was overwritten, "
+            "so the kernel would not reach the array. Take it as a[i, ...], which stays a view, or "
+            "for the old value pass its copy()."
+        )
     view = view_of(argument, subject, interface)
     if view is None:
         return True

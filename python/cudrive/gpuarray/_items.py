@@ -15,6 +15,8 @@ from cudrive._arrays.storage import Array
 from cudrive._arrays.transfer import assign
 from cudrive._core import peek_address
 
+_INTEGERS = (int, np.integer)
+
 
 def get_item(self: Array, index: Any) -> Array:
     """The method for `self[index]`."""
@@ -30,7 +32,7 @@ def get_item(self: Array, index: Any) -> Array:
     view = self._view(layout, offset)
     if layout.dtype is not self._layout.dtype:  # A field of a struct.
         require_aligned(layout, peek_address(view.gpudata))
-    if type(index) is int or not layout.shape:
+    if not layout.shape or (type(index) is not tuple and isinstance(index, _INTEGERS)):
         _note_pick(self, index, view)
     return view
 
@@ -64,7 +66,7 @@ def _refuse_swap_of_views(array: Array, index: Any, target: Array, value: Array)
     if value._is_element:
         pending = [e for e in elements.held_within(target) if not e._rules.elements_keep_values]
     else:
-        row = array._last_row() if type(index) is int and array._last_row else None
+        row = array._last_row() if isinstance(index, _INTEGERS) and array._last_row else None
         is_sibling = row is not None and row.base is value.base and coincide(row, target)
         pending = [row] if row is not None and is_sibling else []
     if any(each is not value for each in pending) and not coincide(value, target):
