@@ -37,7 +37,6 @@ REQUIRED_FILES = ("*.dist-info/licenses/LICENSE", "*.pth", "cudrive/py.typed", "
 # Bytes that show another project's code in a binary, and the notices that must then be shipped.
 NOTICES = {
     b"pybind11": ("pybind11.txt",),
-    b"dltensor": ("dlpack/LICENSE",),
     b"Mingw-w64 runtime failure": ("mingw-w64.txt", "winpthreads.txt"),
 }
 # This one names the C++ runtimes, of which every binary holds one.

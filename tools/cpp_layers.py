@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 # other. "." stands for the files directly in the folder. A folder that is not a key here is one
 # layer, with all that it holds.
 LAYERS = {
-    ".": ["bindings", "core simulator nvtx", "driver", "third_party"],
+    ".": ["bindings", "core simulator nvtx", "driver"],
     "simulator": [
         "api",
         "device",

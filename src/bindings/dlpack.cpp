@@ -1,15 +1,17 @@
 // DLPack capsules. What they mean (dtypes, devices, streams) is decided in the array layer.
+#include "bindings/dlpack.hpp"
+
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "bindings/convert.hpp"
 #include "bindings/interpreter.hpp"
-#include "third_party/dlpack/dlpack.h"
 
 namespace cudrive::bindings {
 namespace {
@@ -17,7 +19,7 @@ namespace {
 // The capsule's name, before and after a consumer has taken it.
 template <class Managed>
 struct CapsuleNames {
-  static constexpr bool versioned = std::is_same_v<Managed, DLManagedTensorVersioned>;
+  static constexpr bool versioned = std::is_same_v<Managed, dlpack::Versioned>;
   static constexpr const char* fresh = versioned ? "dltensor_versioned" : "dltensor";
   static constexpr const char* used = versioned ? "used_dltensor_versioned" : "used_dltensor";
 };
@@ -36,7 +38,7 @@ struct Loan {
 // A consumer may call this from any thread, and even after Python has ended.
 template <class Managed>
 void end_loan(Managed* managed) {
-  delete static_cast<Loan<Managed>*>(managed->manager_ctx);
+  delete static_cast<Loan<Managed>*>(managed->owner);
 }
 
 template <class Managed>
@@ -55,21 +57,21 @@ void drop_if_unused(PyObject* capsule) {
 }
 
 template <class Managed>
-py::capsule lend(py::object owner, DLTensor tensor, Extents shape, Extents strides,
+py::capsule lend(py::object owner, dlpack::Tensor tensor, Extents shape, Extents strides,
                  [[maybe_unused]] std::uint64_t flags) {
   auto loan = std::make_unique<Loan<Managed>>();
   loan->owner = hold(std::move(owner));
   loan->shape = std::move(shape);
   loan->strides = std::move(strides);
   Managed& managed = loan->managed;
-  managed.dl_tensor = tensor;
-  managed.dl_tensor.ndim = static_cast<std::int32_t>(loan->shape.size());
-  managed.dl_tensor.shape = loan->shape.data();
-  managed.dl_tensor.strides = loan->strides.data();
-  managed.manager_ctx = loan.get();
+  managed.tensor = tensor;
+  managed.tensor.ndim = static_cast<std::int32_t>(loan->shape.size());
+  managed.tensor.shape = loan->shape.data();
+  managed.tensor.strides = loan->strides.data();
+  managed.owner = loan.get();
   managed.deleter = end_loan<Managed>;
   if constexpr (CapsuleNames<Managed>::versioned) {
-    managed.version = {DLPACK_MAJOR_VERSION, 0};
+    managed.major = dlpack::major_version;
     managed.flags = flags;
   }
   py::capsule capsule(&managed, CapsuleNames<Managed>::fresh, drop_if_unused<Managed>);
@@ -82,17 +84,18 @@ py::capsule to_dlpack(py::object owner, std::uintptr_t address,
                       std::pair<std::uint8_t, std::uint8_t> dtype, Extents shape, Extents strides,
                       bool versioned, bool read_only, bool copied) {
   if (shape.size() != strides.size()) throw py::value_error("shape and strides differ in length");
-  DLTensor tensor{};
+  dlpack::Tensor tensor{};
   tensor.data = reinterpret_cast<void*>(address);
-  tensor.device = {static_cast<DLDeviceType>(device.first), device.second};
-  tensor.dtype = {dtype.first, dtype.second, 1};
-  const std::uint64_t flags = (read_only ? DLPACK_FLAG_BITMASK_READ_ONLY : 0) |
-                              (copied ? DLPACK_FLAG_BITMASK_IS_COPIED : 0);
+  std::tie(tensor.device_type, tensor.device_id) = device;
+  std::tie(tensor.type_code, tensor.type_bits) = dtype;
+  tensor.type_lanes = 1;
+  const std::uint64_t flags =
+      (read_only ? dlpack::read_only_flag : 0) | (copied ? dlpack::copied_flag : 0);
   if (versioned)
-    return lend<DLManagedTensorVersioned>(std::move(owner), tensor, std::move(shape),
-                                          std::move(strides), flags);
-  return lend<DLManagedTensor>(std::move(owner), tensor, std::move(shape), std::move(strides),
-                               flags);
+    return lend<dlpack::Versioned>(std::move(owner), tensor, std::move(shape), std::move(strides),
+                                   flags);
+  return lend<dlpack::Unversioned>(std::move(owner), tensor, std::move(shape), std::move(strides),
+                                   flags);
 }
 
 template <class Managed>
@@ -101,14 +104,13 @@ py::tuple borrow(py::handle capsule) {
       static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), CapsuleNames<Managed>::fresh));
   bool read_only = false;
   if constexpr (CapsuleNames<Managed>::versioned) {
-    if (managed->version.major != DLPACK_MAJOR_VERSION) {
-      throw py::buffer_error("the capsule has DLPack version " +
-                             std::to_string(managed->version.major) +
+    if (managed->major != dlpack::major_version) {
+      throw py::buffer_error("the capsule has DLPack version " + std::to_string(managed->major) +
                              ", but only version 1 is supported");
     }
-    read_only = (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
+    read_only = (managed->flags & dlpack::read_only_flag) != 0;
   }
-  const DLTensor& tensor = managed->dl_tensor;
+  const dlpack::Tensor& tensor = managed->tensor;
   if (tensor.ndim < 0 || (tensor.ndim > 0 && !tensor.shape)) {
     throw py::buffer_error("the DLPack capsule has no valid shape");
   }
@@ -118,21 +120,20 @@ py::tuple borrow(py::handle capsule) {
 
   const py::capsule owner(managed, call_deleter<Managed>);
   PyCapsule_SetName(capsule.ptr(), CapsuleNames<Managed>::used);
-  return py::make_tuple(
-      owner, reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset,
-      py::make_tuple(static_cast<int>(tensor.device.device_type), tensor.device.device_id),
-      py::make_tuple(tensor.dtype.code, tensor.dtype.bits, tensor.dtype.lanes), shape, strides,
-      read_only);
+  return py::make_tuple(owner, reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset,
+                        py::make_tuple(tensor.device_type, tensor.device_id),
+                        py::make_tuple(tensor.type_code, tensor.type_bits, tensor.type_lanes),
+                        shape, strides, read_only);
 }
 
 py::tuple from_dlpack(py::handle capsule) {
   PyObject* object = capsule.ptr();
-  if (PyCapsule_IsValid(object, CapsuleNames<DLManagedTensorVersioned>::fresh))
-    return borrow<DLManagedTensorVersioned>(capsule);
-  if (PyCapsule_IsValid(object, CapsuleNames<DLManagedTensor>::fresh))
-    return borrow<DLManagedTensor>(capsule);
-  if (PyCapsule_IsValid(object, CapsuleNames<DLManagedTensorVersioned>::used) ||
-      PyCapsule_IsValid(object, CapsuleNames<DLManagedTensor>::used)) {
+  if (PyCapsule_IsValid(object, CapsuleNames<dlpack::Versioned>::fresh))
+    return borrow<dlpack::Versioned>(capsule);
+  if (PyCapsule_IsValid(object, CapsuleNames<dlpack::Unversioned>::fresh))
+    return borrow<dlpack::Unversioned>(capsule);
+  if (PyCapsule_IsValid(object, CapsuleNames<dlpack::Versioned>::used) ||
+      PyCapsule_IsValid(object, CapsuleNames<dlpack::Unversioned>::used)) {
     throw py::value_error("this DLPack capsule has already been consumed");
   }
   throw py::type_error("expected a DLPack capsule or an object with __dlpack__, not " +
