@@ -1,8 +1,7 @@
-"""Turn a run's results into Markdown tables and an SVG chart."""
+"""Turn a run's results into Markdown tables."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from html import escape
 from statistics import median, quantiles
 from typing import Any
 
@@ -122,38 +121,3 @@ def markdown(results: Results) -> str:
         ]
     parts += [f"FAILED: {failure}" for failure in results.failures]
     return "\n\n".join(parts) + "\n"
-
-
-_PALETTE = ["#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#888"]
-_COLOURS = dict(zip(LIBRARIES, _PALETTE, strict=True))
-_BAR_LEFT, _BAR_SPAN, _BAR_PITCH, _WIDTH = 290, 380, 14, 820
-
-
-def chart(results: Results) -> str:
-    """A group of bars for each row, scaled to that row's slowest library."""
-    heading = f"Median time on {results.machine.get('Device', 'this machine')}; shorter is faster"
-    shapes = [f'<text x="10" y="20" font-size="14" font-weight="bold">{escape(heading)}</text>']
-    y = 40
-    for title, row, samples in results.rows():
-        medians = {name: median(samples[name]) for name in LIBRARIES if name in samples}
-        shapes.append(f'<text x="10" y="{y + 10}" font-size="12">{escape(title)}</text>')
-        for name, seconds in medians.items():
-            width = _BAR_SPAN * seconds / max(medians.values())
-            label = f"{LIBRARIES[name]} {_figure(seconds / SECONDS_IN[row.unit])} {row.unit}"
-            box = f'x="{_BAR_LEFT}" y="{y}" width="{width:.1f}" height="{_BAR_PITCH - 2}"'
-            shapes += [
-                f'<rect {box} fill="{_COLOURS[name]}"/>',
-                f'<text x="{_BAR_LEFT + width + 5:.1f}" y="{y + 10}">{label}</text>',
-            ]
-            y += _BAR_PITCH
-        y += 10
-    font = 'font-family="sans-serif" font-size="11"'
-    page = f'width="{_WIDTH}" height="{y}" viewBox="0 0 {_WIDTH} {y}"'
-    return "\n".join(
-        [
-            f'<svg xmlns="http://www.w3.org/2000/svg" {page} {font}>',
-            '<rect width="100%" height="100%" fill="white"/>',
-            *shapes,
-            "</svg>\n",
-        ]
-    )

@@ -22,6 +22,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+import chart
 import report
 import startup
 from rows import LIBRARIES, PEERS, ROWS, Samples, in_binary_units
@@ -181,9 +182,10 @@ def main() -> int:
         run_copies(options, results)
 
     tables = report.markdown(results)
-    files = {"md": tables, "json": json.dumps(asdict(results)), "svg": report.chart(results)}
+    files = {"md": tables, "json": json.dumps(asdict(results))}
     for suffix, text in files.items():
         (options.output / f"results.{suffix}").write_text(text, encoding="utf-8")
+    chart.draw(results, options.output / "results.svg")
     print(f"\n{tables}\nWrote results.md, results.json and results.svg to {options.output}")
     return 1 if results.failures else 0
 

@@ -2,11 +2,14 @@
 
 import json
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
 from support import run_command
 
+pytestmark = pytest.mark.skipif(not find_spec("matplotlib"), reason="needs Matplotlib")
 SCRIPT = Path(__file__).parents[2] / "benchmarks" / "run.py"
 
 
