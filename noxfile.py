@@ -63,7 +63,7 @@ def demo(session: nox.Session) -> None:
 def tests(session: nox.Session, nvrtc: str) -> None:
     """Run the suite on the wheel, on the GPU or else on the simulator: -- [PYTEST ARGUMENTS]"""
     wheel = requirement(shared_wheel(), nvrtc, f"curand-{nvrtc}")
-    session.install(wheel, *groups("test", "examples"))
+    session.install(wheel, *groups("test", "examples", "bench"))
     # Between them, the two runs cover the oldest and the newest simulated card.
     card = os.environ.get("CUDRIVE_SIM_GPU", {"cu12": "sm_75", "cu13": "sm_90"}[nvrtc])
     session.run("pytest", "--numprocesses=auto", *session.posargs, env={"CUDRIVE_SIM_GPU": card})
@@ -101,7 +101,7 @@ def docs(session: nox.Session) -> None:
 @nox.session(requires=["build"])
 def bench(session: nox.Session) -> None:
     """Time cudrive beside its peers: -- [ARGUMENTS OF benchmarks/run.py]"""
-    session.install(requirement(shared_wheel(), "cu12"))
+    session.install(requirement(shared_wheel(), "cu12"), *groups("bench"))
     session.run("python", "benchmarks/run.py", *session.posargs, env=back_end.choose(session))
 
 
@@ -128,7 +128,7 @@ def trace(session: nox.Session) -> None:
     session.install(requirement(wheel, "cu12"), *groups("test"))
     session.install("--force-reinstall", "--no-deps", str(wheel))
     if session.posargs:
-        tracer = (ROOT / "tools" / "trace_script.py", f"--output={BUILD / 'trace-report'}")
+        tracer = ("-m", "cudrive", "profile", f"--output={BUILD / 'trace-report'}")
         with session.chdir(session.invoked_from):
             session.run("python", *tracer, "--", *session.posargs, interrupt_timeout=10)
     else:

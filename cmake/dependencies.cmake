@@ -12,20 +12,27 @@ if(CUDRIVE_EXTENSION)
   find_package(pybind11 3 CONFIG REQUIRED)
 endif()
 
-set(CUDRIVE_CUDA_INCLUDE_DIR "" CACHE PATH "The folder of cuda.h; by default NVIDIA's runtime wheel")
-if(NOT CUDRIVE_CUDA_INCLUDE_DIR)
-  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
-  execute_process(
-    COMMAND "${Python_EXECUTABLE}" -X utf8 -c
-      "import importlib.metadata as m; print(next(f for major in ('-cu12', '') for d in m.distributions(name='nvidia-cuda-runtime' + major) for f in d.files if f.name == 'cuda.h').locate().parent.as_posix())"
-    OUTPUT_VARIABLE CUDRIVE_CUDA_INCLUDE_DIR OUTPUT_STRIP_TRAILING_WHITESPACE ENCODING UTF-8
-    ERROR_QUIET)
-endif()
-if(NOT EXISTS "${CUDRIVE_CUDA_INCLUDE_DIR}/cuda.h")
-  message(FATAL_ERROR "There is no cuda.h in \"${CUDRIVE_CUDA_INCLUDE_DIR}\". Install the Python "
-                      "package nvidia-cuda-runtime-cu12 (on Windows on ARM, nvidia-cuda-runtime), "
-                      "or set CUDRIVE_CUDA_INCLUDE_DIR.")
-endif()
+# Unless the user has set `variable`, sets it to the folder of `header` in the first installed one of
+# the Python packages that follow.
+function(cudrive_find_header variable header)
+  set(${variable} "" CACHE PATH "The folder of ${header}; by default that in NVIDIA's wheel")
+  if(NOT ${variable})
+    find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
+    execute_process(
+      COMMAND "${Python_EXECUTABLE}" -X utf8 -c
+        "import sys, importlib.metadata as m; print(next(f for name in sys.argv[1:] for d in m.distributions(name=name) for f in d.files if f.name == '${header}').locate().parent.as_posix())"
+        ${ARGN}
+      OUTPUT_VARIABLE ${variable} OUTPUT_STRIP_TRAILING_WHITESPACE ENCODING UTF-8 ERROR_QUIET)
+    set(${variable} "${${variable}}" PARENT_SCOPE)
+  endif()
+  if(NOT EXISTS "${${variable}}/${header}")
+    list(JOIN ARGN " or " packages)
+    message(FATAL_ERROR "There is no ${header} in \"${${variable}}\". Install the Python package "
+                        "${packages}, or set ${variable}.")
+  endif()
+endfunction()
+
+cudrive_find_header(CUDRIVE_CUDA_INCLUDE_DIR cuda.h nvidia-cuda-runtime-cu12 nvidia-cuda-runtime)
 
 # The wheel's path changes with each Python and each isolated build. Copies at a fixed place let a
 # compiler cache share every object that does not depend on Python.

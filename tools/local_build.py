@@ -75,12 +75,13 @@ def cross_build_wheel(
 ) -> Path:
     """Build with the file `toolchain` of cmake/, for a Python whose extensions end in `suffix`."""
     session.install(f"--constraint={PINS}", *BUILD_REQUIREMENTS)
-    cuda_headers = package_folder(session) / "nvidia" / "cuda_runtime" / "include"
+    nvidia = package_folder(session) / "nvidia"
     settings = [
         f"cmake.toolchain-file={ROOT / 'cmake' / toolchain}",
         "cmake.python-hints=false",
         f"wheel.tags={tags}",
-        f"cmake.define.CUDRIVE_CUDA_INCLUDE_DIR={cuda_headers}",
+        f"cmake.define.CUDRIVE_CUDA_INCLUDE_DIR={nvidia / 'cuda_runtime' / 'include'}",
+        f"cmake.define.CUDRIVE_NVTX_INCLUDE_DIR={nvidia / 'cu13' / 'include' / 'nvtx3'}",
         *(f"cmake.define.{variable}={value}" for variable, value in defines.items()),
         *settings,
     ]

@@ -147,8 +147,9 @@ void Kernel::launch(const LaunchShape& shape, const Stream* stream, void* argume
   const Context::Use use(module_->context(), what);
   const CUstream queue = handle_of(stream);
   if (trace::enabled()) [[unlikely]] {
-    trace::note(concat("launch ", name_, " grid=", shape_text(shape.grid),
-                       " block=", shape_text(shape.block)));
+    trace::record("#", {{"kernel", name_, " launch "},
+                        {"grid", shape_text(shape.grid)},
+                        {"block", shape_text(shape.block)}});
   }
   void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, arguments, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
                    CU_LAUNCH_PARAM_END};

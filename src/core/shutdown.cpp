@@ -26,7 +26,9 @@ void shut_down() {
       if (context->runs_kernels && !Graph::any_capturing()) drain(*context);
       if constexpr (trace::detailed) {
         for (const std::string& line : context->describe_resources()) {
-          trace::note(concat("alive at exit: ", line, ", in ", context->describe()));
+          if (!trace::enabled()) break;
+          trace::record("#", {{"alive", line, " alive at exit: "},
+                              {"context", context->describe(), ", in "}});
         }
       }
     }

@@ -69,7 +69,8 @@ std::uint64_t bytes_moved(std::string_view call, const CallFacts& facts) {
   return item * facts.size * (has(call, "D2D") ? facts.size_before : 1);
 }
 
-std::string describe_kernel(const CallFacts& facts, CUdevice device) {
+std::vector<Field> describe_work(const char* call, const CallFacts& facts, CUdevice device) {
+  if (!facts.kernel) return {{"bytes", concat(bytes_moved(call, facts))}};
   const unsigned threads = facts.shape[3] * facts.shape[4] * facts.shape[5];
   const std::size_t dynamic_bytes = facts.shape[6];
   int registers = 0, static_bytes = 0, blocks = 0, most_threads = 1;
@@ -80,9 +81,10 @@ std::string describe_kernel(const CallFacts& facts, CUdevice device) {
   succeeds(cu::deviceGetAttribute, &most_threads,
            CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, device);
   const int warps = blocks * static_cast<int>((threads + 31) / 32);
-  return concat(" registers=", registers,
-                " shared=", static_cast<std::size_t>(static_bytes) + dynamic_bytes,
-                " warps=", warps, " most_warps=", most_threads / 32);
+  return {{"registers", concat(registers)},
+          {"shared", concat(static_cast<std::size_t>(static_bytes) + dynamic_bytes)},
+          {"warps", concat(warps)},
+          {"most_warps", concat(most_threads / 32)}};
 }
 
 std::shared_ptr<ContextClock> current_clock() {
@@ -118,8 +120,9 @@ void log_finished_work(ContextClock& clock) {
       discard(std::exchange(clock.latest, work.start));
       discard(work.end);
       clock.latest_seconds += since_latest / 1e3;
-      write_line("=", concat("work=", work.number, " start=", fixed(clock.latest_seconds, 9),
-                             " seconds=", fixed(length / 1e3, 9)));
+      record("=", {{"work", concat(work.number)},
+                   {"start", fixed(clock.latest_seconds, 9)},
+                   {"seconds", fixed(length / 1e3, 9)}});
     }
     stream = queue.empty() ? clock.pending.erase(stream) : std::next(stream);
   }
@@ -190,10 +193,12 @@ void DeviceTimer::finish(CUresult status) {
   if (timed) {
     const CUstream stream = facts_.stream == CU_STREAM_LEGACY ? nullptr : facts_.stream;
     clock_->pending[stream].push_back({++clocks.last_number, start_, end_});
-    write_line("+", concat("work=", clocks.last_number, " device=", clock_->device,
-                           " clock=", clock_->number, " stream=", decode(stream),
-                           facts_.kernel ? describe_kernel(facts_, clock_->device)
-                                         : concat(" bytes=", bytes_moved(call_, facts_))));
+    std::vector<Field> fields = describe_work(call_, facts_, clock_->device);
+    fields.insert(fields.begin(), {{"work", concat(clocks.last_number)},
+                                   {"device", concat(clock_->device)},
+                                   {"clock", concat(clock_->number)},
+                                   {"stream", decode(stream)}});
+    record("+", fields);
   } else {
     discard(start_);
     discard(end_);

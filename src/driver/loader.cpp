@@ -119,8 +119,11 @@ const Table& load_table() {
     const std::string failure = fill(*table, place, code);
     if (traced) traced->finish(failure.empty() ? "CUDA_SUCCESS" : "FAILED", {});
     if (failure.empty()) {
-      trace::note(concat("driver ", table->path, ", CUDA ", version_text(table->version),
-                         table->simulator ? ", simulated" : ""));
+      if (traced) {
+        trace::record("#", {{"driver", table->path, " driver "},
+                            {"version", version_text(table->version), ", CUDA "},
+                            {"simulated", table->simulator ? ", simulated" : "", ""}});
+      }
       loaded_table.store(table.get(), std::memory_order_release);
       return *table.release();
     }

@@ -1,4 +1,5 @@
-// The log of driver calls that CUDRIVE_TRACE turns on. docs/tracing.md gives the format.
+// The log of driver calls. Each event is a record, which CUDRIVE_TRACE has written as a line of
+// prose (docs/tracing.md) and CUDRIVE_TRACE_RECORDS as a line of JSON, for cudrive/_trace to read.
 #pragma once
 
 #include <cuda.h>
@@ -6,8 +7,10 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <type_traits>
+#include <vector>
 
 #include "driver/text.hpp"
 
@@ -20,11 +23,20 @@ inline constinit std::atomic<bool> switched_on{false};
 
 inline bool enabled() { return switched_on.load(std::memory_order_relaxed); }
 
-// Reads CUDRIVE_TRACE and CUDRIVE_TRACE_DEVICE. Throws an Error for a value that cannot be used.
+// Reads the switches. Throws an Error for a value that cannot be used.
 void configure();
 
-void note(const std::string& text);
-void write_line(const char* mark, const std::string& text);
+// In prose a field is `before`, its value and `after`, or else " name=value". One that has no value
+// is left out.
+struct Field {
+  const char* name;
+  std::optional<std::string> value;
+  const char* before = nullptr;
+  const char* after = "";
+};
+
+// `mark` is what begins the prose, and tells the kinds of record apart.
+void record(const char* mark, const std::vector<Field>& fields);
 std::string fixed(double value, int decimals);
 
 // Writes the line before a call when it is made, and the line after it in finish().

@@ -1,4 +1,6 @@
 add_library(cudrive_nvtx MODULE ranges.cpp)
+cudrive_find_header(CUDRIVE_NVTX_INCLUDE_DIR nvToolsExt.h nvidia-nvtx)
+target_include_directories(cudrive_nvtx SYSTEM PRIVATE "${CUDRIVE_NVTX_INCLUDE_DIR}")
 target_link_libraries(cudrive_nvtx PRIVATE cudrive_common)
 if(WIN32)
   set_target_properties(cudrive_nvtx PROPERTIES PREFIX "")

@@ -1,11 +1,16 @@
 // Writes a program's NVTX ranges into the file that CUDRIVE_TRACE_RANGES names. NVTX loads this
 // library, by the name in NVTX_INJECTION64_PATH, so it sees the ranges of the `nvtx` package and of
 // any other library. It uses only the C library, which keeps it small.
+#define NVTX_NO_IMPL
+#include <nvToolsExt.h>
+
 #include <atomic>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+
+#include "driver/json.hpp"
 
 #ifdef _WIN32
 #include <windows.h>
@@ -19,20 +24,7 @@
 
 namespace {
 
-// The parts of NVTX's binary interface that a tool needs.
-struct Attributes {
-  unsigned char colour_and_payload[32];
-  std::int32_t message_kind;
-  const void* message;
-};
-enum MessageKind : std::int32_t { narrow_text = 1, wide_text = 2, registered_text = 3 };
-using Callback = void (*)();
-struct CallbackTables {
-  std::size_t size;
-  int (*find)(int module, Callback*** slots, unsigned* count);
-};
-constexpr std::uint32_t callback_tables = 1;
-constexpr int core_module = 1, domain_module = 5;
+using Attributes = nvtxEventAttributes_t;
 
 constexpr std::size_t longest_name = 400;
 constinit std::FILE* file = nullptr;
@@ -70,23 +62,17 @@ std::FILE* open_log() {
 }
 #endif
 
-// A name as hexadecimal code units, so that no character of it can be taken for the log's own.
+// A name, as it stands in a record.
 struct Name {
-  char digits[1 + 9 * longest_name + 1] = "8";
+  char escaped[12 * longest_name + 1] = "";
 
   Name() = default;
-  explicit Name(const char* text) { spell(reinterpret_cast<const unsigned char*>(text)); }
-  explicit Name(const wchar_t* text) {
-    digits[0] = 'w';
-    spell(text);
-  }
-
   template <class Unit>
-  void spell(const Unit* text) {
-    char* end = digits + 1;
-    for (std::size_t i = 0; text && i < longest_name && text[i]; ++i) {
-      end += std::snprintf(end, 10, ",%x", static_cast<unsigned>(text[i]));
-    }
+  explicit Name(const Unit* text) {
+    std::basic_string_view<Unit> kept;
+    if (text) kept = text;
+    if (kept.size() > longest_name) kept.remove_suffix(kept.size() - longest_name);
+    cudrive::escape_for_json(kept, escaped + 0);
   }
 };
 
@@ -94,28 +80,33 @@ struct Name {
 template <class Text>
 const void* keep(Text text) {
   const Name name(text);
-  const std::size_t size = std::strlen(name.digits) + 1;
+  const std::size_t size = std::strlen(name.escaped) + 1;
   void* kept = std::malloc(size);
-  return kept ? std::memcpy(kept, name.digits, size) : nullptr;
+  return kept ? std::memcpy(kept, name.escaped, size) : nullptr;
 }
 
-const char* spelling(const void* kept) { return kept ? static_cast<const char*>(kept) : "8"; }
+const char* spelling(const void* kept) { return kept ? static_cast<const char*>(kept) : ""; }
 
 void write(const char* kind, std::uint64_t range, const void* domain, const char* name) {
   const Moment moment = now();
-  std::fprintf(file, "%lu %lu %lld %s %llu %s %s\n", moment.process, moment.thread,
-               static_cast<long long>(moment.seconds * 1e9), kind,
+  std::fprintf(file,
+               R"({"process":%lu,"thread":%lu,"time":%lld,"kind":"%s","range":%llu,)"
+               R"("domain":"%s","name":"%s"})"
+               "\n",
+               moment.process, moment.thread, static_cast<long long>(moment.seconds * 1e9), kind,
                static_cast<unsigned long long>(range), spelling(domain), name);
   std::fflush(file);
 }
 
 void write(const char* kind, std::uint64_t range, const void* domain, const Attributes* event) {
-  const std::int32_t form = event ? event->message_kind : 0;
-  if (form == registered_text) return write(kind, range, domain, spelling(event->message));
-  const Name name = form == narrow_text ? Name(static_cast<const char*>(event->message))
-                    : form == wide_text ? Name(static_cast<const wchar_t*>(event->message))
-                                        : Name();
-  write(kind, range, domain, name.digits);
+  const std::int32_t form = event ? event->messageType : 0;
+  if (form == NVTX_MESSAGE_TYPE_REGISTERED) {
+    return write(kind, range, domain, spelling(event->message.registered));
+  }
+  const Name name = form == NVTX_MESSAGE_TYPE_ASCII     ? Name(event->message.ascii)
+                    : form == NVTX_MESSAGE_TYPE_UNICODE ? Name(event->message.unicode)
+                                                        : Name();
+  write(kind, range, domain, name.escaped);
 }
 
 const Attributes* message_of(const Attributes* event, Name&) { return event; }
@@ -123,7 +114,7 @@ const Attributes* message_of(const Attributes* event, Name&) { return event; }
 template <class Unit>
 const char* message_of(const Unit* text, Name& room) {
   room = Name(text);
-  return room.digits;
+  return room.escaped;
 }
 
 template <class Message>
@@ -140,21 +131,18 @@ std::uint64_t start_in(const void* domain, Message message) {
   return range;
 }
 
-// NVTX's answer for a tool that does not count the depth.
-constexpr int depth_not_tracked = -2;
-
 template <class Message>
 int push_in(const void* domain, Message message) {
   Name room;
   write("push", 0, domain, message_of(message, room));
-  return depth_not_tracked;
+  return NVTX_NO_PUSH_POP_TRACKING;
 }
 
-void end_in(const void* domain, std::uint64_t range) { write("end", range, domain, "8"); }
+void end_in(const void* domain, std::uint64_t range) { write("end", range, domain, ""); }
 
 int pop_in(const void* domain) {
-  write("pop", 0, domain, "8");
-  return depth_not_tracked;
+  write("pop", 0, domain, "");
+  return NVTX_NO_PUSH_POP_TRACKING;
 }
 
 template <class Text>
@@ -171,12 +159,13 @@ struct Undivided<function> {
 };
 
 struct Slots {
-  Callback** slots = nullptr;
+  NvtxFunctionTable slots = nullptr;
   unsigned count = 0;
 
   template <class Function>
   void set(unsigned index, Function* function) const {
-    if (index <= count && slots[index]) *slots[index] = reinterpret_cast<Callback>(function);
+    if (index <= count && slots[index])
+      *slots[index] = reinterpret_cast<NvtxFunctionPointer>(function);
   }
 
   // Each kind of event has three slots in a row.
@@ -191,30 +180,32 @@ struct Slots {
 }  // namespace
 
 // Each library that has NVTX compiled into it calls this once.
-CUDRIVE_EXPORT int InitializeInjectionNvtx2(const void* (*find_table)(std::uint32_t)) {
+CUDRIVE_EXPORT int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t find_table) {
   using Full = const Attributes*;
   using Text = const char*;
   using Wide = const wchar_t*;
   static const bool opened = (file = open_log()) != nullptr;
-  const auto* tables = static_cast<const CallbackTables*>(find_table(callback_tables));
+  const auto* tables =
+      static_cast<const NvtxExportTableCallbacks*>(find_table(NVTX_ETID_CALLBACKS));
   Slots core, domains;
-  if (!opened || !tables || !tables->find(core_module, &core.slots, &core.count) ||
-      !tables->find(domain_module, &domains.slots, &domains.count)) {
+  if (!opened || !tables ||
+      !tables->GetModuleFunctionTable(NVTX_CB_MODULE_CORE, &core.slots, &core.count) ||
+      !tables->GetModuleFunctionTable(NVTX_CB_MODULE_CORE2, &domains.slots, &domains.count)) {
     return 0;
   }
-  core.set_forms<mark_in<Full>, mark_in<Text>, mark_in<Wide>>(1);
-  core.set_forms<start_in<Full>, start_in<Text>, start_in<Wide>>(4);
-  core.set(7, Undivided<end_in>::call);
-  core.set_forms<push_in<Full>, push_in<Text>, push_in<Wide>>(8);
-  core.set(11, Undivided<pop_in>::call);
-  domains.set(1, &mark_in<Full>);
-  domains.set(2, &start_in<Full>);
-  domains.set(3, &end_in);
-  domains.set(4, &push_in<Full>);
-  domains.set(5, &pop_in);
-  domains.set(10, &register_text<Text>);
-  domains.set(11, &register_text<Wide>);
-  domains.set(12, &keep<Text>);
-  domains.set(13, &keep<Wide>);
+  core.set_forms<mark_in<Full>, mark_in<Text>, mark_in<Wide>>(NVTX_CBID_CORE_MarkEx);
+  core.set_forms<start_in<Full>, start_in<Text>, start_in<Wide>>(NVTX_CBID_CORE_RangeStartEx);
+  core.set(NVTX_CBID_CORE_RangeEnd, Undivided<end_in>::call);
+  core.set_forms<push_in<Full>, push_in<Text>, push_in<Wide>>(NVTX_CBID_CORE_RangePushEx);
+  core.set(NVTX_CBID_CORE_RangePop, Undivided<pop_in>::call);
+  domains.set(NVTX_CBID_CORE2_DomainMarkEx, &mark_in<Full>);
+  domains.set(NVTX_CBID_CORE2_DomainRangeStartEx, &start_in<Full>);
+  domains.set(NVTX_CBID_CORE2_DomainRangeEnd, &end_in);
+  domains.set(NVTX_CBID_CORE2_DomainRangePushEx, &push_in<Full>);
+  domains.set(NVTX_CBID_CORE2_DomainRangePop, &pop_in);
+  domains.set(NVTX_CBID_CORE2_DomainRegisterStringA, &register_text<Text>);
+  domains.set(NVTX_CBID_CORE2_DomainRegisterStringW, &register_text<Wide>);
+  domains.set(NVTX_CBID_CORE2_DomainCreateA, &keep<Text>);
+  domains.set(NVTX_CBID_CORE2_DomainCreateW, &keep<Wide>);
   return 1;
 }

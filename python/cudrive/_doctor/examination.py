@@ -63,7 +63,12 @@ def _run_probe(
 ) -> _Run:
     child = subprocess.Popen(
         [sys.executable, "-c", _START_PROBE, " ".join(left_out), *sys.path],
-        env={**os.environ, "CUDRIVE_TRACE": str(trace), "PYTHONIOENCODING": "utf-8"},
+        env={
+            **os.environ,
+            "CUDRIVE_TRACE": "0",
+            "CUDRIVE_TRACE_RECORDS": str(trace),
+            "PYTHONIOENCODING": "utf-8",
+        },
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

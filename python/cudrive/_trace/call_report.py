@@ -50,7 +50,7 @@ def report_ending(trace: Trace, exit_code: int | None) -> Iterator[str]:
     yield from (f"Unfinished: {_describe(call)}" for call in trace.unfinished)
     if not failed and not trace.unfinished:
         yield "No driver call failed or was left unfinished."
-    yield from (note.text for note in trace.notes if "at exit" in note.text)
+    yield from (note.text for note in trace.notes if "alive" in note.fields)
 
 
 def report_host_time(trace: Trace) -> Iterator[str]:

@@ -27,7 +27,7 @@ _ACTIONS = {
 
 @dataclasses.dataclass
 class Work:
-    """One kernel, copy, fill or graph. `start` is on the clock of the call that submitted it."""
+    """One kernel, copy, fill or graph. `start` is on the host's clock."""
 
     call: Call
     start: float
@@ -40,7 +40,7 @@ class Work:
     @property
     def name(self) -> str:
         if self.is_kernel:
-            return (self.call.note or "kernel").removeprefix("launch ").partition(" grid=")[0]
+            return str(self.call.launch.fields["kernel"]) if self.call.launch else "kernel"
         name = self.call.name
         return next((text for start, text in _ACTIONS.items() if name.startswith(start)), name)
 

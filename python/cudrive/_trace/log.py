@@ -1,15 +1,16 @@
-"""Reads the log that `CUDRIVE_TRACE` writes, pairing each call with its result."""
+"""Reads the records of a trace, pairing each call with its result.
+
+A record is a line of JSON. Times are seconds on the system's steady clock.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
-import re
+import json
+from collections.abc import Iterator
 from pathlib import Path
-
-_LINE = re.compile(r"cudrive (\d+):(\d+) +(\d+\.\d+) ([<>#+=@]) (.*)")
-_CALL = re.compile(r"(?P<name>\w+)(?:\((?P<arguments>.*?)\))?(?: at (?P<caller>.*))?")
-_VALUE = re.compile(r"(\w+)=(\S+)")
-_RESULT = re.compile(r"\w+ (?P<status>.*?)(?: -> (?P<result>.*?))?(?: in [\d.]+ us)?")
+from typing import Any
 
 
 @dataclasses.dataclass
@@ -18,6 +19,7 @@ class Note:
     thread: int
     time: float
     text: str
+    fields: dict[str, Any]
 
 
 @dataclasses.dataclass
@@ -30,12 +32,16 @@ class Call:
     start: float
     arguments: str | None = None
     caller: str | None = None
-    note: str | None = None
+    launch: Note | None = None
     end: float | None = None
     status: str | None = None
     result: str | None = None
-    # What the `+` and `=` lines say of the kernel or copy that it submitted.
+    # What the `+` and `=` records say of the kernel or copy that it submitted.
     work: dict[str, str] = dataclasses.field(default_factory=dict)
+
+    @property
+    def note(self) -> str | None:
+        return self.launch.text if self.launch else None
 
     @property
     def failed(self) -> bool:
@@ -50,52 +56,52 @@ class Call:
 class Trace:
     calls: list[Call]
     notes: list[Note]
-    # When each process's log began, on the system's steady clock.
-    origins: dict[int, float] = dataclasses.field(default_factory=dict)
 
     @property
     def simulated(self) -> bool:
-        return any(re.fullmatch("driver .*, simulated", note.text) for note in self.notes)
+        return any(note.fields.get("simulated") for note in self.notes)
 
     @property
     def unfinished(self) -> list[Call]:
         return [call for call in self.calls if call.end is None]
 
 
-def read_trace(path: Path) -> Trace:
-    """Read a log, passing over lines that are not the trace's or were cut short."""
-    trace = Trace([], [])
-    open_calls: dict[tuple[int, int], list[Call]] = {}
-    pending_notes: dict[tuple[int, int], str] = {}
-    submitters: dict[tuple[int, str], Call] = {}
+def read_records(path: Path) -> Iterator[dict[str, Any]]:
     with path.open(encoding="utf-8", errors="replace") as log:
         for line in log:
-            fields = _LINE.search(line) if line.endswith("\n") else None
-            if fields is None:
-                continue
-            thread = int(fields[1]), int(fields[2])
-            time, kind, text = float(fields[3]), fields[4], fields[5]
-            stack = open_calls.setdefault(thread, [])
-            if kind == "#":
-                trace.notes.append(Note(*thread, time, text))
-                pending_notes[thread] = text
-            elif kind == ">" and (began := _CALL.fullmatch(text)):
-                call = Call(*thread, began["name"], time, began["arguments"], began["caller"])
-                if call.name.startswith("cuLaunch"):
-                    call.note = pending_notes.pop(thread, None)
-                trace.calls.append(call)
-                stack.append(call)
-            elif kind == "<" and stack and (ended := _RESULT.fullmatch(text)):
-                call = stack.pop()
-                call.end, call.status, call.result = time, ended["status"], ended["result"]
-            elif kind in "+=@":
-                values = dict(_VALUE.findall(text))
-                work = thread[0], values.get("work", "")
-                if "origin" in values:
-                    trace.origins[thread[0]] = float(values["origin"])
-                elif kind == "+" and stack:
-                    submitters[work] = stack[-1]
-                    stack[-1].work = values
-                elif work in submitters:
-                    submitters.pop(work).work.update(values)
+            with contextlib.suppress(json.JSONDecodeError):  # A crash has cut it short.
+                record = json.loads(line)
+                yield record | {"time": record["time"] / 1e9}
+
+
+def read_trace(path: Path) -> Trace:
+    trace = Trace([], [])
+    open_calls: dict[tuple[int, int], list[Call]] = {}
+    launches: dict[tuple[int, int], Note] = {}
+    submitters: dict[tuple[int, str], Call] = {}
+    for record in read_records(path):
+        thread = record["process"], record["thread"]
+        time, mark = record["time"], record["mark"]
+        work = record["process"], record.get("work", "")
+        stack = open_calls.setdefault(thread, [])
+        if mark == "#":
+            trace.notes.append(Note(*thread, time, record["prose"].lstrip(), record))
+            if "kernel" in record:
+                launches[thread] = trace.notes[-1]
+        elif mark == ">":
+            call = Call(
+                *thread, record["name"], time, record.get("arguments"), record.get("caller")
+            )
+            if call.name.startswith("cuLaunch"):
+                call.launch = launches.pop(thread, None)
+            trace.calls.append(call)
+            stack.append(call)
+        elif mark == "<" and stack:
+            call = stack.pop()
+            call.end, call.status, call.result = time, record["status"], record.get("result")
+        elif mark == "+" and stack:
+            submitters[work] = stack[-1]
+            stack[-1].work = record
+        elif mark == "=" and work in submitters:
+            submitters.pop(work).work.update(record)
     return trace

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import collections
 import dataclasses
-import re
 from pathlib import Path
 
-_NAME = r"([8w](?:,[0-9a-f]+)*)"
-_LINE = re.compile(rf"(\d+) (\d+) (\d+) (mark|push|pop|start|end) (\d+) {_NAME} {_NAME}\n")
+from cudrive._trace.log import read_records
 
 
 @dataclasses.dataclass
@@ -24,27 +22,20 @@ class Range:
     end: float | None = None
 
 
-def _text(spelling: str) -> str:
-    width, *digits = spelling.split(",")
-    units = [int(unit, 16) for unit in digits]
-    if width == "8":
-        return bytes(units).decode(errors="replace")
-    return "".join(map(chr, units)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
 def read_ranges(path: Path) -> list[Range]:
     ranges: list[Range] = []
     unended: dict[tuple[object, ...], list[Range]] = collections.defaultdict(list)
-    with path.open(encoding="ascii", errors="replace") as log:
-        for fields in filter(None, map(_LINE.fullmatch, log)):
-            process, thread, time, kind = int(fields[1]), int(fields[2]), fields[3], fields[4]
-            nests = kind in ("push", "pop")
-            stack = unended[(process, thread, fields[6]) if nests else (process, fields[5])]
-            if kind not in ("pop", "end"):
-                names = _text(fields[6]), _text(fields[7])
-                ranges.append(Range(process, thread, kind, *names, int(time) / 1e9))
-                if kind != "mark":
-                    stack.append(ranges[-1])
-            elif stack:
-                stack.pop().end = int(time) / 1e9
+    for record in read_records(path):
+        process, thread, kind = record["process"], record["thread"], record["kind"]
+        nests = kind in ("push", "pop")
+        stack = unended[
+            (process, thread, record["domain"]) if nests else (process, record["range"])
+        ]
+        if kind not in ("pop", "end"):
+            names = record["domain"], record["name"]
+            ranges.append(Range(process, thread, kind, *names, record["time"]))
+            if kind != "mark":
+                stack.append(ranges[-1])
+        elif stack:
+            stack.pop().end = record["time"]
     return ranges

@@ -41,13 +41,14 @@ def _nvtx_library() -> str:
 def record(program: Sequence[str], folder: Path, timeout: float | None) -> Recording:
     """Run `cudrive run` with these arguments, and keep its logs in `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
-    log, ranges = folder / "trace.log", folder / "ranges.log"
+    log, calls, ranges = folder / "trace.log", folder / "calls.jsonl", folder / "ranges.jsonl"
     # A file that cannot be written is refused before the run, and before any earlier one is lost.
     for mode in ("ab", "wb"):
-        for output in (log, ranges, folder / TIMELINE):
+        for output in (log, calls, ranges, folder / TIMELINE):
             output.open(mode).close()
     variables = {
         "CUDRIVE_TRACE": str(log.resolve()),
+        "CUDRIVE_TRACE_RECORDS": str(calls.resolve()),
         "CUDRIVE_TRACE_DEVICE": "1",
         "CUDRIVE_TRACE_RANGES": str(ranges.resolve()),
         "NVTX_INJECTION64_PATH": _nvtx_library(),
@@ -60,5 +61,5 @@ def record(program: Sequence[str], folder: Path, timeout: float | None) -> Recor
     except (subprocess.TimeoutExpired, KeyboardInterrupt):
         descendants.stop()
         exit_code = None
-    trace = read_trace(log)
+    trace = read_trace(calls)
     return Recording(folder, exit_code, trace, list(finished_work(trace)), read_ranges(ranges))

@@ -18,18 +18,19 @@ Event = dict[str, Any]
 
 class _Timeline:
     def __init__(self, recording: Recording) -> None:
-        self.origins = recording.trace.origins
-        self.zero = min([*self.origins.values(), *(r.start for r in recording.ranges)], default=0)
+        self.zero = min(
+            [each.start for each in recording.trace.calls]
+            + [each.start for each in recording.ranges],
+            default=0,
+        )
         self.rows: dict[tuple[int, str], int] = {}
         threads = {call.thread for call in recording.trace.calls}
         self.free_numbers = (number for number in itertools.count(1) if number not in threads)
         self.busy_until: dict[int, float] = {}
         self.arrows = itertools.count(1)
 
-    def microseconds(self, process: int | None, seconds: float) -> float:
-        """Convert a time of that process's log or, for None, of the system's steady clock."""
-        origin = 0 if process is None else self.origins.get(process, self.zero)
-        return round((origin - self.zero + seconds) * 1e6, 3)
+    def microseconds(self, seconds: float) -> float:
+        return round((seconds - self.zero) * 1e6, 3)
 
     def row(self, process: int, title: str) -> Event:
         """The format has only threads, so each other row takes a number that no thread has."""
@@ -44,7 +45,7 @@ class _Timeline:
             "cat": "failed" if call.failed else "driver",
             "pid": call.process,
             "tid": call.thread,
-            "ts": self.microseconds(call.process, call.start),
+            "ts": self.microseconds(call.start),
             "args": {name: getattr(call, name) for name in details if getattr(call, name)},
         }
         if call.end is None:
@@ -66,7 +67,7 @@ class _Timeline:
         else:
             details = {"call": call.name, "bytes": work.count("bytes")}
         # Events of two threads can interleave on one stream, and Perfetto drops what overlaps.
-        start = self.microseconds(call.process, work.start)
+        start = self.microseconds(work.start)
         end = start + round(work.seconds * 1e6, 3)
         start = round(max(start, self.busy_until.get(row["tid"], 0)), 3)
         length = round(max(end - start, 0), 3)
@@ -75,15 +76,15 @@ class _Timeline:
         yield row | event | {"ph": "X", "dur": length, "args": details}
 
         arrow = {"name": "submitted", "cat": "submitted", "id": next(self.arrows)}
-        submitted = self.microseconds(call.process, call.start)
+        submitted = self.microseconds(call.start)
         yield arrow | {"ph": "s", "pid": call.process, "tid": call.thread, "ts": submitted}
         yield arrow | row | {"ph": "f", "bp": "e", "ts": start}
 
     def range(self, span: Range) -> Iterator[Event]:
         title = f"{span.domain or 'NVTX'} ranges of thread {span.thread}"
         event = {"name": span.name, "cat": "nvtx", **self.row(span.process, title)}
-        start = self.microseconds(None, span.start)
-        end = None if span.end is None else self.microseconds(None, span.end)
+        start = self.microseconds(span.start)
+        end = None if span.end is None else self.microseconds(span.end)
         if span.kind == "mark":
             yield event | {"ph": "i", "ts": start}
         elif span.kind == "start":
@@ -100,7 +101,7 @@ class _Timeline:
         yield from map(self.call, recording.trace.calls)
         for note in recording.trace.notes:
             place = {"pid": note.process, "tid": note.thread, "ph": "i"}
-            yield place | {"name": note.text, "ts": self.microseconds(note.process, note.time)}
+            yield place | {"name": note.text, "ts": self.microseconds(note.time)}
         for span in recording.ranges:
             yield from self.range(span)
         for work in recording.work:

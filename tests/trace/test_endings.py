@@ -1,15 +1,12 @@
-"""tools/trace_script.py, which `nox -s trace -- script.py` runs."""
+"""How `cudrive profile`, which `nox -s trace -- script.py` runs, reports the end of a script."""
 
 import json
-from pathlib import Path
 
 import pytest
 from failures.programs import program, with_fault
 from support import run_command
 
 from cudrive import _core
-
-TOOL = Path(__file__).parents[2] / "tools" / "trace_script.py"
 
 SCRIPT = """
     import pycuda.autoinit
@@ -25,7 +22,8 @@ def trace(tmp_path):
     def run(*options, env=None):
         script, output = tmp_path / "script.py", tmp_path / "out put"
         script.write_text(program(SCRIPT))
-        child = run_command(TOOL, "--output", output, *options, "--", script, "--size", 3, env=env)
+        arguments = ("--output", output, *options, "--", script, "--size", 3)
+        child = run_command("-m", "cudrive", "profile", *arguments, env=env)
         events = json.loads((output / "timeline.json").read_text("utf-8"))["traceEvents"]
         return child, events
 
