@@ -174,7 +174,6 @@ def prereleases(session: nox.Session) -> None:
 @nox.session(requires=["build"])
 def neighbours(session: nox.Session) -> None:
     """On Linux, run the tests that need Triton, Numba, PyTorch, CuPy or moderngl."""
-    session.install(requirement(shared_wheel(), "cu13"), *groups("test", "examples", "neighbours"))
     large_libraries.run_tests(session)
 
 

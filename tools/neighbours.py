@@ -4,12 +4,18 @@ import re
 
 import nox
 
-from tools.project import ROOT
+from tools.local_build import requirement, shared_wheel
+from tools.project import ROOT, groups
 
+# These are no dependency group, as uv would then lock them for everybody. PyTorch uses CUDA 13
+# from this version on.
+REQUIREMENTS = ("cupy-cuda13x", "moderngl", "numba-cuda[cu13]", "pillow", "torch>=2.11", "triton")
 MODULES = ("cupy", "moderngl", "numba.cuda", "torch", "triton")
 
 
 def run_tests(session: nox.Session) -> None:
+    wheel = requirement(shared_wheel(), "cu13")
+    session.install(wheel, *groups("test", "examples"), *REQUIREMENTS)
     # The tests skip a library that cannot be imported, and here that must be a failure.
     session.run("python", "-c", f"import {', '.join(MODULES)}")
     named = re.compile("|".join(f'"{re.escape(module)}"' for module in MODULES))
