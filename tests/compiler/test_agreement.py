@@ -226,7 +226,8 @@ def test_int64_is_long_beside_cudas_headers(header):
         (
             (
                 "struct C { __device__ C() {} int a; }; template <class T>\n"
-                "struct __attribute__((packed)) P { char c; T v; }; enum { n = sizeof(P<C>) };"
+                "struct __attribute__((packed)) P { char c; T v; }; "
+                "__device__ int n = sizeof(P<C>);"
             ),
             "nvcc may not pack v",
         ),

@@ -4,6 +4,7 @@
 """
 
 import os
+import re
 import subprocess
 
 import numpy as np
@@ -69,3 +70,20 @@ def test_nvrtc_agrees_or_refuses(seed, reference, loaded, monkeypatch):
     else:
         module = SourceModule(source.text, cache_dir=False, **arguments)
         assert values_from(module, source) == values_from(loaded[folder], source)
+
+
+@pytest.mark.usefixtures("context")
+def test_no_macro_that_nvcc_shows_unasked_is_taken_for_undefined(tmp_path, monkeypatch):
+    """Names that start with an underscore are mostly the C library's private ones."""
+    from cudrive.compiler._host_conditions import _HOST_MACRO
+
+    monkeypatch.setenv("CUDRIVE_COMPILER", "nvrtc")
+    (tmp_path / "empty.cu").touch()
+    command = ["nvcc", "-E", "-arch=compute_75", "-Xcompiler", "-dM", "empty.cu"]
+    listed = subprocess.run(
+        command, cwd=tmp_path, check=True, capture_output=True, text=True
+    ).stdout
+    names = re.findall(r"(?m)^#define (?!_|cuda)(\w+)", listed)
+    trusted = [name for name in names if not re.fullmatch(_HOST_MACRO, name)]
+    assert "M_PI" in trusted
+    SourceModule("".join(f"#ifndef {name}\n#error {name}\n#endif\n" for name in trusted))

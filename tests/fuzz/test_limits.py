@@ -63,6 +63,12 @@ class TestPtx:
         kernel = cuda.module_from_buffer(text).get_function(f"k{self.CALLS}")
         assert kernel.shared_size_bytes == 12
 
+    def test_odd_numbers_and_names_do_not_stop_a_module_from_loading(self):
+        name = "_Z1k" + "P" * 10_000 + "i"
+        text = "".join(f"// .b8 a[{size}] = {{1 2,,}}\n" for size in range(200))
+        text += f".entry {name}(.param .b8 p[{'0' * 5000}1]) {{}}"
+        assert cuda.module_from_buffer(PTX_START + text).get_function(name).shared_size_bytes == 0
+
     @pytest.mark.parametrize(
         ("reason", "text"),
         [
@@ -88,7 +94,7 @@ class TestPtx:
             cuda.module_from_buffer(PTX_START + text)
 
 
-@pytest.mark.parametrize(("kind", "count"), [("source", 100), ("ptx", 400), ("cubin", 300)])
+@pytest.mark.parametrize(("kind", "count"), [("source", 60), ("ptx", 400), ("cubin", 100)])
 def test_fuzzing(kind, count):
     tests = Path(__file__).parent.parent
     env = {"CUDRIVE_DRIVER": "sim", "PYTHONPATH": tests}

@@ -214,7 +214,7 @@ class HostCode:
         while pending:
             user = pending.pop()
             for name in self._constants.keys() & {*words[user.start : user.end]}:
-                for each in self._constants[name]:
+                for each in self._constants.pop(name):
                     if not any(
                         each in done for done in (self._promoted, self._replaced, self._removed)
                     ):

@@ -137,6 +137,7 @@ def _is_emptied(header: str) -> bool:
     return is_empty and header.endswith(".h")
 
 
+@functools.lru_cache(1024)
 def _system_files(header: str) -> list[Path]:
     folders = [_SYSTEM_HEADERS, *_SYSTEM_HEADERS.glob("*-linux-gnu")]
     return [folder / header for folder in folders if os.path.isfile(folder / header)]  # noqa: PTH113

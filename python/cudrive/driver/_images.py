@@ -51,7 +51,10 @@ def marked_variables(image: bytes, size: int, mark: bytes) -> dict[str, bytes]:
         found = _variables_in_cubin(image, size) if mark in image else []
     else:
         arrays = re.findall(rb"\.b8\s+([\w$]+)\[%d\]\s*=\s*\{([\d,\s]+)\}" % size, image)
-        found = [(name, bytes(int(n) % 256 for n in text.split(b","))) for name, text in arrays]
+        found = [
+            (name, bytes(int(n) % 256 for n in re.findall(rb"\d{1,9}", text)))
+            for name, text in arrays
+        ]
     return {name.decode(): data for name, data in found if data[size - len(mark) :] == mark}
 
 

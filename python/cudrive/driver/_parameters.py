@@ -120,9 +120,9 @@ def _in_header(header: str) -> list[Parameter] | None:
         if scalar is None:
             return None
         kind, size = {"f": "f", "b": "?"}.get(scalar[1], "I"), int(scalar[2]) // 8
-        count = re.search(r"\[\s*(\d+)\s*\]", declaration)
+        count = re.search(r"\[\s*0*(\d{1,9})\s*\]", declaration)
         # An alignment after the type is that of what a pointer points to.
-        aligned = re.search(r"\.align\s+(\d+)", declaration[: scalar.start()])
+        aligned = re.search(r"\.align\s+0*(\d{1,9})", declaration[: scalar.start()])
         alignment = int(aligned[1]) if aligned else size
         if count:
             kind, size = "S", size * int(count[1])

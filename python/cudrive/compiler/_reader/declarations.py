@@ -222,7 +222,7 @@ class Program:
                     found.body = index
             elif word == "operator" and not is_named:
                 following = index + 2
-                while words[following] not in ("(", ";", ""):
+                while words[following] not in ("(", ";", "{", "}", ""):
                     following += 1
                 name, found.name = index, "".join(words[index:following])
             elif word in CLASS_KEYS and not is_named and (head := self.class_head(index)):

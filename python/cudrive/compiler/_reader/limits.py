@@ -20,7 +20,7 @@ class Limit(NamedTuple):
 
 
 TOKENS_OF_ONE_MACRO = Limit(250_000, "tokens in the expansion of one macro call")
-TOKENS_MADE = Limit(4_000_000, "tokens made by macros, or read again from a header")
+TOKENS_MADE = Limit(2_000_000, "tokens made by macros, or read again from a header")
 MACRO_DEPTH = Limit(200, "macro calls inside one another")
 INCLUDE_DEPTH = Limit(200, "headers that include one another")
 SCOPE_DEPTH = Limit(100, "classes and namespaces inside one another")

@@ -61,6 +61,8 @@ def _calls(program: Program) -> Iterator[tuple[int, range, list[range]]]:
     words = program.words
     declared = {at for each in program.every_declaration() for at in _named_by(program, each)}
     for index in program.positions(*LIBRARY_CALLS):
+        if words[index + 1] not in ("(", ")"):
+            continue
         start, stop = index, index + 1
         while words[start - 1] == "::":
             start -= 2 if _is_operand(words[start - 2]) else 1
