@@ -14,7 +14,7 @@ using core::Work;
 using core::Worker;
 
 // Spares a look-up for most sizes.
-bool may_be_address(CUdeviceptr value) { return value >> 20 != 0; }
+bool may_be_address(CUdeviceptr value) { return value >= (CUdeviceptr{1} << 20); }
 
 CUdeviceptr word_at(Packer& packer, std::size_t offset) {
   CUdeviceptr word = 0;

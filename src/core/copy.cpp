@@ -24,6 +24,15 @@ void issue(Now now, Later later, Queue queue, Arguments... arguments) {
   driver::call(now, arguments...);
 }
 
+// A page-locked buffer can carry one array's elements to another, so their copies keep their order.
+Touch host_side(const void* data, std::size_t size, Access access) {
+  if (access.worker != Worker::arrays || !orders_streams) return {};
+  const auto address = reinterpret_cast<CUdeviceptr>(data);
+  std::shared_ptr<Memory> memory = Memory::containing(address);
+  if (!memory) return {};
+  return {std::move(memory), {address, address + size}, access};
+}
+
 template <class Item, class Now, class Later>
 void fill_items(Now now, Later later, CUdeviceptr target, std::uint32_t value, std::size_t count,
                 Queue queue, Worker worker) {
@@ -93,7 +102,7 @@ void copy_to_device(CUdeviceptr target, const void* source, std::size_t size, Qu
   const Touch to = claim_for_copy(call, target, size, {true, worker});
   const Stream* const stream = queue.value_or(nullptr);
   if (size == 0) return;
-  copy_in_order(context, queue, {to}, [&] {
+  copy_in_order(context, queue, {to, host_side(source, size, {false, worker})}, [&] {
     if (waits && stage_to_device(context, target, source, size, stream)) return;
     issue(cu::memcpyHtoD, cu::memcpyHtoDAsync, queue, target, source, size);
   });
@@ -120,7 +129,7 @@ void copy_to_host(void* target, CUdeviceptr source, std::size_t size, Queue queu
   const Touch from = claim_for_copy(call, source, size, {false, worker});
   const Stream* const stream = queue.value_or(nullptr);
   if (size == 0) return;
-  copy_in_order(context, queue, {from}, [&] {
+  copy_in_order(context, queue, {from, host_side(target, size, {true, worker})}, [&] {
     if (waits && stage_to_host(context, target, source, size, stream)) return;
     // This one leaves no work behind, so it takes no stream's turn.
     if (!queue) return driver::call(cu::memcpyDtoH, target, source, size);

@@ -78,7 +78,7 @@ void History::merge_older_half(Chores& chores) {
 
 void Stamp::add(Stretch stretch, Access access) {
   std::uint64_t value = value_.load(std::memory_order_relaxed);
-  if (value >> accesses != stretch) value = stretch << accesses;
+  if ((value >> accesses) != stretch) value = stretch << accesses;
   for (const Worker worker : {Worker::program, Worker::arrays}) {
     for (const Access other : {Access{false, worker}, Access{true, worker}}) {
       if (access.includes(other)) value |= std::uint64_t{1} << other.bits();

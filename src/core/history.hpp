@@ -1,6 +1,8 @@
 // The work that may still be using some memory, on any streams.
 #pragma once
 
+#include <compare>
+
 #include "core/timeline.hpp"
 
 namespace cudrive::core {
@@ -77,7 +79,7 @@ class Stamp {
  public:
   bool has(Stretch stretch, Access access) const {
     const std::uint64_t value = value_.load(std::memory_order_relaxed);
-    return value >> accesses == stretch && (value >> access.bits() & 1) != 0;
+    return (value >> accesses) == stretch && ((value >> access.bits()) & 1) != 0;
   }
   // Needs the lock.
   void add(Stretch stretch, Access access);

@@ -65,7 +65,7 @@ std::shared_ptr<Memory> allocate_on_stream(const Current& context, std::size_t s
                                            const std::shared_ptr<StreamOrderedRelease>& release) {
   // A captured allocation would exist only while its graph runs. Ordinary memory keeps every
   // promise of stream-ordered memory, and the graph keeps it alive.
-  if (size == 0 || (stream && stream->is_capturing()) || !has_pools(context->device())) {
+  if (size == 0 || Graph::recording_of(stream) || !has_pools(context->device())) {
     return Memory::make(MemoryKind::device, allocate_device(context, size));
   }
   const auto pool = context->attached<StreamPool>(

@@ -251,10 +251,13 @@ void Timeline::mark_if_behind() {
   if (!is_behind()) return;
   const process::Unlocked unlocked;
   const Visit visit(context_);
+  // A capture begins only after mark_all(), which waits here for another thread's mark.
+  const std::lock_guard marks_lock(marks_mutex_);
+  if (!is_behind()) return;
   // After a fault every call fails. That is for a call in the faulty context to report.
   CUstreamCaptureStatus capture{};
   if (!visit || driver::attempt(cu::streamIsCapturing, handle_, &capture) != CUDA_SUCCESS) return;
-  if (capture == CU_STREAM_CAPTURE_STATUS_NONE) mark();
+  if (capture == CU_STREAM_CAPTURE_STATUS_NONE) record_mark();
 }
 
 const Timeline::Mark& Timeline::record_mark() {

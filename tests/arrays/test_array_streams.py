@@ -6,6 +6,7 @@ On a GPU a slow kernel makes a missing wait give a wrong value. On the simulator
 import gc
 import random
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -140,6 +141,14 @@ def test_copies_and_fills_are_ordered_with_array_operations(kernels, array, firs
     cuda.memcpy_dtoh_async(host, doubled.gpudata, second)
     second.synchronize()
     assert host.tolist() == [10] * 8
+
+
+def test_a_page_locked_buffer_carries_the_order_between_two_arrays(kernels, array, first, second):
+    host, other = cuda.pagelocked_zeros(8, np.int32), gpuarray.empty_like(array)
+    delay(kernels, first)
+    array.fill(3, stream=first).get_async(stream=first, ary=host)
+    other.set_async(host, stream=second)
+    assert other.get().tolist() == [3] * 8
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -295,6 +304,28 @@ def test_a_capture_changes_nothing_on_another_stream(context, kernels, array, fi
         thread.submit(work).result()
     graph.launch()
     assert array.get().tolist() == [4] * 8
+
+
+def test_two_threads_capture_at_once_and_each_graph_has_only_its_own_arrays(context):
+    both_capturing = threading.Barrier(2, timeout=60)
+
+    def capture(value):
+        with context, cuda.Stream(NON_BLOCKING) as stream:
+            data = gpuarray.empty(8, np.int32).fill(0)
+            with stream.capture() as graph:
+                both_capturing.wait()
+                view = data[:].fill(value)
+                both_capturing.wait()
+            return graph, view.base
+
+    with ThreadPoolExecutor(2) as pool:
+        (kept_graph, kept), dropped = pool.map(capture, (1, 2))
+    alive = weakref.ref(dropped[1])
+    del dropped
+    gc.collect()
+    assert alive() is None
+    kept_graph.launch()
+    assert kept.get().tolist() == [1] * 8
 
 
 # What does not wait

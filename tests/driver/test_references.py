@@ -377,6 +377,12 @@ def test_a_graph_refuses_references(module):
         kernel(block=(1, 1, 1), stream=stream)
 
 
+def test_a_launch_that_would_wait_for_the_context_does_not_spoil_a_capture(module):
+    kernel, other = module.get_function("scale_canvas"), cuda.Stream()
+    with cuda.Stream().capture(), pytest.raises(cuda.LogicError, match="before the capture"):
+        kernel(block=(1, 1, 1), stream=other)
+
+
 @pytest.mark.parametrize(
     ("mistake", "error", "words"),
     [

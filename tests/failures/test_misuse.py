@@ -16,7 +16,7 @@ def freed(resource):
 memory = freed(cuda.mem_alloc(64))
 cached = freed(cuda.cached_alloc(64))
 pooled = freed(cuda.DeviceMemoryPool().allocate(64))
-array = freed(cuda.matrix_to_array(np.ones((1, 16), np.float32), "C"))
+array = freed(cuda.matrix_to_array(np.ones((1, 16), np.int32), "C"))
 small_cached, small_pooled = cuda.cached_alloc(60), cuda.DeviceMemoryPool().allocate(60)
 
 dead = cuda.Device(0).make_context()

@@ -341,6 +341,13 @@ class References:
             )
         with self._lock:
             wanted = [reference._binding for reference in self.by_name.values()]
+            must_wait = wanted != self._written or len(self._objects) < len(wanted)
+            if must_wait and _core.is_capturing():
+                raise _core.LogicError(
+                    "A kernel whose references are newly bound, or not all bound, waits for the "
+                    "whole context, which CUDA forbids while any stream is being captured. Launch "
+                    "it once before the capture, or pass a TextureObject or a SurfaceObject."
+                )
             if wanted != self._written:
                 self._write(wanted)
             return None if len(self._objects) == len(wanted) else self._report_unbound
