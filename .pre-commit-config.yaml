@@ -22,9 +22,9 @@ repos:
         pass_filenames: false
       - id: cpp-layers
         name: C++ layers
-        entry: python -m tools.cpp_layers
+        entry: python -m tools.checks.cpp_layers
         language: system
-        files: ^(src/|tools/cpp_layers\.py$)
+        files: ^(src/|tools/checks/cpp_layers\.py$)
         pass_filenames: false
       - id: clang-format
         name: clang-format

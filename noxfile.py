@@ -8,21 +8,11 @@ import nox
 
 sys.path.insert(0, str(Path(__file__).parent))
 
-from tools import (
-    arm_wheel,
-    back_end,
-    conda_forge,
-    cuda13_header,
-    install_routes,
-    local_build,
-    rehearsal,
-    windows_wheels,
-)
-from tools import downstream as real_packages
-from tools import neighbours as large_libraries
-from tools import oracle as real_programs
-from tools import wheels as release_wheels
-from tools.installed import installed
+from tools import back_end, conda_forge, local_build
+from tools.checks import cuda13_header, install_routes
+from tools.checks import downstream as real_packages
+from tools.checks import neighbours as large_libraries
+from tools.checks import oracle as real_programs
 from tools.local_build import requirement, shared_wheel
 from tools.project import (
     BUILD,
@@ -34,6 +24,9 @@ from tools.project import (
     require_program,
     wheel_arguments,
 )
+from tools.release import rehearsal
+from tools.wheels import arm_wheel, release_wheels, windows_wheels
+from tools.wheels.installed import installed
 
 nox.needs_version = ">=2025.2.9"
 nox.options.default_venv_backend = "uv|virtualenv"
@@ -43,12 +36,6 @@ nox.options.sessions = ["lint", "typecheck", "tests"]
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 # ---- Everyday work ----
-
-
-@nox.session(reuse_venv=True)
-def build(session: nox.Session) -> None:
-    """Build the wheel for this machine, which the other sessions install."""
-    local_build.build_wheel(session, "wheel")
 
 
 @nox.session(requires=["build"])
@@ -108,6 +95,12 @@ def bench(session: nox.Session) -> None:
 # ---- Deeper checks ----
 
 
+@nox.session(reuse_venv=True)
+def build(session: nox.Session) -> None:
+    """Build the wheel for this machine, which the other sessions install."""
+    local_build.build_wheel(session, "wheel")
+
+
 @nox.session(requires=["build"])
 def differential(session: nox.Session) -> None:
     """On Linux, compare NVRTC's results with nvcc's on generated sources: -- [PYTEST ARGUMENTS]"""
@@ -140,7 +133,7 @@ def sanitize(session: nox.Session) -> None:
     """On Linux, test the simulator under ASan and UBSan, with damaged PTX too."""
     session.install(requirement(shared_wheel(), "cu12"), "cmake", "ninja", *groups("test"))
     session.run(
-        "python", "-m", "tools.sanitize", *session.posargs, env=local_build.compiler_cache()
+        "python", "-m", "tools.checks.sanitize", *session.posargs, env=local_build.compiler_cache()
     )
 
 
@@ -148,7 +141,7 @@ def sanitize(session: nox.Session) -> None:
 def waits(session: nox.Session) -> None:
     """Remove each fence, warp barrier and stream wait in turn; a test must fail: -- [FILE...]"""
     session.install(requirement(shared_wheel(), "cu12", "curand-cu12"), *groups("test"))
-    session.run("python", "-m", "tools.remove_waits", *session.posargs)
+    session.run("python", "-m", "tools.checks.remove_waits", *session.posargs)
 
 
 @nox.session(requires=["build"])
@@ -263,7 +256,7 @@ def audit(session: nox.Session) -> None:
     """Check the tags, exports, libraries, contents and size of any wheel: -- WHEEL..."""
     paths = wheel_arguments(session)
     session.install(*groups("audit"))
-    session.run("python", "-m", "tools.audit", *paths)
+    session.run("python", "-m", "tools.wheels.audit", *paths)
 
 
 @nox.session(venv_backend="none")
@@ -316,7 +309,6 @@ def rehearse(session: nox.Session) -> None:
 def release(session: nox.Session) -> None:
     """Check that a folder holds the whole release for a tag, and no more: -- [TAG] FOLDER"""
     install_groups(session, "wheels")
+    command = ("python", "-m", "tools.release.file_set", *session.posargs)
     with session.chdir(session.invoked_from):
-        session.run(
-            "python", "-m", "tools.release", *session.posargs, env={"PYTHONPATH": str(ROOT)}
-        )
+        session.run(*command, env={"PYTHONPATH": str(ROOT)})

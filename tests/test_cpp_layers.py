@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-CHECKER = runpy.run_path(Path(__file__).parents[1] / "tools" / "cpp_layers.py")
+CHECKER = runpy.run_path(Path(__file__).parents[1] / "tools" / "checks" / "cpp_layers.py")
 LAYERS = {".": ["top", "left right", "bottom"], "bottom": [".", "inner"]}
 
 
@@ -34,7 +34,7 @@ def test_an_include_may_point_down_or_stay_in_its_layer(tmp_path, source, header
         ("left/deep/a.cpp", "top/b.hpp", "top is not below left"),
         ("left/a.cpp", "right/b.hpp", "right is not below left"),
         ("bottom/inner/a.hpp", "bottom/b.hpp", "bottom is not below bottom/inner"),
-        ("new/a.cpp", "bottom/b.hpp", "give new a layer in tools/cpp_layers.py"),
+        ("new/a.cpp", "bottom/b.hpp", "give new a layer in tools/checks/cpp_layers.py"),
     ],
 )
 def test_any_other_include_is_refused(tmp_path, source, header, reason):

@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parent.parent
 RELEASE = ROOT / ".github" / "workflows" / "release.yml"
-PLAN = runpy.run_path(ROOT / "tools" / "rehearsal_plan.py")
+PLAN = runpy.run_path(ROOT / "tools" / "release" / "rehearsal_plan.py")
 
 pytestmark = pytest.mark.skipif(not RELEASE.exists(), reason="an sdist has no workflows")
 

@@ -1,1 +1,1 @@
-"""What the nox sessions call. Nothing here is installed with cudrive."""
+"""What the nox sessions call. The folders share the modules here, and none is installed."""

@@ -64,7 +64,7 @@ class Control:
         with zipfile.ZipFile(self.folder / self.name, "w", zipfile.ZIP_DEFLATED) as archive:
             for name, data in self.files.items():
                 archive.writestr(name, data)
-        return run(sys.executable, "-m", "tools.audit", self.folder / self.name)
+        return run(sys.executable, "-m", "tools.wheels.audit", self.folder / self.name)
 
     def smoke(self):
         site = self.folder / "site"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tools import index_page
+from tools.metadata import index_page
 
 README = """\
 See [the manual](docs/a.md#top), [below](#limits), [NumPy](https://numpy.org) and ![speed](b.svg).

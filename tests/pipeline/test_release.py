@@ -2,7 +2,7 @@
 
 import pytest
 
-from tools.release import problems
+from tools.release.file_set import problems
 
 MATRIX = ["cp312-manylinux_x86_64", "cp314t-manylinux_aarch64", "cp312-win_amd64"]
 SDIST = "cudrive-1.2.0.tar.gz"

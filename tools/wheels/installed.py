@@ -14,10 +14,11 @@ import nox
 from packaging.tags import sys_tags
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
-from tools import conda_forge, qemu, wine
+from tools import conda_forge
 from tools.local_build import requirement
+from tools.platforms import qemu, wine
 from tools.project import EXTRAS, PYPROJECT, ROOT, TOOLCHAINS, groups, require_program
-from tools.wheels import python_version
+from tools.wheels.release_wheels import python_version
 
 CIBUILDWHEEL = PYPROJECT["tool"]["cibuildwheel"]
 INCLUDES = (

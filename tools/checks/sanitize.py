@@ -1,6 +1,6 @@
 """Builds the simulator with ASan and UBSan, and feeds it real kernels and damaged PTX.
 
-Run `python -m tools.sanitize` on Linux, with cudrive, NVRTC, pytest, CMake and Ninja installed.
+`nox -s sanitize` runs it, on Linux, with cudrive, NVRTC, pytest, CMake and Ninja installed.
 """
 
 import argparse
@@ -11,7 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 LIBRARY = "libcudrive_simulator.so"
 FLAGS = (
     "-Og -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize=vptr "
@@ -89,7 +89,7 @@ def main() -> None:
     tests = (ROOT / "tests" / name for name in TESTS)
     run(sys.executable, "-m", "pytest", "--quiet", "--capture=sys", *tests, env=env)
     mutation = (str(arguments.mutants), str(arguments.seed), folder / "last-input.ptx")
-    run(sys.executable, "-m", "tools.sanitize_mutants", *mutation, env=env)
+    run(sys.executable, "-m", "tools.checks.sanitize_mutants", *mutation, env=env)
 
 
 if __name__ == "__main__":

@@ -2,9 +2,9 @@
 
 import nox
 
-from tools import qemu
-from tools.installed import installed
+from tools.platforms import qemu
 from tools.project import groups, option_parser, parse_with_pytest_arguments
+from tools.wheels.installed import installed
 
 PYTHON = "3.12"
 # Emulation is slow, so only the tests run in which the processor can make a difference.
@@ -41,7 +41,7 @@ def build_and_test(session: nox.Session) -> None:
     qemu.require(session)
     wheel = qemu.build_wheel(session, PYTHON)
     session.install(*groups("audit"))
-    session.run("python", "-m", "tools.audit", wheel)
+    session.run("python", "-m", "tools.wheels.audit", wheel)
     if not options.build_only:
         with installed(session, wheel) as target:
             target.run_suite(*(for_pytest or TESTS), env=VARIABLES)

@@ -10,7 +10,8 @@ from xml.etree import ElementTree
 
 import nox
 
-from tools import back_end, real_pycuda
+from tools import back_end
+from tools.checks import real_pycuda
 from tools.project import ROOT, TOOLCHAINS, empty_folder, only_file, option_parser
 
 TESTS = ROOT / "tests" / "downstream"

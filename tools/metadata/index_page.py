@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 
 RELATIVE_LINK = re.compile(r"(!?)\[([^\]\[]*)\]\((?![a-z]+:)([^)\s]+)\)")
 NOT_ON_THE_INDEX = re.compile(r"not\s+(?:yet\s+)?on\s+PyPI", re.IGNORECASE)

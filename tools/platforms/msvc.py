@@ -10,7 +10,8 @@ from pathlib import Path
 
 import nox
 
-from tools import local_build, wine
+from tools import local_build
+from tools.platforms import wine
 from tools.project import (
     BUILD,
     BUILD_REQUIREMENTS,

@@ -1,4 +1,4 @@
-"""Refuses an include in src/ that points upwards: `python -m tools.cpp_layers`."""
+"""Refuses an include in src/ that points upwards: `python -m tools.checks.cpp_layers`."""
 
 import re
 import sys
@@ -38,7 +38,7 @@ def objection(source: PurePosixPath, header: PurePosixPath, layers: Layers) -> s
         )
         for name in (upper, lower):
             if name not in depths:
-                return f"give {PurePosixPath(folder, name)} a layer in tools/cpp_layers.py"
+                return f"give {PurePosixPath(folder, name)} a layer in tools/checks/cpp_layers.py"
         if upper != lower and depths[upper] >= depths[lower]:
             return f"{PurePosixPath(folder, lower)} is not below {PurePosixPath(folder, upper)}"
     return None
@@ -55,4 +55,4 @@ def problems(root: Path, layers: Layers) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join(problems(Path(__file__).parents[1] / "src", LAYERS)) or None)
+    sys.exit("\n".join(problems(Path(__file__).parents[2] / "src", LAYERS)) or None)

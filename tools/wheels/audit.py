@@ -1,4 +1,4 @@
-"""Static checks of cudrive wheels, for either system: `python -m tools.audit WHEEL...`."""
+"""Static checks of cudrive wheels, for either system: `python -m tools.wheels.audit WHEEL...`."""
 
 import argparse
 import base64
@@ -16,11 +16,11 @@ from pathlib import Path
 from packaging.tags import parse_tag
 from packaging.utils import parse_wheel_filename
 
-from tools.binaries import Binary, is_binary, read_binary
-from tools.index_page import NOT_ON_THE_INDEX, RELATIVE_LINK, prose
+from tools.metadata.index_page import NOT_ON_THE_INDEX, RELATIVE_LINK, prose
+from tools.wheels.binaries import Binary, is_binary, read_binary
 
 SIZE_LIMIT = 3_000_000
-PACKAGE_SOURCES = Path(__file__).resolve().parents[1] / "python"
+PACKAGE_SOURCES = Path(__file__).resolve().parents[2] / "python"
 
 # What each binary must export, and a pattern of what else it may.
 EXTENSION_EXPORTS = ("PyInit__core", "")

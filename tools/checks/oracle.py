@@ -4,7 +4,7 @@ from pathlib import Path
 
 import nox
 
-from tools import real_pycuda
+from tools.checks import real_pycuda
 from tools.project import BUILD, ROOT, empty_folder
 
 TESTS = ROOT / "tests" / "oracle"

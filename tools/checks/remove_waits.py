@@ -1,6 +1,6 @@
 """Removes each fence, warp barrier and stream wait from the array code, and expects a test to fail.
 
-Usage: python -m tools.remove_waits [FILE...]. It works on a copy of the installed package, on the
+Usage: nox -s waits -- [FILE...]. It works on a copy of the installed package, on the
 simulator with findings as errors. FILE narrows it to files whose names contain that text.
 """
 
@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 # The first is quick. The second is tried only for the removals that the first does not notice.
 SUITES = ("tests/checks/test_own_waits.py", "tests/arrays")
 ARRAY_CODE = re.compile(r"_arrays|gpuarray|curandom|cumath|elementwise|reduction|scan")

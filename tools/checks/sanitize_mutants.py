@@ -1,7 +1,7 @@
 """Loads truncated and mutated PTX on the simulator, and runs whatever loads.
 
-Usage: python -m tools.sanitize_mutants COUNT SEED FILE. Each input is written to FILE first, so
-after a crash it holds the cause. Any cudrive error is a good answer.
+Usage: python -m tools.checks.sanitize_mutants COUNT SEED FILE. Each input is written to FILE
+first, so after a crash it holds the cause. Any cudrive error is a good answer.
 """
 
 import collections
@@ -18,7 +18,7 @@ from pathlib import Path
 import cudrive.driver as cuda
 from cudrive.compiler import compile as compile_kernel
 
-KERNELS = Path(__file__).resolve().parents[1] / "tests" / "simulator" / "kernels"
+KERNELS = Path(__file__).resolve().parents[2] / "tests" / "simulator" / "kernels"
 SOURCES = ("control", "memory", "faults", "arithmetic")
 TOKEN = re.compile(r"\.?[\w$%]+|\S")
 NUMBERS = ("0", "-1", "33", "1024", "65536", "2147483648", "4294967295", "18446744073709551615")

@@ -13,8 +13,9 @@ from pathlib import Path
 
 import nox
 
-from tools import local_build, wine
-from tools.project import PINS, ROOT, empty_folder, groups, offline_requirements, only_file
+from tools import local_build
+from tools.platforms import wine
+from tools.project import PINS, empty_folder, groups, offline_requirements, only_file
 
 HOME = wine.HOME / "cibuildwheel"
 CACHE = HOME / "cache"
@@ -103,7 +104,7 @@ def _install_bridge(session: nox.Session, *, cached: bool) -> dict[str, str]:
     """Make the Windows programs that stand for Linux ones, and return the variables they read."""
     compiler = wine.compiler(session)
     programs, drives = empty_folder(WORK / "programs"), empty_folder(WORK / "drives")
-    source, bridge = ROOT / "tools" / "wine_bridge.cpp", programs / "bridge.exe"
+    source, bridge = Path(__file__).with_name("wine_bridge.cpp"), programs / "bridge.exe"
     session.run(compiler, "-std=c++20", "-static", "-s", source, "-o", bridge, external=True)
     for name in BRIDGED_PROGRAMS:
         shutil.copy(bridge, programs / f"{name}.exe")

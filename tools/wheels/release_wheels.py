@@ -11,7 +11,8 @@ from pathlib import Path
 
 import nox
 
-from tools import local_build, manylinux_image, wine, wine_cibuildwheel
+from tools import local_build
+from tools.platforms import manylinux_image, wine, wine_cibuildwheel
 from tools.project import (
     BUILD,
     WHEELHOUSE,
@@ -67,7 +68,7 @@ def build(session: nox.Session) -> None:
     """Build, smoke-test and audit the wheels that the session's arguments choose."""
     options = _parse_options(session)
     wheels = _run_cibuildwheel(session, options, BUILD / "cibuildwheel")
-    session.run("python", "-m", "tools.audit", *wheels)
+    session.run("python", "-m", "tools.wheels.audit", *wheels)
     WHEELHOUSE.mkdir(exist_ok=True)
     for wheel in wheels:
         session.log(f"Made {shutil.copy(wheel, WHEELHOUSE)}")

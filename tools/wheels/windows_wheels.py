@@ -7,9 +7,9 @@ from pathlib import Path
 
 import nox
 
-from tools import msvc, wine
-from tools.installed import installed
+from tools.platforms import msvc, wine
 from tools.project import WHEELHOUSE, groups, option_parser, parse_with_pytest_arguments
+from tools.wheels.installed import installed
 
 
 def with_mingw(session: nox.Session) -> None:
@@ -64,7 +64,7 @@ def _prove(
     if options.build_only:
         return
     session.install(*groups("audit"))
-    session.run("python", "-m", "tools.audit", wheel)
+    session.run("python", "-m", "tools.wheels.audit", wheel)
     with installed(session, wheel) as target:
         if options.trace and not options.smoke_only:
             env = {"CUDRIVE_EXPECT_TRACE_BUILD": "1"}

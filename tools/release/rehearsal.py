@@ -14,9 +14,8 @@ from pathlib import Path
 
 import nox
 
-from tools import local_index, manylinux_image, qemu, wine
-from tools.installed import CIBUILDWHEEL, environment_for
-from tools.package_version import read_version
+from tools.metadata.package_version import read_version
+from tools.platforms import manylinux_image, qemu, wine
 from tools.project import (
     BUILD,
     ROOT,
@@ -26,9 +25,11 @@ from tools.project import (
     option_parser,
     require_program,
 )
-from tools.rehearsal_plan import NOT_RUN, Lane, Stage, Step, building, checking
-from tools.release import tag_problems
-from tools.wheels import identifier
+from tools.release import local_index
+from tools.release.file_set import tag_problems
+from tools.release.rehearsal_plan import NOT_RUN, Lane, Stage, Step, building, checking
+from tools.wheels.installed import CIBUILDWHEEL, environment_for
+from tools.wheels.release_wheels import identifier
 
 HOME = BUILD / "rehearsal"
 CLONE, LOGS = HOME / "clone", HOME / "logs"

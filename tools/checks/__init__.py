@@ -1,0 +1,1 @@
+"""Checks of the sources that go beyond the test suite."""

@@ -1,0 +1,1 @@
+"""What the build back end asks of the project: its version, and its page on an index."""

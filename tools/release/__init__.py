@@ -1,0 +1,1 @@
+"""Checking the files of a release, and rehearsing one."""

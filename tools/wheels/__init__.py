@@ -1,0 +1,1 @@
+"""Building the wheels that are shipped, and proving them."""
