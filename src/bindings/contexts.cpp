@@ -1,8 +1,8 @@
 // The driver, devices and contexts. cudrive.driver builds Device and Context on these.
-#include "bindings/convert.hpp"
-#include "bindings/interpreter.hpp"
-#include "core/context_stack.hpp"
-#include "core/stream.hpp"
+#include "bindings/arguments/convert.hpp"
+#include "bindings/support/interpreter.hpp"
+#include "core/contexts/context_stack.hpp"
+#include "core/streams/stream.hpp"
 #include "driver/gate.hpp"
 
 namespace cudrive::bindings {

@@ -2,7 +2,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "bindings/interpreter.hpp"
+#include "bindings/support/interpreter.hpp"
 #include "driver/simulator.hpp"
 
 namespace cudrive::bindings {

@@ -1,5 +1,5 @@
 // Closes two ways in which any pybind11 class can crash Python.
-#include "bindings/convert.hpp"
+#include "bindings/arguments/convert.hpp"
 
 namespace cudrive::bindings {
 namespace {

@@ -1,5 +1,5 @@
-#include "bindings/bindings.hpp"
-#include "bindings/numpy.hpp"
+#include "bindings/support/bindings.hpp"
+#include "bindings/support/numpy.hpp"
 
 PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   using namespace cudrive::bindings;

@@ -1,0 +1,160 @@
+// Array operations: kernels, copies and other libraries' calls that are ordered between streams.
+#include "bindings/launches/array_work.hpp"
+
+#include "bindings/arguments/view_address.hpp"
+#include "bindings/launches/function.hpp"
+#include "bindings/support/interpreter.hpp"
+#include "driver/gate.hpp"
+
+namespace cudrive::bindings {
+namespace {
+
+using core::Access;
+using core::Work;
+using core::Worker;
+
+// Spares a look-up for most sizes.
+bool may_be_address(CUdeviceptr value) { return value >= (CUdeviceptr{1} << 20); }
+
+CUdeviceptr word_at(Packer& packer, std::size_t offset) {
+  CUdeviceptr word = 0;
+  std::memcpy(&word, static_cast<const char*>(packer.data()) + offset, sizeof word);
+  return word;
+}
+
+// Finds the addresses inside a struct.
+void describe_words(Work& work, Packer& packer, std::size_t start, std::size_t end, Access access) {
+  constexpr std::size_t size = sizeof(CUdeviceptr);
+  for (std::size_t offset = (start + size - 1) / size * size; offset + size <= end;
+       offset += size) {
+    const CUdeviceptr word = word_at(packer, offset);
+    if (may_be_address(word)) work.add_allocation_at(word, access);
+  }
+}
+
+// For an address whose extent nothing tells.
+void describe_address(Work& work, CUdeviceptr address, Access access) {
+  if (work.add_allocation_at(address, access)) return;
+  core::Span span{address, UINT64_MAX};
+  // Only an array operation pays to ask.
+  if (access.worker == Worker::arrays) {
+    CUdeviceptr start = 0;
+    std::size_t size = 0;
+    if (driver::attempt(cu::memGetAddressRange, &start, &size, address) == CUDA_SUCCESS) {
+      span = {start, start + size};
+    }
+  }
+  work.add({nullptr, span, access});
+}
+
+void run_array_work(py::handle call, py::handle stream, const py::tuple& reads,
+                    const py::tuple& writes) {
+  const StreamArgument queue(stream);
+  const core::Current context("cuStreamWaitEvent");
+  GivenMemory given(queue);
+  const auto describe = [&](Work& work) {
+    for (const bool is_written : {false, true}) {
+      const Access access{is_written, Worker::arrays};
+      for (const py::handle data : is_written ? writes : reads) {
+        keep_if_capturing(data, queue);
+        if (given.describe_gpudata(work, data.ptr(), access)) continue;
+        if (const auto address = address_in_gpudata(data)) describe_address(work, address, access);
+      }
+    }
+  };
+  in_order(*context.shared(), queue.get(), describe, [&] {
+    core::take_turn(id_of(queue.get()));
+    if (!call.is_none()) call_with(call, py::tuple());
+  });
+}
+
+// A copy that waits is the synchronous call, unless it has a stream.
+core::Queue queue_of(const StreamArgument& stream, bool waits) {
+  return waits && !stream.get() ? std::nullopt : core::Queue(stream.get());
+}
+
+}  // namespace
+
+bool GivenMemory::describe_gpudata(Work& work, PyObject* data, Access access, bool hold) {
+  const PyTypeObject* const type = Py_TYPE(data);
+  if (type == device_allocation_type || type->tp_base == device_allocation_type) {
+    const auto* allocation = instance_of<DeviceAllocation>(data, device_allocation_type);
+    if (!allocation) return false;
+    if (work.has_noted(allocation->stamp, access)) return true;
+    const CUdeviceptr start = allocation->address();
+    work.add(
+        {allocation->memory(), {start, start + allocation->size()}, access, &allocation->stamp});
+  } else if (ViewAddress* const view = as_view_address(data)) {
+    if (const auto producer = view->exporter ? producer_of(view->exporter) : std::nullopt) {
+      stream_.follow(*producer);
+    }
+    if (work.has_noted(view->stamp, access)) return true;
+    work.add({core::Memory::containing(view->value), view->span(), access, &view->stamp});
+  } else {
+    return false;
+  }
+  if (hold) held_.push_back(py::reinterpret_borrow<py::object>(data));
+  return true;
+}
+
+void GivenMemory::describe_launch(Work& work, const core::Kernel& kernel,
+                                  const core::Signature* signature, Arguments arguments,
+                                  Packer& packer) {
+  if (!signature || signature->parameters().size() != arguments.size()) {
+    return describe_words(work, packer, 0, packer.size(), kernel.any_access());
+  }
+  for (std::size_t index = 0; index < arguments.size(); ++index) {
+    const core::Parameter& parameter = signature->parameters()[index];
+    if (parameter.size < sizeof(CUdeviceptr) || is_real(parameter.type)) continue;
+    const Access access = kernel.access(index, arguments.size());
+    if (describe_gpudata(work, arguments[index], access)) continue;
+    if (parameter.size > sizeof(CUdeviceptr)) {
+      describe_words(work, packer, parameter.offset, parameter.offset + parameter.size, access);
+      continue;
+    }
+    const CUdeviceptr address = word_at(packer, parameter.offset);
+    if (!may_be_address(address)) continue;
+    const py::object data = optional_attribute(arguments[index], names.gpudata);
+    if (data && describe_gpudata(work, data.ptr(), access, true)) continue;
+    if (parameter.is_pointer || parameter.spelling.empty()) {
+      describe_address(work, address, access);
+    } else {
+      work.add_allocation_at(address, access);
+    }
+  }
+}
+
+void register_array_work(py::module_& module) {
+  module.def("declare_array_kernel", [](py::handle function, const std::vector<bool>& only_reads) {
+    kernel_of(function).declare_array_work(only_reads);
+  });
+  module.def("run_array_work", &run_array_work);
+  module.def("upload_array",
+             [](py::handle target, py::handle source, py::handle stream, bool waits) {
+               const StreamArgument queue(stream);
+               const HostBuffer host(source, "The array", HostBuffer::Access::read);
+               keep_buffer_if_capturing(source, queue);
+               core::copy_to_device(as_address(target, "gpudata", &queue), host.data(), host.size(),
+                                    queue_of(queue, waits), waits, Worker::arrays);
+             });
+  module.def("download_array",
+             [](py::handle target, py::handle source, py::handle stream, bool waits) {
+               const StreamArgument queue(stream);
+               const HostBuffer host(target, "The array", HostBuffer::Access::write);
+               keep_buffer_if_capturing(target, queue);
+               core::copy_to_host(host.data(), as_address(source, "gpudata", &queue), host.size(),
+                                  queue_of(queue, waits), waits, Worker::arrays);
+             });
+  module.def("copy_array", [](py::handle target, py::handle source, std::size_t size,
+                              py::handle stream) {
+    const StreamArgument queue(stream);
+    core::copy_on_device(as_address(target, "gpudata", &queue),
+                         as_address(source, "gpudata", &queue), size, queue.get(), Worker::arrays);
+  });
+  module.def("clear_array", [](py::handle target, std::size_t size) {
+    const StreamArgument queue({});
+    core::fill(as_address(target, "gpudata", &queue), 1, 0, size, queue.get(), Worker::arrays);
+  });
+}
+
+}  // namespace cudrive::bindings

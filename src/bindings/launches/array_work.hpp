@@ -1,0 +1,27 @@
+// The memory that a launch is given, as the ordering of streams needs it.
+#pragma once
+
+#include "bindings/launches/packer.hpp"
+#include "core/launches/kernel.hpp"
+#include "core/work/work.hpp"
+
+namespace cudrive::bindings {
+
+class GivenMemory {
+ public:
+  explicit GivenMemory(const StreamArgument& stream) : stream_(stream) {}
+
+  // `packer` holds `arguments`, packed by `signature` if that is not null.
+  void describe_launch(core::Work& work, const core::Kernel& kernel,
+                       const core::Signature* signature, Arguments arguments, Packer& packer);
+  // False unless `data` is an allocation or the address of a view. If nothing else keeps it alive
+  // for the call, pass `hold`.
+  bool describe_gpudata(core::Work& work, PyObject* data, core::Access access, bool hold = false);
+
+ private:
+  const StreamArgument& stream_;
+  // The work points to their stamps.
+  std::vector<py::object> held_;
+};
+
+}  // namespace cudrive::bindings

@@ -1,0 +1,209 @@
+#include "core/work/staging.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <deque>
+#include <exception>
+#include <system_error>
+#include <thread>
+
+#include "core/memory/array_cache.hpp"
+#include "core/memory/memory.hpp"
+#include "core/work/graph.hpp"
+#include "driver/gate.hpp"
+#include "driver/platform.hpp"
+
+namespace cudrive::core {
+namespace {
+
+// Tuned with the benchmark's sweep of copies. The lanes pin 32 MiB at most.
+constexpr std::size_t chunk_size = std::size_t{1} << 20;
+constexpr std::size_t most_lanes = 16;
+constexpr std::size_t least_bytes_per_lane = 2 * chunk_size;
+// Below this, starting threads costs what they gain.
+constexpr std::size_t least_staged = 16 * chunk_size;
+// Copies up to this size share one twin, which stays in the array cache.
+constexpr std::size_t least_twin = 64 * chunk_size;
+
+// One thread's two chunks: it copies one while the device transfers the other.
+struct Lane {
+  explicit Lane(const Current& context) : memory(allocate_pinned(context, 2 * chunk_size, 0)) {}
+  char* chunk(unsigned slot) const {
+    return static_cast<char*>(memory.host_pointer()) + slot * chunk_size;
+  }
+
+  Block memory;
+  Event transferred[2] = {Event(CU_EVENT_DISABLE_TIMING), Event(CU_EVENT_DISABLE_TIMING)};
+};
+
+struct Staging {
+  std::mutex in_use;
+  std::deque<Lane> lanes;
+};
+
+struct Piece {
+  std::size_t offset;
+  std::size_t size;
+};
+
+// Hands out the pieces of one copy, to whichever lane is free.
+class Pieces {
+ public:
+  explicit Pieces(std::size_t total) : total_(total) {}
+
+  std::optional<Piece> next() {
+    const std::size_t offset = offset_.fetch_add(chunk_size);
+    if (offset >= total_) return std::nullopt;
+    return Piece{offset, std::min(chunk_size, total_ - offset)};
+  }
+
+ private:
+  const std::size_t total_;
+
+  std::atomic<std::size_t> offset_{0};
+};
+
+// Moves pieces between the host and `twin`, the device memory that stands in for the user's.
+using LaneWork = std::function<void(const Lane&, Pieces&, CUdeviceptr twin)>;
+
+enum class Direction { to_device, to_host };
+
+// If not, the driver's own call gives the error, before any of it is written.
+bool lies_in_one_allocation(CUdeviceptr address, std::size_t size) {
+  CUdeviceptr base = 0;
+  std::size_t length = 0;
+  return driver::attempt(cu::memGetAddressRange, &base, &length, address) == CUDA_SUCCESS &&
+         size <= length - (address - base);
+}
+
+// Null if memory is too short to spare it.
+std::shared_ptr<Memory> allocate_twin(std::size_t size, const Stream* stream) {
+  const std::size_t wanted = std::max(size, least_twin);
+  std::size_t free = 0;
+  std::size_t total = 0;
+  driver::call(cu::memGetInfo, &free, &total);
+  if (wanted > free / 2) return nullptr;
+  try {
+    return ArrayCache::allocate_for(wanted, stream);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::memory) throw;
+    return nullptr;
+  }
+}
+
+// Returns how many lanes there are to use: fewer than `wanted` if pinned memory is short.
+std::size_t open_lanes(Staging& staging, const Current& context, std::size_t wanted) {
+  try {
+    while (staging.lanes.size() < wanted) staging.lanes.emplace_back(context);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::memory) throw;
+  }
+  return std::min(wanted, staging.lanes.size());
+}
+
+void run_lanes(const Staging& staging, std::size_t count, const Context& context, CUdeviceptr twin,
+               std::size_t size, const LaneWork& work) {
+  Pieces pieces(size);
+  std::vector<std::exception_ptr> failures(count);
+  const auto run = [&](std::size_t lane) {
+    process::enter_native_thread();
+    try {
+      const Pushed pushed(context);
+      work(staging.lanes[lane], pieces, twin);
+    } catch (const std::exception&) {
+      failures[lane] = std::current_exception();
+    }
+  };
+  std::vector<std::thread> threads;
+  try {
+    for (std::size_t lane = 1; lane < count; ++lane) threads.emplace_back(run, lane);
+  } catch (const std::system_error&) {
+    // The threads that did start take all the pieces.
+  }
+  run(0);
+  for (std::thread& thread : threads) thread.join();
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
+}
+
+bool stage(const Current& context, Direction direction, const void* host, CUdeviceptr device,
+           std::size_t size, const Stream* stream, const LaneWork& work) {
+  if (size < least_staged || Graph::any_capturing()) return false;
+  const std::size_t wanted =
+      std::min({size / least_bytes_per_lane, most_lanes, std::size_t{platform::usable_cores()}});
+  if (wanted < 2 || !is_pageable(host) || !lies_in_one_allocation(device, size)) return false;
+  // An earlier kernel's fault is for the driver's own call to report, and not for every lane.
+  if (driver::attempt(cu::streamSynchronize, handle_of(stream)) != CUDA_SUCCESS) return false;
+  const auto staging = context->attached<Staging>(Context::Attachment::staging,
+                                                  [] { return std::make_shared<Staging>(); });
+  const process::Unlocked unlocked;
+  const std::unique_lock lock(staging->in_use, std::try_to_lock);
+  if (!lock) return false;
+  const std::size_t count = open_lanes(*staging, context, wanted);
+  const std::shared_ptr<Memory> twin = count > 0 ? allocate_twin(size, stream) : nullptr;
+  if (!twin) return false;
+
+  // A large twin should not stay in the cache, but freeing it would wait for any busy stream.
+  Fences other_work;
+  const bool is_large = size > least_twin;
+  if (is_large && context->uses_streams) other_work.record(*context.shared(), 1);
+
+  if (direction == Direction::to_host) {
+    driver::call(cu::memcpyDtoDAsync, twin->address(), device, size, handle_of(stream));
+  }
+  // The driver takes a lock as each thread starts and ends. A child forked just then would hang on
+  // it, in the driver's exit handler.
+  platform::delay_forks_during(
+      [&] { run_lanes(*staging, count, *context.shared(), twin->address(), size, work); });
+  if (direction == Direction::to_device) {
+    driver::call(cu::memcpyDtoDAsync, device, twin->address(), size, handle_of(stream));
+  }
+  driver::call(cu::streamSynchronize, handle_of(stream));
+
+  other_work.poll();
+  twin->bypasses_cache = is_large && (!context->uses_streams || other_work.passed() > 0);
+  return true;
+}
+
+}  // namespace
+
+bool stage_to_device(const Current& context, CUdeviceptr target, const void* source,
+                     std::size_t size, const Stream* stream) {
+  const auto send = [source, stream](const Lane& lane, Pieces& pieces, CUdeviceptr twin) {
+    for (unsigned slot = 0; const auto piece = pieces.next(); slot ^= 1) {
+      lane.transferred[slot].synchronize();
+      std::memcpy(lane.chunk(slot), static_cast<const char*>(source) + piece->offset, piece->size);
+      driver::call(cu::memcpyHtoDAsync, twin + piece->offset, lane.chunk(slot), piece->size,
+                   handle_of(stream));
+      lane.transferred[slot].record(stream);
+    }
+  };
+  return stage(context, Direction::to_device, source, target, size, stream, send);
+}
+
+bool stage_to_host(const Current& context, void* target, CUdeviceptr source, std::size_t size,
+                   const Stream* stream) {
+  const auto fetch = [target, stream](const Lane& lane, Pieces& pieces, CUdeviceptr twin) {
+    const auto request = [&](unsigned slot) {
+      const std::optional<Piece> piece = pieces.next();
+      if (!piece) return piece;
+      driver::call(cu::memcpyDtoHAsync, lane.chunk(slot), twin + piece->offset, piece->size,
+                   handle_of(stream));
+      lane.transferred[slot].record(stream);
+      return piece;
+    };
+    std::optional<Piece> piece = request(0);
+    for (unsigned slot = 0; piece; slot ^= 1) {
+      const std::optional<Piece> following = request(slot ^ 1);
+      lane.transferred[slot].synchronize();
+      std::memcpy(static_cast<char*>(target) + piece->offset, lane.chunk(slot), piece->size);
+      piece = following;
+    }
+  };
+  if (!stage(context, Direction::to_host, target, source, size, stream, fetch)) return false;
+  driver::simulator::give_findings();  // Its own waits ran without the interpreter.
+  return true;
+}
+
+}  // namespace cudrive::core
