@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from cudrive._checks import host_array
+
 from . import views
 from .gather import Axis, Selection, check_on_host, fill_masked, gather, locate, scatter
 from .layout import Shape, broadcast_shape, collapse, dense_layout, layout_of
@@ -70,7 +72,7 @@ def _values(array: Array, source: Any) -> Array:
         if source.dtype == array.dtype:
             return as_array(source)
     elif source is not None and not np.isscalar(source):
-        source = np.asarray(source, array.dtype)
+        source = host_array(source, array.dtype)
     values = new_result(dense_layout(getattr(source, "shape", ()), array.dtype), None, None)
     assign(values, source)
     return values
@@ -106,7 +108,7 @@ def _entry(entry: Any) -> Any:
     """One of None, an ellipsis, a slice, an integer, a device array or a host array."""
     if entry is None or entry is Ellipsis or type(entry) in (slice, int):
         return entry
-    array: Any = as_array(entry) if is_on_device(entry) else np.asarray(entry)
+    array: Any = as_array(entry) if is_on_device(entry) else host_array(entry)
     if array.size == 0 and isinstance(entry, list | tuple | range):
         array = array.astype(INT64)
     if array.dtype.kind not in "biu":

@@ -13,6 +13,7 @@ from cudrive._arrays.memory_order import beside
 from cudrive._arrays.operands import as_array, coincide, is_on_device
 from cudrive._arrays.storage import Array
 from cudrive._arrays.transfer import assign
+from cudrive._checks import host_array
 from cudrive._core import peek_address
 
 _INTEGERS = (int, np.integer)
@@ -86,7 +87,7 @@ def no_flat(self: Array) -> Any:
 
 def set_flat(self: Array, value: Any) -> None:
     """Assign one value to all elements, or one to each in C order."""
-    values: Any = as_array(value) if is_on_device(value) else np.asarray(value, self.dtype)
+    values: Any = as_array(value) if is_on_device(value) else host_array(value, self.dtype)
     if values.size not in (1, self.size):
         raise ValueError(f"flat takes one value or {self.size}, not {values.size}")
     assign(self, values.reshape(() if values.size == 1 else self.shape))
