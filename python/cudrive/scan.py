@@ -10,15 +10,12 @@ import numpy as np
 from cudrive._arrays.kernels import UserCode
 from cudrive._arrays.layout import dense_layout, layout_of
 from cudrive._arrays.operands import as_array, as_output
-from cudrive._arrays.parameters import (
-    as_expression,
-    check_readable_as,
-    headers_for,
-    require_aligned_for,
-)
+from cudrive._arrays.parameters import as_expression, headers_for, require_aligned_for
 from cudrive._arrays.scan import Scan, run_scan, scan_plan
 from cudrive._arrays.storage import new_result
+from cudrive._checks import check_elements
 from cudrive.gpuarray import GPUArray
+from cudrive.reduction import Neutral, Texts
 from cudrive.tools import dtype_to_ctype
 
 if TYPE_CHECKING:
@@ -43,6 +40,9 @@ class _ScanKernel:
         self._scan = self._described(name, c_type, scan_expr, first_item, preamble, options)
         line = dense_layout((1,), self.dtype)
         scan_plan(self._scan, line, line, 0)  # Compile errors belong to this call.
+        if first_item is not None:
+            preamble = f"{preamble}\nusing scan_type = {c_type};"
+            Neutral(Texts(self.dtype, first_item, scan_expr, preamble, options or ()))
 
     def _described(
         self,
@@ -111,17 +111,16 @@ class _ScanKernel:
         """`array` with the scan's dtype."""
         if array.ndim != 1:
             raise ValueError(f"{name} has shape {array.shape}, but a scan needs one dimension")
-        if array.dtype == self.dtype:
-            require_aligned_for(self.dtype, array)
-            return array
-        mismatch = f"{name} has dtype {array.dtype}, but this scan is for {self.dtype}"
-        line = layout_of(array.shape, array.strides, self.dtype)
         if array.itemsize != self.dtype.itemsize:
-            if array.itemsize < self.dtype.itemsize or not array.flags.forc:
-                raise TypeError(f"{mismatch}, and would write outside it; convert it with astype")
-            line = dense_layout(array.shape, self.dtype)
-        check_readable_as(self.dtype, array, f"{mismatch}. It")
-        return array._view(line)
+            raise TypeError(
+                f"{name} has dtype {array.dtype}, but this scan is for {self.dtype}; "
+                "convert it with astype"
+            )
+        check_elements(array, self.dtype, f"this scan is for {self.dtype}, so {name}")
+        require_aligned_for(self.dtype, array)
+        if array.dtype == self.dtype:
+            return array
+        return array._view(layout_of(array.shape, array.strides, self.dtype))
 
 
 class InclusiveScanKernel(_ScanKernel):
@@ -148,7 +147,8 @@ class InclusiveScanKernel(_ScanKernel):
 class ExclusiveScanKernel(_ScanKernel):
     """A scan whose element `k` combines the input's elements before `k`.
 
-    Element 0 is the C expression `neutral`. The rest is as for `InclusiveScanKernel`.
+    Element 0 is the C expression `neutral`, which must change nothing when it is combined. The rest
+    is as for `InclusiveScanKernel`.
     """
 
     def __init__(

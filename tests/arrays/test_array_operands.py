@@ -1,7 +1,6 @@
 """One rule for arrays, outputs, streams and overlap, whichever kind of kernel is given them."""
 
 import types
-import warnings
 
 import numpy as np
 import pytest
@@ -12,7 +11,6 @@ from cudrive.elementwise import ElementwiseKernel
 from cudrive.gpuarray import to_gpu
 from cudrive.reduction import ReductionKernel
 from cudrive.scan import InclusiveScanKernel
-from cudrive.warnings import ArgumentWarning
 
 pytestmark = pytest.mark.usefixtures("context")
 
@@ -84,7 +82,7 @@ def test_a_kernel_pairs_c_and_fortran_arrays_by_index(orders):
     COPY(z.fill(0), x)
     assert_same(z, host)
     # Any other use of a pointer counts through its memory.
-    ElementwiseKernel("int *z, int *x", "z[i] = *(x + i)")(z, x)
+    ElementwiseKernel("int *z, int *x", "z[i] = *(x + i % n)")(z, x)
     assert z.get().ravel("K").tolist() == x.get().ravel("K").tolist()
 
 
@@ -109,35 +107,24 @@ def test_what_is_no_write_and_no_mere_read():
     assert both.get().tolist() == [1, 0, 3, 0, 5, 0, 7, 0]
 
 
-def test_what_pycuda_runs_is_warned_of_and_runs(monkeypatch):
-    ones = to_gpu(np.ones(8, "f4"))
-    fill = ElementwiseKernel("float *x, float v", "x[i] = v")
-
-    def run():
-        z, infinite = gpuarray.zeros(8, "i4"), gpuarray.zeros(1, "f4")
+def test_arguments_that_contradict_their_declarations_are_refused():
+    ones, z = to_gpu(np.ones(8, "f4")), gpuarray.zeros(8, "i4")
+    with pytest.raises(TypeError, match="cannot take an array of float32"):
         COPY(z, ones)
-        assert_same(z, ones.get().view("i4"))
+    with pytest.raises(ValueError, match="`x` has 7 elements"):
         COPY(z, to_gpu(HOST)[:7])
-        assert_same(z, HOST)
-        fill(infinite, 1e300)
-        assert infinite.item() == np.inf
-        assert InclusiveScanKernel("i4", "a + b")(ones[:1], "new").item() == 0x3F800000
-
-    with pytest.warns(ArgumentWarning) as caught:
-        run()
-    texts = ["array of float32", "has 7 elements", "does not fit `float v`", "scan is for int32"]
-    assert all(text in str(each.message) for text, each in zip(texts, caught, strict=True))
-    assert {each.filename for each in caught} == {__file__}
-    monkeypatch.setenv("CUDRIVE_CHECK_ARGS", "0")
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        run()
+    with pytest.raises(OverflowError, match="`float v`.* does not fit"):
+        ElementwiseKernel("float *x, float v", "x[i] = v")(ones, 1e300)
+    for array in (ones, to_gpu(np.ones(8, "i8"))):
+        with pytest.raises(TypeError, match="scan is for int32"):
+            InclusiveScanKernel("i4", "a + b")(array)
+    assert (z.get().tolist(), ones.get().tolist()) == ([0] * 8, [1] * 8)
 
 
 @pytest.mark.parametrize(
     "macro", [{"preamble": "#define EARLY if (i < 2)"}, {"options": ["-DEARLY=if(i<2)"]}]
 )
-def test_a_guard_in_a_macro_is_no_cause_for_a_warning(macro):
+def test_a_guard_in_a_macro_lets_an_array_be_shorter(macro):
     short = gpuarray.zeros(2, "i4")
     ElementwiseKernel("int *x, int *y", "EARLY y[i] = x[i]", **macro)(to_gpu(HOST), short)
     assert_same(short, HOST[:2])

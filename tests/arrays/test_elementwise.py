@@ -100,7 +100,7 @@ def test_a_vector_pointer_needs_the_alignment_of_its_c_type():
     for misaligned in (floats[1:9], floats[2:10].view(gpuarray.vec.float4)):
         with pytest.raises(ValueError, match="multiples of 16 bytes"):
             kernel(misaligned, range=slice(2))
-    with pytest.raises(TypeError, match="only if all arrays are contiguous"):
+    with pytest.raises(ValueError, match="`x` has 0 elements"):
         kernel(floats[::4])
     kernel(floats[4:], range=slice(2))
     assert floats.get().tolist() == [0] * 4 + [1, 2, 3, 4] * 2
@@ -124,9 +124,9 @@ def test_the_dtype_check_can_be_switched_off(monkeypatch):
     ("call", "error", "message"),
     [
         (lambda x: AXPY(1, x), TypeError, r"axpy\(int a, .* takes 3 arguments, but 2"),
-        (lambda x: AXPY(1.5, x, x), TypeError, "`int a` cannot take 1.5"),
-        (lambda x: AXPY(2**31, x, x), OverflowError, "out of bounds for int32"),
-        (lambda x: AXPY(np.int64(2**31), x, x), OverflowError, "out of bounds for int32"),
+        (lambda x: AXPY(1.5, x, x), TypeError, "`int a`.* would lose its fraction"),
+        (lambda x: AXPY(2**31, x, x), OverflowError, "does not fit"),
+        (lambda x: AXPY(np.int64(2**31), x, x), OverflowError, "does not fit"),
         (lambda x: AXPY(1, x.get(), x), TypeError, r"`int \*x` needs a GPUArray"),
         (lambda x: AXPY(1, x, x.view("f4")), TypeError, r"`int \*y` cannot take .* float32"),
         (lambda x: AXPY(1, x, x, range=slice(1), slice=slice(1)), TypeError, "not both"),

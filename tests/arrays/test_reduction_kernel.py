@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from support import pycuda_module
 
 import cudrive.driver as cuda
 from cudrive import gpuarray
 from cudrive.reduction import ReductionKernel
+from cudrive.scan import ExclusiveScanKernel
 from cudrive.tools import get_or_register_dtype
 
 pytestmark = pytest.mark.usefixtures("context")
@@ -107,7 +109,7 @@ def test_bad_calls(scaled_dot):
         scaled_dot(1, a, a.view(np.float32))
     with pytest.raises(TypeError, match="needs a GPUArray"):
         scaled_dot(1, a, a.get())
-    with pytest.raises(TypeError, match="`int k` cannot take"):
+    with pytest.raises(TypeError, match="`int k`.* would lose its fraction"):
         scaled_dot(1.5, a, a)
     with pytest.raises(ValueError, match="`b` has 3 elements, but i reaches 3"):
         scaled_dot(1, a, a[:3])
@@ -137,3 +139,61 @@ def test_the_neutral_element_can_be_a_number(dtype, neutral, combine):
 def test_arithmetic_on_the_index_has_64_bits():
     kernel = ReductionKernel("u8", "0", "a + b", "i * 2000000000 + n * 2000000000", "char *x")
     assert kernel(gpuarray.empty(3, "i1")).item() == (3 + 9) * 2_000_000_000
+
+
+@pytest.mark.parametrize(
+    ("dtype", "neutral", "combine"),
+    [
+        ("i4", "1", "a + b"),
+        ("f4", 0.5, "a * b"),
+        ("?", "false", "a && b"),
+        ("u4", "0", "min(a, b)"),
+    ],
+)
+def test_a_neutral_that_never_is(dtype, neutral, combine):
+    with pytest.raises(ValueError, match="is not neutral"):
+        ReductionKernel(dtype, neutral, combine)
+    with pytest.raises(ValueError, match="is not neutral"):
+        ExclusiveScanKernel(dtype, combine, neutral)
+
+
+@pytest.mark.parametrize(
+    ("neutral", "combine", "fine", "result", "spoiled"),
+    [
+        ("0", "max(a, b)", [-3, 2], 2, [-3, -2]),
+        ("0", "max(a, b)", [-3, 0], 0, [-3, -2]),
+        ("0", "min(a, b)", [-3, 2], -3, [3, 2]),
+        ("7", "a & b", [6, 3], 2, [9, 11]),
+    ],
+)
+def test_a_neutral_that_is_for_some_terms(neutral, combine, fine, result, spoiled):
+    kernel = ReductionKernel("i4", neutral, combine)
+    assert kernel(gpuarray.to_gpu(np.int32(fine))).item() == result
+    with pytest.raises(ValueError, match="not neutral for any of these terms"):
+        kernel(gpuarray.to_gpu(np.int32(spoiled)))
+
+
+def test_a_neutral_that_comes_from_the_arguments():
+    x = gpuarray.to_gpu(np.int32([0, 5, 5]))
+    started = ReductionKernel("i4", "start", "a + b", "x[i]", "int *x, int start")
+    from_array = ReductionKernel("i4", "x[0]", "a + b", "x[i]", "int *x")
+    assert started(x, 0).item() == from_array(x).item() == 10
+    for call in (lambda: started(x, 1), lambda: from_array(x[1:])):
+        with pytest.raises(ValueError, match="is not neutral"):
+            call()
+    first = ReductionKernel("i4", "n", "min(a, b)", "x[i] > k ? i : n", "int *x, int k")
+    assert (first(x, 1).item(), first(x, 9).item()) == (1, 3)
+
+
+def test_pycudas_two_stages():
+    kernel = pycuda_module("reduction").ReductionKernel(
+        "i8", "0", "a + b", "k * x[i]", "int *x, int k"
+    )
+    assert (kernel.stage1_arg_types, kernel.stage2_arg_types) == (["P", "i"], ["P", "P", "i"])
+    host = integers(2 * 4 * kernel.block_size + 5)
+    x, parts, out = gpuarray.to_gpu(host), gpuarray.empty(3, "i8"), gpuarray.empty((), "i8")
+    block, more = (kernel.block_size, 1, 1), {"shared_size": 8 * kernel.block_size}
+    kernel.stage1_func((3, 1), block, None, parts.gpudata, x.gpudata, 2, 4, x.size, **more)
+    kernel.stage2_func((1, 1), block, None, out.gpudata, parts.gpudata, x.gpudata, 2, 4, 3, **more)
+    assert parts.get()[2] == 2 * host[-5:].sum()
+    assert out.item() == kernel(x, 2).item() == 2 * host.sum()

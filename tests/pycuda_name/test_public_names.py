@@ -149,7 +149,7 @@ def test_a_module_that_makes_no_arrays_is_the_same_object_under_both_names():
         """,
         *modules,
     )
-    own = ("curandom", "gpuarray")
+    own = ("curandom", "gpuarray", "reduction")
     version = f"{cudrive.VERSION} {cudrive.VERSION_TEXT} {cudrive.VERSION_STATUS!r}"
     assert output.splitlines() == [
         *("differs" if name in own else name for name in modules),

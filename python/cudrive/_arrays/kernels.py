@@ -69,13 +69,18 @@ def kernel(
     codes: str | None = None,
     options: Sequence[str] = (),
     declarations: Sequence[str] = (),
+    edit_ptx: Callable[[str], str] | None = None,
 ) -> driver.Function:
     """The `extern "C"` kernel `name` of `source`, prepared with `codes` if they are given."""
 
     def compiled() -> driver.Function:
-        from cudrive.compiler import generated_module
+        from cudrive.compiler import generated_module, generated_ptx, module_of_ptx
 
-        function = generated_module(source, options).get_function(name)
+        if edit_ptx is None:
+            module = generated_module(source, options)
+        else:
+            module = module_of_ptx(edit_ptx(generated_ptx(source, options)))
+        function = module.get_function(name)
         order_between_streams(function, declarations)
         return function if codes is None else function.prepare(codes)
 
@@ -95,6 +100,7 @@ class UserCode(NamedTuple):
     includes: str = ""
     preamble: str = ""
     options: Sequence[str] = ()
+    edit_ptx: Callable[[str], str] | None = None
 
 
 def generated_kernel(
@@ -121,7 +127,8 @@ def generated_kernel(
     # Programs ask for C++11 or 14 to get at least that, and the device code needs 17.
     options = [re.sub(r"(?<=c\+\+)(03|11|14)$", "17", option) for option in user.options]
     codes = "".join(parameter.code for parameter in parameters)
-    return kernel(source, name, codes, options, [each.declaration for each in parameters])
+    declared = [each.declaration for each in parameters]
+    return kernel(source, name, codes, options, declared, user.edit_ptx)
 
 
 def pack_width(itemsizes: Sequence[int]) -> int:

@@ -10,6 +10,8 @@ from ._image import CompilerInfo, Image
 from ._installations import wheel_files as wheel_files  # For frozen programs.
 from ._modules import CudaModule, DynamicModule, DynamicSourceModule, SourceModule
 from ._modules import generated_module as generated_module  # For the array layer.
+from ._modules import generated_ptx as generated_ptx
+from ._modules import module_of_ptx as module_of_ptx
 from ._nvcc import get_nvcc_version
 from ._source import OWN_HEADERS as _OWN_HEADERS
 

@@ -1,6 +1,7 @@
 """Modules that are compiled, and perhaps linked, on their way into the current context."""
 
 import contextlib
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -153,6 +154,29 @@ def generated_module(
     module = CudaModule()
     request = Request("nvcc", keep, True, None, None, None, [])
     module._load(request.compile(source, options, ask=None))
+    return module
+
+
+def generated_ptx(source: str, options: Iterable[StrPath] | None, keep: bool = False) -> str:
+    """The PTX of what `generated_module` would load."""
+    driver.Context.get_device()
+    request = Request("nvcc", keep, True, None, None, None, [])
+    return request.compile(source, options, "ptx", ask=None).rstrip(b"\0").decode(errors="replace")
+
+
+def module_of_ptx(ptx: str) -> CudaModule:
+    """Load PTX from `generated_ptx` that has been edited since, which the driver then compiles."""
+    if not driver.is_simulator():
+        # A compiler may be newer than the driver, whose PTX has all that such a kernel needs.
+        major, minor = divmod(driver.get_driver_version() // 10, 100)
+        known = (major - 4, minor - ((major, minor) >= (12, 6) and major == 12))
+
+        def readable(line: re.Match[str]) -> str:
+            return ".version {}.{}".format(*min(known, (int(line[1]), int(line[2]))))
+
+        ptx = re.sub(r"^\.version (\d+)\.(\d+)", readable, ptx, count=1, flags=re.MULTILINE)
+    module = CudaModule()
+    module.module = driver.module_from_buffer(ptx)
     return module
 
 

@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Iterable, Sequence
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from cudrive import _core, driver
+from cudrive._arrays.accesses import Accesses
+from cudrive._arrays.guard import Guard
+from cudrive._arrays.kernels import Parameter, order_between_streams, splay
 from cudrive._arrays.parameters import Declared, parse_arguments
-from cudrive._arrays.signature import Ranks, Signature
-from cudrive.gpuarray import splay
+from cudrive._arrays.signature import Signature
+from cudrive._arrays.watching import Watch, with_checks
 
-from ._source import UserKernel
+from ._source import COUNTED, RANGE, WHOLE, Loop, UserKernel
+
+if TYPE_CHECKING:
+    from cudrive.compiler import CudaModule
 
 
 def get_elwise_kernel(
@@ -27,10 +34,62 @@ def get_elwise_kernel(
     """Compile the kernel that `ElementwiseKernel` describes, and return it prepared.
 
     It takes addresses and scalars, followed by the number of elements (or with `use_range`, by
-    start, stop and step), and runs on a grid of any size.
+    start, stop and step), and runs on a grid of any size. Like any kernel that is given addresses,
+    it cannot know where its arrays end.
     """
-    described = UserKernel(parse_arguments(arguments), operation, name, keep, options, **kwargs)
-    return described.compile(use_range)
+    from cudrive.compiler import generated_module
+
+    text = UserKernel(parse_arguments(arguments), operation, name, keep, options, **kwargs)
+    declared = [Parameter(each.declarator(), each.struct_char) for each in text.arguments]
+    source, codes = text.source(declared, RANGE if use_range else WHOLE)
+    return _prepared(generated_module(source, options, keep), name, codes)
+
+
+def _prepared(module: CudaModule, name: str, codes: str) -> driver.Function:
+    function = module.get_function(name).prepare(codes)
+    order_between_streams(function, ())
+    vars(function)["get_texref"] = module.get_texref
+    return function
+
+
+class _Compiled:
+    """A kernel with one kind of loop, in one context. Its two forms are compiled when needed."""
+
+    def __init__(self, text: UserKernel, signature: Signature, loop: Loop) -> None:
+        from cudrive.compiler import generated_ptx
+
+        self._text, self._signature, self._loop = text, signature, loop
+        self._source, self._codes = text.source(signature.declare(), loop)
+        ptx = generated_ptx(self._source, text.options, text.keep)
+        count = signature.count if loop.count else None
+        self.guard = Guard(signature, Accesses(ptx, text.name, signature.pointers, count))
+
+    @cached_property
+    def plain(self) -> driver.Function:
+        from cudrive.compiler import generated_module
+
+        module = generated_module(self._source, self._text.options)
+        return _prepared(module, self._text.name, self._codes)
+
+    @cached_property
+    def watched(self) -> driver.Function:
+        from cudrive.compiler import generated_ptx, module_of_ptx
+
+        watch = Watch.over([each.name for each in self._signature.pointers.values()], True)
+        source, codes = self._text.source(self._signature.declare(), self._loop, watch)
+        ptx = with_checks(generated_ptx(source, self._text.options))
+        return _prepared(module_of_ptx(ptx), self._text.name, codes)
+
+    def launch(
+        self, values: list[Any], n: int, indices: range, stream: Any, limits: Sequence[Any]
+    ) -> None:
+        if not indices:
+            return
+        bounds = (
+            (n, indices.stop) if self._loop.count else (indices.start, indices.stop, indices.step)
+        )
+        function = self.watched if limits else self.plain
+        function.prepared_async_call(*splay(len(indices)), stream, *values, *bounds, *limits)
 
 
 class ElementwiseKernel:
@@ -51,13 +110,8 @@ class ElementwiseKernel:
         **kwargs: str,
     ) -> None:
         self.arguments = parse_arguments(arguments)
-        self._described = text = UserKernel(
-            self.arguments, operation, name, keep, options, **kwargs
-        )
-        code = f"{text.loop_prep};{operation}"
-        self._signature = Signature(
-            name, self.arguments, code, text.preamble, text.after_loop, options or ()
-        )
+        self._described = UserKernel(self.arguments, operation, name, keep, options, **kwargs)
+        self._signature = Signature(name, self.arguments)
 
     def __call__(
         self,
@@ -71,45 +125,43 @@ class ElementwiseKernel:
         `range=slice(start, stop, step)` gives the values of `i` outright; `slice=` picks them from
         the first array's indices, as Python does. Contiguous arrays are indexed in their order in
         memory, but those of one shape that are used only as `x[i]` are paired by index. If any
-        array has gaps, all are indexed in C order.
+        array has gaps, all are indexed in C order. An access outside an array is not made, and
+        raises ValueError.
         """
-        values, arrays, ranks = self._signature.bind(args, stream, range is None)
-        count = arrays[0]._layout.size
-        indices = _chosen_indices(range, slice, count)
-        if indices is None:
-            bounds, last = [count], count - 1
-        else:
-            count, bounds = len(indices), [indices.start, indices.stop, indices.step]
-            last = max(indices.start, indices.start + (count - 1) * indices.step)
-        if count == 0:
-            return
-        self._signature.check_reach(arrays, last)
-
-        variant = (indices is not None, ranks)
-        try:
-            function = _core.context_cache()[ElementwiseKernel][self][variant]
-        except KeyError:
-            function = None
-        function = function or self._compile(variant)
-        grid, block = splay(count)
-        function.prepared_async_call(grid, block, stream, *values, *bounds)
+        values, arrays = self._signature.bind(args, stream)
+        size = arrays[0]._layout.size
+        indices = _chosen_indices(range, slice, size)
+        if size if indices is None else indices:
+            compiled = self._compiled(indices is not None)
+            compiled.guard.run(values, arrays, indices, stream, compiled.launch, True)
 
     def get_texref(self, name: str, use_range: bool = False) -> driver.TextureReference:
-        """A texture reference in the preamble, for calls on contiguous arrays in this context.
+        """A texture reference in the preamble, for calls in this context.
 
         Calls with `range` or `slice` have their own, which `use_range` selects.
         """
-        variant = (use_range, ())
-        kernels = _core.context_cache().get(ElementwiseKernel, {}).get(self, {})
-        function = kernels.get(variant) or self._compile(variant)
+        compiled = self._compiled(use_range)
+        # The kernel's two forms have a reference each, so all calls must use the same form.
+        compiled.guard.always_watches = compiled.guard.may_watch
+        function = compiled.watched if compiled.guard.may_watch else compiled.plain
         reference: driver.TextureReference = vars(function)["get_texref"](name)
         return reference
 
-    def _compile(self, variant: tuple[bool, Ranks]) -> driver.Function:
-        function = self._described.compile(*variant)
-        kernels = _core.context_cache().setdefault(ElementwiseKernel, WeakKeyDictionary())
-        kernels.setdefault(self, {})[variant] = function
-        return function
+    def _compiled(self, use_range: bool) -> _Compiled:
+        try:
+            compiled: _Compiled | None = _core.context_cache()[ElementwiseKernel][self][use_range]
+        except KeyError:
+            compiled = None
+        if compiled is None:
+            compiled = _Compiled(self._described, self._signature, RANGE if use_range else COUNTED)
+            kernels = _core.context_cache().setdefault(ElementwiseKernel, WeakKeyDictionary())
+            compiled = kernels.setdefault(self, {}).setdefault(use_range, compiled)
+        return compiled
+
+
+def accesses_of(kernel: ElementwiseKernel) -> Accesses:
+    """Where `kernel` reads and writes its arrays, in a call without `range` or `slice`."""
+    return kernel._compiled(False).guard.accesses
 
 
 def _chosen_indices(

@@ -5,29 +5,37 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cudrive import driver
-from cudrive._arrays.kernels import device_code, order_between_streams
+from cudrive._arrays.accesses import MARK_INDEX
+from cudrive._arrays.kernels import Parameter
 from cudrive._arrays.parameters import Declared, headers_for
-from cudrive._arrays.signature import Ranks, declare
+from cudrive._arrays.watching import Watch
 
 # The #line directives make a compile error point into the text that the user wrote, which may
-# lack its last semicolon and end in a comment.
+# lack its last semicolon and end in a comment. The statement gets a copy of `i`, so that it cannot
+# take the loop out of its range.
 _KERNEL = """\
 {headers}
 #line 1 "preamble"
 {preamble}
 #line 1 "arguments"
 extern "C" __global__ void {name}({parameters}) {{
-  const size_t tid = threadIdx.x, cta_start = size_t(blockDim.x) * blockIdx.x;
-  const size_t total_threads = size_t(blockDim.x) * gridDim.x;
+  const size_t cudrive_thread = size_t(blockDim.x) * blockIdx.x + threadIdx.x;
+  const size_t cudrive_threads = size_t(blockDim.x) * gridDim.x;
+  {prologue}
   {index_type} i;
 #line 1 "loop_prep"
 {loop_prep}
   ;
+#pragma unroll 1
   for ({loop}) {{
+    {index_type} cudrive_i;
+    {mark_index}
+    [[maybe_unused]] {index_type} i = cudrive_i;
+    {{
 #line 1 "operation"
 {operation}
     ;
+    }}
   }}
 #line 1 "after_loop"
 {after_loop}
@@ -36,20 +44,36 @@ extern "C" __global__ void {name}({parameters}) {{
 """
 
 
-class _Loop(NamedTuple):
+class Loop(NamedTuple):
+    """How a kernel runs through its indices, which `parameters` describe."""
+
     index_type: str
-    parameters: tuple[str, ...]
-    codes: str
+    parameters: Sequence[Parameter]
     header: str
+    count: str = ""  # The value of `n`, if it has one.
 
 
-_WHOLE = _Loop("size_t", ("const size_t n",), "Q", "i = cta_start + tid; i < n; i += total_threads")
-_RANGE = _Loop(
+def _sizes(c_type: str, code: str, *names: str) -> list[Parameter]:
+    return [Parameter(f"const {c_type} {name}", code) for name in names]
+
+
+_FROM_ZERO = "i = cudrive_thread; i < {stop}; i += cudrive_threads"
+#: Up to `n`.
+WHOLE = Loop(
+    "size_t", _sizes("size_t", "Q", "cudrive_n"), _FROM_ZERO.format(stop="cudrive_n"), "cudrive_n"
+)
+#: It takes `n` and then the number of indices, which may be fewer.
+COUNTED = Loop(
+    "size_t",
+    _sizes("size_t", "Q", "cudrive_n", "cudrive_stop"),
+    _FROM_ZERO.format(stop="cudrive_stop"),
+    "cudrive_n",
+)
+RANGE = Loop(
     "long long",
-    ("const long long start", "const long long stop", "const long long step"),
-    "qqq",
-    "i = start + (long long)(cta_start + tid) * step; step > 0 ? i < stop : i > stop; "
-    "i += (long long)total_threads * step",
+    _sizes("long long", "q", "start", "stop", "step"),
+    "i = start + (long long)cudrive_thread * step; step > 0 ? i < stop : i > stop; "
+    "i += (long long)cudrive_threads * step",
 )
 
 
@@ -65,29 +89,32 @@ class UserKernel(NamedTuple):
     loop_prep: str = ""
     after_loop: str = ""
 
-    def compile(self, use_range: bool = False, view_ranks: Ranks = ()) -> driver.Function:
-        """The prepared kernel: it takes the arguments, then `n` or `start, stop, step`.
-
-        Where `view_ranks` has a number above 0, that argument is a `View` and not a pointer.
-        """
-        from cudrive.compiler import generated_module
-
-        loop = _RANGE if use_range else _WHOLE
-        parameters, codes = zip(*declare(self.arguments, view_ranks), strict=True)
+    def source(
+        self, declared: Sequence[Parameter], loop: Loop, watch: Watch | None = None
+    ) -> tuple[str, str]:
+        """The source and the codes of a kernel that takes `declared`, `loop`'s and `watch`'s."""
+        parameters = [*declared, *loop.parameters, *(watch.parameters if watch else ())]
+        # The names that PyCUDA gives a statement, unless an argument has taken them.
+        known = {
+            "n": loop.count,
+            "tid": "threadIdx.x",
+            "cta_start": "size_t(blockDim.x) * blockIdx.x",
+            "total_threads": "cudrive_threads",
+        }
+        taken = {argument.name for argument in self.arguments}
+        prologue = [
+            f"[[maybe_unused]] const size_t {name} = {value};"
+            for name, value in known.items()
+            if value and name not in taken
+        ]
         texts = (self.preamble, self.loop_prep, self.operation, self.after_loop)
-        headers = headers_for(self.arguments, *texts)
-        if any(view_ranks):
-            headers += device_code("strided")
         source = _KERNEL.format(
-            headers=headers,
-            parameters=", ".join([*parameters, *loop.parameters]),
+            headers=headers_for(self.arguments, *texts) + (watch.header if watch else ""),
+            parameters=", ".join(parameter.declaration for parameter in parameters),
+            prologue="\n  ".join([*prologue, *(watch.prologue if watch else ())]),
             index_type=loop.index_type,
             loop=loop.header,
+            mark_index=MARK_INDEX,
             **self._asdict(),
         )
-        module = generated_module(source, self.options, self.keep)
-        function = module.get_function(self.name)
-        function.prepare("".join(codes) + loop.codes)
-        order_between_streams(function, [*parameters, *loop.parameters])
-        vars(function)["get_texref"] = module.get_texref
-        return function
+        return source, "".join(parameter.code for parameter in parameters)

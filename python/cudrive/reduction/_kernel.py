@@ -2,28 +2,53 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cudrive._arrays.guard import Guard
 from cudrive._arrays.kernels import UserCode, pack_width, remembered
 from cudrive._arrays.layout import dense_layout
 from cudrive._arrays.operands import as_output
 from cudrive._arrays.parameters import Declared, as_expression, headers_for, parse_arguments
 from cudrive._arrays.reduce import are_aligned
 from cudrive._arrays.schedule import Compiled, Schedule, index_type_for, reduction_kernel
-from cudrive._arrays.signature import Ranks, Signature, declare
+from cudrive._arrays.signature import Signature
 from cudrive._arrays.storage import Allocator, class_of, new_result
+from cudrive._arrays.watching import Watch, with_checks
+from cudrive.elementwise import accesses_of
 from cudrive.gpuarray import GPUArray
 from cudrive.tools import VectorArg, dtype_to_ctype
+
+from ._neutral import Neutral, Texts
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 _schedule = lru_cache(maxsize=1024)(Schedule)
+
+# Never run: it evaluates all three expressions, on totals of which the compiler knows nothing.
+_ALL_EXPRESSIONS = """
+cudrive_totals[4 * i] = cudrive_e;
+cudrive_totals[4 * i + 1] = cudrive_term;
+cudrive_totals[4 * i + 2] = cudrive_join(cudrive_totals[4 * i + 2], cudrive_totals[4 * i + 3]);
+"""
+
+
+class _Checks:
+    """What a reduction's calls are checked with, in one context."""
+
+    def __init__(self, texts: Texts, signature: Signature) -> None:
+        self._texts, self._signature = texts, signature
+        self.neutral = Neutral(texts)
+
+    @cached_property
+    def guard(self) -> Guard:
+        totals = VectorArg(self._texts.dtype, "cudrive_totals")
+        probe = self._texts.kernel(_ALL_EXPRESSIONS, after=[totals])
+        return Guard(self._signature, accesses_of(probe))
 
 
 class ReductionKernel:
@@ -57,12 +82,11 @@ class ReductionKernel:
         self._map_expr = map_expr or "".join(f"{first.name}[i]" for first in pointers[:1])
         self._name, self._preamble = name, preamble
         self._options = (*(options or ()), *(["--keep"] if keep else []))
-        rest = re.sub(r"\b[ab]\b", "0", reduce_expr)  # Its `a` and `b` are totals.
-        self._signature = Signature(
-            name, self.arguments, self._map_expr, preamble, rest, self._options
-        )
+        self._signature = Signature(name, self.arguments)
         self._width = pack_width([each.dtype.itemsize for each in pointers])
-        self._compiled(self._width, index_type_for(0), ())  # Compile errors belong to this call.
+        # Compile errors belong to this call, and so does a `neutral` that never is.
+        self._compiled(self._width, index_type_for(0), False)
+        self._checks()
 
     def __call__(
         self,
@@ -75,19 +99,41 @@ class ReductionKernel:
 
         Arrays are checked and indexed as in an `ElementwiseKernel`.
         """
-        values, arrays, ranks = self._signature.bind(args, stream)
-        first = arrays[0]
-        self._signature.check_reach(arrays, first.size - 1)
+        values, arrays = self._signature.bind(args, stream)
+        first, checks = arrays[0], self._checks()
+        doubt = checks.neutral.doubt(args, values, first._layout.size, stream)
         if out is None:
             layout = dense_layout((), self.dtype_out)
             out = new_result(layout, allocator or first.allocator, stream, class_of(*arrays))
         else:
             out = self._checked_out(out, stream)
-        width = self._width if not ranks and are_aligned(*[each.gpudata for each in arrays]) else 1
-        launch, wave = self._compiled(width, index_type_for(first.size), ranks)
-        schedule = _schedule(1, first.size, width, self.dtype_out.itemsize, wave)
-        schedule.run(launch, values, out.gpudata, stream)
+        checks.guard.run(values, arrays, None, stream, partial(self._launch, out))
+        # The terms can be computed a second time only if that changes nothing.
+        if doubt and first._layout.size and not checks.guard.may_write:
+            result = out._view(dense_layout((), self.dtype_out)).get(stream=stream)
+            checks.neutral.settle(doubt, args, result, stream)
         return out
+
+    def _launch(
+        self, out: GPUArray, values: list[Any], n: int, _: range, stream: Any, limits: Sequence[Any]
+    ) -> None:
+        addresses = [values[place] for place in self._signature.pointers]
+        width = self._width if not limits and are_aligned(*addresses) else 1
+        launch, wave = self._compiled(width, index_type_for(n), bool(limits))
+        schedule = _schedule(1, n, width, self.dtype_out.itemsize, wave)
+        schedule.run(launch, [*values, *limits], out.gpudata, stream)
+
+    def _checks(self) -> _Checks:
+        def made() -> _Checks:
+            expressions = (self._neutral, self._reduce_expr, self._preamble, self._options)
+            texts = Texts(self.dtype_out, *expressions, self.arguments, self._map_expr)
+            return _Checks(texts, self._signature)
+
+        return remembered((self, _Checks), made)
+
+    def _user(self) -> UserCode:
+        texts = (self._out_type, self._neutral, self._reduce_expr, self._map_expr, self._preamble)
+        return UserCode(headers_for(self.arguments, *texts), self._preamble, self._options)
 
     def _checked_out(self, given: Any, stream: Any) -> GPUArray:
         out = as_output(given, stream, "out")
@@ -97,11 +143,11 @@ class ReductionKernel:
             raise ValueError("out has no element to hold the result")
         return out
 
-    def _compiled(self, width: int, index_type: str, ranks: Ranks) -> Compiled:
-        variant = (width, index_type, ranks)
+    def _compiled(self, width: int, index_type: str, is_watched: bool) -> Compiled:
+        variant = (width, index_type, is_watched)
         return remembered((self, variant), lambda: self._compile(*variant))
 
-    def _compile(self, width: int, index_type: str, ranks: Ranks) -> Compiled:
+    def _compile(self, width: int, index_type: str, is_watched: bool) -> Compiled:
         same_size = f"sizeof({self._out_type}) == {self.dtype_out.itemsize}"
         setup = [f'static_assert({same_size}, "the C type and dtype_out differ in size");']
         for each in self.arguments:
@@ -110,12 +156,19 @@ class ReductionKernel:
         if all(each.name != "n" for each in self.arguments):
             setup.append("[[maybe_unused]] const size_t n = cudrive_job.length;")
 
-        texts = (self._out_type, self._neutral, self._reduce_expr, self._map_expr, self._preamble)
+        parameters, user = self._signature.declare(), self._user()
+        if is_watched:
+            # No thread may end early, because the others wait for its total.
+            names = [each.name for each in self._signature.pointers.values()]
+            watch = Watch.over(names, ends_thread=False)
+            parameters, setup = parameters + watch.parameters, watch.prologue + setup
+            user = user._replace(includes=user.includes + watch.header, edit_ptx=with_checks)
+
         term = f"[&](size_t i) -> out_type {{ return {self._map_expr}\n; }}"
         return reduction_kernel(
             name=self._name,
-            library=["strided"],
-            parameters=declare(self.arguments, ranks),
+            library=[],
+            parameters=parameters,
             setup=setup,
             out_type=self._out_type,
             total_type=self._out_type,
@@ -124,5 +177,5 @@ class ReductionKernel:
             neutral=self._neutral,
             read=f"cudrive::evaluate(cudrive_width, size_t(i), {term})",
             combine=self._reduce_expr,
-            user=UserCode(headers_for(self.arguments, *texts), self._preamble, self._options),
+            user=user,
         )

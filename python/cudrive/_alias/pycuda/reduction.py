@@ -1,6 +1,6 @@
 import sys
 
-import cudrive.reduction
-from cudrive.reduction import *  # for editors and type checkers
+import cudrive._pycuda.reduction
+from cudrive._pycuda.reduction import *  # for editors and type checkers
 
-sys.modules[__name__] = cudrive.reduction
+sys.modules[__name__] = cudrive._pycuda.reduction

@@ -63,15 +63,4 @@ class Position {
   Index coordinates_[Rank];
 };
 
-// Stands in for a pointer in a user's element-wise kernel: `view[i]` counts in C order.
-template <class T, int Rank>
-struct View {
-  T* first;
-  Geometry<Rank, 1> geometry;
-
-  __device__ T& operator[](unsigned long long index) const {
-    return *Position<unsigned long long, Rank, 1>(geometry, index).template in<0>(first);
-  }
-};
-
 }  // namespace cudrive
