@@ -1,6 +1,7 @@
 """`@`. On a GPU that has cuBLAS, the floating-point cases go through it."""
 
 import importlib.util
+import types
 
 import numpy as np
 import pytest
@@ -8,7 +9,9 @@ from arrays.cases import assert_same, dtypes, sample, scattered, seeded
 from support import output_of
 
 from cudrive import driver, gpuarray
+from cudrive._arrays import cublas
 from cudrive.gpuarray import to_gpu
+from cudrive.warnings import CudriveWarning
 
 pytestmark = pytest.mark.usefixtures("context")
 
@@ -87,6 +90,41 @@ def test_a_product_can_be_captured():
     assert_same(product, host @ host)
 
 
+def test_a_graph_keeps_the_operands_alive():
+    host, stream = whole_numbers(seeded(), (8, 8), "f4"), driver.Stream()
+    left, right = to_gpu(host), to_gpu(host)
+    left @ right
+    with stream, stream.capture() as graph:
+        product = left @ right[::-1]
+    del left, right
+    driver.free_cached()
+    others = [gpuarray.full((8, 8), 99, "f4") for _ in range(8)]
+    graph.launch()
+    assert_same(product, host @ host[::-1])
+    assert all((other.get() == 99).all() for other in others)
+
+
+@pytest.mark.parametrize("failing", ["cublasCreate_v2", "cublasGemmEx"])
+def test_the_plain_kernel_takes_over_from_a_cublas_that_fails(monkeypatch, failing):
+    class Library:
+        def __getattr__(self, name):
+            return lambda *arguments: 15 * (name == failing)
+
+    def create(handle):
+        handle._obj.value = 1
+        return failing == "cublasCreate_v2"
+
+    library = Library()
+    library.cublasCreate_v2 = create
+    monkeypatch.setattr(cublas, "_library", lambda: library)
+    monkeypatch.setattr(cublas, "_handles", {})
+    monkeypatch.setattr(cublas, "driver", types.SimpleNamespace(is_simulator=lambda: False))
+    host = whole_numbers(seeded(), (8, 8), "f4")
+    with pytest.warns(CudriveWarning, match=f"{failing} failed .* a slower kernel"):
+        product = to_gpu(host) @ to_gpu(host)
+    assert_same(product, host @ host)
+
+
 @pytest.mark.parametrize("shapes", [((2, 3), (2, 3)), ((), (3,)), ((2, 1, 1), (3, 1, 1))], ids=str)
 def test_shapes_that_numpy_refuses(shapes):
     with pytest.raises(ValueError, match=r"matmul|broadcast"):
@@ -128,7 +166,7 @@ def test_cublas_does_the_work_in_each_context_and_the_plain_kernel_without_it(tm
             print((ones @ ones).get().sum())
             context.detach()
     """
-    for cublas, launches in (("present", 2), ("absent", 4)):
-        log = tmp_path / cublas
-        assert output_of(code, cublas, env={"CUDRIVE_TRACE": log}).split() == ["729.0"] * 2
+    for state, launches in (("present", 2), ("absent", 4)):
+        log = tmp_path / state
+        assert output_of(code, state, env={"CUDRIVE_TRACE": log}).split() == ["729.0"] * 2
         assert log.read_text().count("launch gpuarray_matmul") == launches

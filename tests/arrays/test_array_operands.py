@@ -113,7 +113,7 @@ def test_arguments_that_contradict_their_declarations_are_refused():
         COPY(z, ones)
     with pytest.raises(ValueError, match="`x` has 7 elements"):
         COPY(z, to_gpu(HOST)[:7])
-    with pytest.raises(OverflowError, match="`float v`.* does not fit"):
+    with pytest.raises(OverflowError, match=r"`float v`.* does not fit"):
         ElementwiseKernel("float *x, float v", "x[i] = v")(ones, 1e300)
     for array in (ones, to_gpu(np.ones(8, "i8"))):
         with pytest.raises(TypeError, match="scan is for int32"):

@@ -88,7 +88,7 @@ def test_what_is_sure_to_leave_an_array_is_refused_before_anything_is_written(st
 )
 def test_other_ways_of_leaving_an_array(text):
     y, is_untouched = fenced(8)
-    with pytest.raises(ValueError, match="has 8 elements|far outside"):
+    with pytest.raises(ValueError, match=r"has 8 elements|far outside"):
         kernel(**text)(to_gpu(HOST), y, 1)
     assert is_untouched()
 

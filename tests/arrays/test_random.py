@@ -1,5 +1,6 @@
 """Random numbers. Seeds are fixed, and a sound generator fails a check once in a million seeds."""
 
+import itertools
 import math
 
 import numpy as np
@@ -169,7 +170,18 @@ def test_sobol_points_are_evenly_spread(kind):
     later = kind(vectors, offset=100)
     later.call_skip_ahead(11)
     assert_array_equal(later.gen_uniform(3, np.uint32).get(), points[111])
-    assert_array_equal(kind(offset=5).gen_uniform(3, np.uint32).get(), points[5])
+
+
+@needs_curand
+@pytest.mark.parametrize("kind", SOBOL if SOAK else list(SOBOL)[:2])
+def test_a_default_sobol_generator_is_uniform_from_its_first_draw(kind):
+    generator = kind()
+    dimensions = generator.block_count * generator.generators_per_block
+    first, second = generator.gen_uniform((2, dimensions), np.float64).get()
+    assert_uniform(first[:2000])
+    assert_uniform(second[:2000])
+    assert_uncorrelated(first[:-1], first[1:])
+    assert_array_equal(kind(offset=1).gen_uniform(9, np.float64).get(), second[:9])
 
 
 @needs_curand
@@ -187,13 +199,15 @@ def small_generator():
 
 @needs_curand
 def test_poisson_takes_means_from_a_view(small_generator):
-    means = np.tile([[2.0, -5], [40.0, -5], [-1.0, -5], [np.nan, -5]], (256, 1))
+    means = np.tile([[2.0, -5], [40.0, -5]], (256, 1))
     array = gpuarray.to_gpu(means)
+    for bad in (-1, np.nan, 1e10):
+        with pytest.raises(ValueError, match="each element must be a mean from 0"):
+            small_generator.fill_poisson(gpuarray.to_gpu(np.array([1.0, bad])))
     small_generator.fill_poisson(array[:, 0])
     draws, untouched = array.get().T
-    assert_poisson(draws[0::4], 2)
-    assert_poisson(draws[1::4], 40)
-    assert np.isnan([draws[2::4], draws[3::4]]).all()
+    assert_poisson(draws[0::2], 2)
+    assert_poisson(draws[1::2], 40)
     assert (untouched == -5).all()
 
 
@@ -208,6 +222,21 @@ def test_each_replay_of_a_graph_draws_new_numbers(small_generator):
         stream.synchronize()
         firsts.append(point.get()[0])
     np.testing.assert_allclose(firsts, [0.5, 0.75, 0.25], atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [None, *(pytest.param(k, marks=needs_curand) for k in PSEUDO)])
+def test_the_replays_of_a_graph_are_independent(kind):
+    draw, stream = kind().gen_uniform if kind else curandom.rand, cuda.Stream()
+    with stream, stream.capture() as graph:
+        first, second = draw(1000, np.float32), draw(1000, np.float32)
+    del draw
+    draws = []
+    for _ in range(2):
+        graph.launch(stream)
+        draws += [first.get(), second.get()]
+    for one, other in itertools.combinations(draws, 2):
+        assert_uniform(one)
+        assert_uncorrelated(one, other)
 
 
 @needs_curand

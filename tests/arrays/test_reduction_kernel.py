@@ -109,7 +109,7 @@ def test_bad_calls(scaled_dot):
         scaled_dot(1, a, a.view(np.float32))
     with pytest.raises(TypeError, match="needs a GPUArray"):
         scaled_dot(1, a, a.get())
-    with pytest.raises(TypeError, match="`int k`.* would lose its fraction"):
+    with pytest.raises(TypeError, match=r"`int k`.* would lose its fraction"):
         scaled_dot(1.5, a, a)
     with pytest.raises(ValueError, match="`b` has 3 elements, but i reaches 3"):
         scaled_dot(1, a, a[:3])

@@ -300,3 +300,34 @@ def test_more_than_2_to_the_32_elements():
     assert_same(gpuarray.min(a), np.int8(-7))
     rows = gpuarray.max(a[1:].reshape(-1, 8), axis=1)
     assert_same(rows[-2:], np.array([1, 9], np.int8))
+
+
+@pytest.mark.parametrize(
+    ("name", "host", "dtype"),
+    [
+        ("sum", np.full(3, 60000, "f2"), "f8"),
+        ("sum", np.float32([1e8, 1, 1, 1, -1e8]), "f8"),
+        ("sum", np.full(3, 0.6), "i4"),
+        ("prod", np.full(3, 1e30, "f4"), "f8"),
+        ("prod", np.full(3, 2**40), "f8"),
+        ("mean", np.float32([1e8, 1, 1, 1, -1e8]), "f8"),
+        ("var", np.float32([1e19, -1e19] * 4), "f8"),
+        ("cumsum", np.full(3, 0.6), "i4"),
+        ("cumsum", np.full(3, 60000, "f2"), "f4"),
+        ("cumprod", np.full(3, 1.5), "i8"),
+    ],
+)
+def test_an_out_of_another_dtype_widens_the_arithmetic_and_never_narrows_it(name, host, dtype):
+    shape = host.shape if name.startswith("cum") else ()
+    expected = getattr(host, name)(out=np.zeros(shape, dtype))
+    out = gpuarray.zeros(shape, dtype)
+    assert getattr(gpuarray.to_gpu(host), name)(out=out) is out
+    np.testing.assert_allclose(out.get(), expected, rtol=1e-6)
+
+
+def test_an_out_that_cannot_hold_an_index():
+    a = gpuarray.arange(200)
+    assert a.argmax(out=gpuarray.zeros((), "u1")).item() == 199
+    for dtype in ("i1", "f2"):
+        with pytest.raises(TypeError, match="cannot hold indices up to 199"):
+            a.argmax(out=gpuarray.zeros((), dtype))

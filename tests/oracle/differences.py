@@ -51,7 +51,6 @@ def kind_of_difference(theirs, ours):
 DIFFERENCES = [
     # What is left out
     Difference("The other makers", OTHER_RESULT, r"hasattr\(.*_kernel"),
-    Difference("two stages", OTHER_RESULT, r"hasattr\(ReductionKernel"),
     # Driver
     Difference("Packs kernel arguments", OTHER_RESULT, r"^call\(.float x.*np.(float64|int32)"),
     Difference("Packs kernel arguments", OTHER_ERROR, r"^call\(.float \*z"),
@@ -95,6 +94,7 @@ DIFFERENCES = [
         r'A\("u1"\); a -= B\("f4|A\("i4"\) [-+] 0.0|\.\.\., None',
         r'^cumath.(frexp|modf|fmod|ldexp)\(.\("f8',
     ),
+    Difference("read any array as the declared", REFUSES, r'"f4"\); ElementwiseKernel\("unsigned'),
     Difference("An array plus a host array", REFUSES, r"\+ host"),
     Difference("changes only a copy", REFUSES, r"real.fill|a\[1\] = a\[1\], a"),
     Difference("Its array interface names no stream", OTHER_RESULT, r'\["stream"\]'),

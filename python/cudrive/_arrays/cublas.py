@@ -35,6 +35,10 @@ _handles: dict[int, c_void_p | None] = {}
 _one_call_at_a_time = threading.Lock()
 
 
+class Refusal(RuntimeError):
+    """cuBLAS has not done what it was asked to."""
+
+
 class Matrices(NamedTuple):
     """A stack of matrices as cuBLAS takes it. The steps count elements."""
 
@@ -56,7 +60,7 @@ def _library() -> ctypes.CDLL | None:
 
 def _check(name: str, *arguments: Any) -> None:
     if status := getattr(_library(), name)(*arguments):
-        raise driver.RuntimeError(f"{name} failed with cuBLAS status {status}")
+        raise Refusal(f"{name} failed with cuBLAS status {status}")
 
 
 def _new_handle() -> c_void_p | None:
@@ -66,7 +70,7 @@ def _new_handle() -> c_void_p | None:
             return None
         _check("cublasCreate_v2", ctypes.byref(handle))
         _check("cublasSetMathMode", handle, _DISALLOW_REDUCED_PRECISION_REDUCTION)
-    except (RuntimeError, OSError, driver.Error) as error:
+    except (RuntimeError, OSError) as error:
         warn(
             f"cuBLAS is installed but does not start ({error}), so @ uses a slower kernel. The GPU "
             "may be out of memory, or cuBLAS may be for a newer CUDA than the driver.",

@@ -55,13 +55,10 @@ class Guard:
             nth for nth, use in enumerate(uses) if use.accesses or use.has_unknown_accesses
         ]
         self._written = [nth for nth in self._used if uses[nth].is_written or uses[nth].escapes]
+        self.written_places = [self._places[nth] for nth in self._written]
         self._read = [nth for nth in self._used if nth not in self._written]
         self._steering = [place for place in accesses.steering or () if place < signature.count]
         self._plans: dict[Any, _Plan] = {}
-
-    @property
-    def may_write(self) -> bool:
-        return bool(self._written)
 
     @property
     def may_watch(self) -> bool:

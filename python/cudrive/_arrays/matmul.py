@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 import struct
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from cudrive import driver
+from cudrive._core import peek_address
+from cudrive.warnings import CudriveWarning, warn
 
 from . import cublas, views
 from .kernels import THREADS, Parameter, generated_kernel, remembered
@@ -19,6 +22,7 @@ from .operations import conversion
 from .reduce import reduce
 from .reductions import DOT
 from .storage import Array, class_of, new_result
+from .streams import array_work
 from .transfer import assign, copied
 from .types import DType, can_store, common_dtype, input_type, kind_of, number_type, widened
 
@@ -96,8 +100,14 @@ def _multiply(a: Array, b: Array, out: Array, stream: Any) -> None:
         first, second = _described(a), _described(b)
         assert first is not None
         assert second is not None
-        cublas.multiply(handle, out.dtype, first, second, out.ptr, sizes, stream)
-        return
+        address = peek_address(out.gpudata)
+        call = partial(cublas.multiply, handle, out.dtype, first, second, address, sizes, stream)
+        try:
+            array_work(call, stream, reads=[a, b], writes=[out])
+        except cublas.Refusal as refusal:
+            warn(f"{refusal}, so this product uses a slower kernel.", CudriveWarning)
+        else:
+            return
     tiles = count * -(-rows // _SIDE) * -(-columns // _SIDE)
     triples = (struct.pack("3q", *each) for each in (a.strides, b.strides, sizes[1:]))
     remembered((_tiled, out.dtype), lambda: _tiled(out.dtype)).prepared_async_call(
@@ -107,8 +117,8 @@ def _multiply(a: Array, b: Array, out: Array, stream: Any) -> None:
 
 def _described(stack: Array) -> cublas.Matrices | None:
     """None if cuBLAS cannot walk through `stack`."""
-    size, (_, rows, columns) = stack.itemsize, stack.shape
-    if math.gcd(stack.ptr, *stack.strides) % size or min(stack.strides) < 0:
+    address, size, (_, rows, columns) = peek_address(stack.gpudata), stack.itemsize, stack.shape
+    if math.gcd(address, *stack.strides) % size or min(stack.strides) < 0:
         return None
     matrix, down, across = (stride // size for stride in stack.strides)
     for is_transposed, lines, length, line_step, step in (
@@ -117,7 +127,7 @@ def _described(stack: Array) -> cublas.Matrices | None:
     ):
         line_step = line_step if lines > 1 else length
         if (step == 1 or length == 1) and length <= line_step < _CUBLAS_LIMIT:
-            return cublas.Matrices(stack.ptr, is_transposed, line_step, matrix)
+            return cublas.Matrices(address, is_transposed, line_step, matrix)
     return None
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
@@ -17,7 +16,7 @@ from cudrive.tools import ScalarArg, VectorArg, dtype_to_ctype, get_or_register_
 
 from .layout import dense_layout, require_aligned
 from .storage import Array
-from .types import DType, alignment_of, kind_of, ml_dtype, real_dtype, scalar_maker
+from .types import DType, alignment_of, kind_of, ml_dtype
 
 Declared: TypeAlias = VectorArg | ScalarArg
 

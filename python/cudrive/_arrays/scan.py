@@ -29,7 +29,7 @@ from .operands import as_array, as_output
 from .reductions import Accumulation
 from .storage import Array, new_result
 from .transfer import assign, reshaped, warn_of_lost_imaginary_part
-from .types import DType, input_type, number_type, widened
+from .types import DType, common_dtype, input_type, number_type, widened
 
 # What a thread holds in registers, at most.
 _BYTES_PER_THREAD, _ITEMS_PER_THREAD, _MOST_ROWS = 192, 48, 12
@@ -73,7 +73,11 @@ def accumulate(
     if target is not None and target.shape != source.shape:
         raise ValueError(f"out has shape {target.shape}, but the result {source.shape}")
     if dtype is None:
-        dtype = row.element(source.dtype) if target is None else target.dtype
+        dtype = (
+            row.element(source.dtype)
+            if target is None
+            else common_dtype([source.dtype, target.dtype])
+        )
     element = np.dtype(dtype)
     require_numbers(source.dtype, element)
     warn_of_lost_imaginary_part(source.dtype, element)

@@ -21,7 +21,8 @@ _STAGE = """using out_type = {out_type};
     cudrive_total = cudrive_join(cudrive_total, [&]() -> out_type {{ return {term}
     ; }}());
   }}
-  cudrive_total = cudrive::combine_team(cudrive::Teams{{blockDim.x, 1}}, cudrive_total, cudrive_join);
+  const cudrive::Teams cudrive_team{{blockDim.x, 1}};
+  cudrive_total = cudrive::combine_team(cudrive_team, cudrive_total, cudrive_join);
   if (threadIdx.x == 0) cudrive_out[blockIdx.x] = cudrive_total;"""
 
 

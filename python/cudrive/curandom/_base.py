@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from cudrive import driver
-from cudrive._arrays.home import DEFAULT_STREAM
-from cudrive._arrays.kernels import device_code, multiprocessor_count
+from cudrive._arrays.kernels import device_code, multiprocessor_count, order_between_streams
 from cudrive._arrays.layout import ShapeLike
 from cudrive._arrays.operands import as_output
-from cudrive._arrays.streams import chosen_stream
+from cudrive._arrays.storage import under
+from cudrive._arrays.streams import can_wait
 from cudrive._arrays.transfer import assign
-from cudrive._core import context_cache, is_capturing
+from cudrive._core import context_cache
 from cudrive.gpuarray import GPUArray
 
 if TYPE_CHECKING:
@@ -48,6 +48,16 @@ def _module(state_type: str) -> SourceModule:
     return module
 
 
+def _check_means(data: GPUArray, stream: Any) -> None:
+    if data.size and str(data.dtype) in _NUMBERS:
+        means = under(GPUArray, data._view(data._layout))  # PyCUDA's rules would skip a NaN.
+        for extreme in (means.min(stream=stream), means.max(stream=stream)):
+            if not 0 <= (mean := extreme.get(stream=stream)) <= _LARGEST_POISSON_MEAN:
+                raise ValueError(
+                    f"each element must be a mean from 0 to {_LARGEST_POISSON_MEAN:g}, not {mean}"
+                )
+
+
 class RandomNumberGenerator:
     """Many cuRAND generators side by side: `block_count * generators_per_block` of them.
 
@@ -67,8 +77,6 @@ class RandomNumberGenerator:
         self._count = count
         self._module = _module(self.state_type)
         self._lock = threading.Lock()
-        self._stream: driver.Stream | None = None
-        self._stream_owner: Any = None  # Another library's stream must outlive its handle here.
         _, state_bytes = self._module.get_global("sample_state")
         self.state = driver.mem_alloc(count * state_bytes)
         self._launch("start", None, seeds.gpudata, 0 if scrambles is None else scrambles, offset)
@@ -95,9 +103,11 @@ class RandomNumberGenerator:
     ) -> None:
         """Fill `data` from the Poisson distribution with mean `lambda_value`, from 0 to 2e9.
 
-        Without `lambda_value`, each element is the mean of the draw that replaces it. One that
-        is out of range becomes NaN, or -1 in an integer type.
+        Without `lambda_value`, each element is the mean of the draw that replaces it, and the
+        call waits for the device to check them.
         """
+        if lambda_value is None and can_wait(stream):
+            _check_means(as_output(data, stream), stream)
         if lambda_value is not None and not 0 <= lambda_value <= _LARGEST_POISSON_MEAN:
             raise ValueError(
                 f"lambda_value must be from 0 to {_LARGEST_POISSON_MEAN:g}, not {lambda_value}"
@@ -175,10 +185,6 @@ class RandomNumberGenerator:
         function = self._module.get_function(name)
         block, grid = (_THREADS, 1, 1), (-(-self._count // _THREADS), 1)
         # Two kernels that ran at once would start from the same state, and draw the same numbers.
-        chosen = chosen_stream(stream)
+        order_between_streams(function, ())
         with self._lock:
-            if chosen is not self._stream and not is_capturing():
-                handle = 0 if self._stream is None else self._stream.handle
-                driver.wait_for_stream(handle or DEFAULT_STREAM, stream)
-                self._stream, self._stream_owner = chosen, stream
             function(self.state, self._count, *arguments, block=block, grid=grid, stream=stream)

@@ -20,6 +20,9 @@ from ._library import (
 )
 
 _SEED_LIMIT = 2**31 - 1
+# Sobol's first point is 0 in every dimension, its second 1/2, and so on. A point whose number has
+# bits all the way up has coordinates that are spread evenly. Any such number would do.
+_LATE_POINT = 0x5A5A_C3C3_9669_3C3C
 
 
 def seed_getter_uniform(n: int) -> GPUArray:
@@ -81,6 +84,9 @@ class _SobolRandomNumberGenerator(RandomNumberGenerator):
 
     def __init__(self, dir_vector: GPUArray | None = None, offset: int = 0) -> None:
         vectors = self._direction_vectors(dir_vector)
+        if dir_vector is None:
+            bits = self._position_bits
+            offset = (self._distance("offset", offset) + (_LATE_POINT >> 64 - bits)) % 2**bits
         super().__init__(len(vectors), vectors, None, offset)
 
     def _direction_vectors(self, given: GPUArray | None) -> GPUArray:
@@ -129,7 +135,8 @@ class Sobol32RandomNumberGenerator(_SobolRandomNumberGenerator):
     """Quasirandom numbers: a Sobol sequence of 2^32 points, starting at point `offset`.
 
     Each row of `dir_vector`, from `generate_direction_vectors`, makes one generator, which is one
-    dimension. So with `d` rows, an array of shape `(n, d)` holds the next `n` points.
+    dimension. So with `d` rows, an array of shape `(n, d)` holds the next `n` points. Without
+    `dir_vector` there are thousands of dimensions, and `offset` counts from a late point.
     """
 
     state_type = "curandStateSobol32"

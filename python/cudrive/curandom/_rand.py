@@ -9,6 +9,7 @@ import numpy as np
 
 from cudrive._arrays.kernels import device_code, kernel, splay
 from cudrive._arrays.layout import ShapeLike
+from cudrive._arrays.streams import can_wait
 from cudrive._arrays.types import DType, number_type
 from cudrive.gpuarray import GPUArray
 
@@ -16,14 +17,21 @@ if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 _BYTES_PER_THREAD = 16
+_TAKE_TICKET = """
+__device__ unsigned long long tickets;
+extern "C" __global__ void cudrive_take_ticket(unsigned long long* ticket) {
+  *ticket = atomicAdd(&tickets, 1);
+}
+"""
 
 
 @cache
 def _source(item: DType) -> str:
     return f"""{device_code("numbers", "philox")}
 extern "C" __global__ void cudrive_rand(
-    {number_type(item)}* out, unsigned long long size, unsigned long long key) {{
-  cudrive::fill_uniform(out, size, key);
+    {number_type(item)}* out, unsigned long long size, const unsigned long long* ticket,
+    unsigned long long key) {{
+  cudrive::fill_uniform(out, size, ticket ? *ticket : 0, key);
 }}
 """
 
@@ -33,6 +41,7 @@ def rand(shape: ShapeLike, dtype: DTypeLike = np.float32, stream: Any = None) ->
 
     Floats, and both parts of complex numbers, lie in [0, 1). Integers take any value of their
     type. Each call draws its key from `numpy.random`, so `numpy.random.seed` makes it repeat.
+    Each launch of a graph that has captured the call draws new numbers.
     """
     dtype = np.dtype(dtype)
     if dtype.kind not in "iufc":
@@ -44,5 +53,10 @@ def rand(shape: ShapeLike, dtype: DTypeLike = np.float32, stream: Any = None) ->
     if out.size:
         grid, block = splay(-(-out.nbytes // _BYTES_PER_THREAD))
         fill = kernel(_source(item), "cudrive_rand")
-        fill(out.gpudata, out.nbytes // item.itemsize, key, block=block, grid=grid, stream=stream)
+        ticket = 0
+        if not can_wait(stream):
+            ticket = GPUArray((), np.uint64).gpudata
+            kernel(_TAKE_TICKET, "cudrive_take_ticket")(ticket, block=1, stream=stream)
+        items = out.nbytes // item.itemsize
+        fill(out.gpudata, items, ticket, key, block=block, grid=grid, stream=stream)
     return out

@@ -45,9 +45,11 @@ def get_elwise_kernel(
     return _prepared(generated_module(source, options, keep), name, codes)
 
 
-def _prepared(module: CudaModule, name: str, codes: str) -> driver.Function:
+def _prepared(
+    module: CudaModule, name: str, codes: str, declarations: Sequence[str] = ()
+) -> driver.Function:
     function = module.get_function(name).prepare(codes)
-    order_between_streams(function, ())
+    order_between_streams(function, declarations)
     vars(function)["get_texref"] = module.get_texref
     return function
 
@@ -63,13 +65,18 @@ class _Compiled:
         ptx = generated_ptx(self._source, text.options, text.keep)
         count = signature.count if loop.count else None
         self.guard = Guard(signature, Accesses(ptx, text.name, signature.pointers, count))
+        # Streams need not wait for each other over an array that they only read.
+        self._declarations = [
+            "const " * (place not in self.guard.written_places) + each.declaration
+            for place, each in enumerate(signature.declare())
+        ]
 
     @cached_property
     def plain(self) -> driver.Function:
         from cudrive.compiler import generated_module
 
         module = generated_module(self._source, self._text.options)
-        return _prepared(module, self._text.name, self._codes)
+        return _prepared(module, self._text.name, self._codes, self._declarations)
 
     @cached_property
     def watched(self) -> driver.Function:
@@ -78,7 +85,7 @@ class _Compiled:
         watch = Watch.over([each.name for each in self._signature.pointers.values()], True)
         source, codes = self._text.source(self._signature.declare(), self._loop, watch)
         ptx = with_checks(generated_ptx(source, self._text.options))
-        return _prepared(module_of_ptx(ptx), self._text.name, codes)
+        return _prepared(module_of_ptx(ptx), self._text.name, codes, self._declarations)
 
     def launch(
         self, values: list[Any], n: int, indices: range, stream: Any, limits: Sequence[Any]

@@ -17,7 +17,7 @@ from cudrive._arrays.storage import Array
 from cudrive._arrays.transfer import assign
 from cudrive._arrays.views import indexed
 
-from ._reductions import stored_in
+from ._reductions import dtype_for, stored_in
 
 
 def mul_add(
@@ -116,6 +116,9 @@ def with_axis_first(function: Callable[..., Array]) -> Callable[..., Array]:
         if args and isinstance(args[0], int | np.integer | tuple) and "axis" not in kwargs:
             kwargs["axis"], *rest = args
             args = tuple(rest)
+        if name == "sum" and out is not None:
+            dtype = args[0] if args else kwargs.pop("dtype", None)
+            args = (dtype_for(self, dtype, out, kwargs.get("stream")), *args[1:])
         result = function(self, *args, **kwargs)
         return result if out is None else stored_in(out, result, kwargs.get("stream"))
 

@@ -6,6 +6,7 @@ Those that PyCUDA has take its parameters, and the others take NumPy's.
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
@@ -18,6 +19,7 @@ from cudrive._arrays.scan import accumulate
 from cudrive._arrays.storage import Allocator, Array
 from cudrive._arrays.take import take
 from cudrive._arrays.transfer import assign
+from cudrive._arrays.types import DType, common_dtype, integer_range, mean_dtype
 
 from ._dot import tensor_product
 
@@ -147,7 +149,7 @@ def prod(
 ) -> Array:
     """Multiply the elements, or those along `axis`. Small integers are widened."""
     axes = axis if isinstance(axis, tuple) else _one_axis(a, axis)
-    result = reduce(rows.PRODUCT, (a,), axes, keepdims, dtype, stream)
+    result = reduce(rows.PRODUCT, (a,), axes, keepdims, dtype_for(a, dtype, out, stream), stream)
     return stored_in(out, result, stream)
 
 
@@ -161,7 +163,9 @@ def mean(
     stream: Any = None,
 ) -> Array:
     """Average the elements, or those along `axis`. Integers give float64."""
-    result = reduce(rows.MEAN, (a,), axis, keepdims, dtype, stream)
+    result = reduce(
+        rows.MEAN, (a,), axis, keepdims, dtype_for(a, dtype, out, stream, mean_dtype), stream
+    )
     return stored_in(out, result, stream)
 
 
@@ -176,7 +180,8 @@ def var(
     stream: Any = None,
 ) -> Array:
     """The sum of squared distances from the mean, divided by their number less `ddof`."""
-    result = reduce(rows.VARIANCE, (a,), axis, keepdims, _inexact(dtype), stream, None, ddof)
+    dtype = dtype_for(a, _inexact(dtype), out, stream, mean_dtype)
+    result = reduce(rows.VARIANCE, (a,), axis, keepdims, dtype, stream, None, ddof)
     return stored_in(out, result, stream)
 
 
@@ -191,7 +196,8 @@ def std(
     stream: Any = None,
 ) -> Array:
     """The square root of `var`."""
-    result = reduce(rows.DEVIATION, (a,), axis, keepdims, _inexact(dtype), stream, None, ddof)
+    dtype = dtype_for(a, _inexact(dtype), out, stream, mean_dtype)
+    result = reduce(rows.DEVIATION, (a,), axis, keepdims, dtype, stream, None, ddof)
     return stored_in(out, result, stream)
 
 
@@ -204,8 +210,7 @@ def argmin(
     stream: Any = None,
 ) -> Array:
     """The index of the first least element or NaN, along `axis` or in the flattened array."""
-    result = reduce(rows.ARGMIN, (a,), _one_axis(a, axis), keepdims, None, stream)
-    return stored_in(out, result, stream)
+    return _search(rows.ARGMIN, a, axis, out, keepdims, stream)
 
 
 def argmax(
@@ -217,8 +222,7 @@ def argmax(
     stream: Any = None,
 ) -> Array:
     """The index of the first greatest element or NaN, along `axis` or in the flattened array."""
-    result = reduce(rows.ARGMAX, (a,), _one_axis(a, axis), keepdims, None, stream)
-    return stored_in(out, result, stream)
+    return _search(rows.ARGMAX, a, axis, out, keepdims, stream)
 
 
 def cumsum(
@@ -243,6 +247,30 @@ def cumprod(
 ) -> Array:
     """The running products along `axis`, or of the flattened array. Small integers are widened."""
     return accumulate(rows.CUMPROD, a, axis, dtype, out, stream)
+
+
+def _search(
+    row: rows.Reduction, a: Array, axis: SupportsIndex | None, out: Any, keepdims: bool, stream: Any
+) -> Array:
+    result = reduce(row, (a,), _one_axis(a, axis), keepdims, None, stream)
+    if is_on_device(out) and result.size:
+        dtype, last = as_array(out, stream).dtype, as_array(a, stream).size // result.size - 1
+        if dtype.kind not in "iu" or last not in integer_range(dtype):
+            raise TypeError(f"out has dtype {dtype}, which cannot hold indices up to {last}")
+    return stored_in(out, result, stream)
+
+
+def dtype_for(
+    a: Any,
+    dtype: DTypeLike | None,
+    out: Any,
+    stream: Any,
+    element: Callable[[DType], DType] = np.dtype,
+) -> DTypeLike | None:
+    """The dtype in which to compute. As in NumPy, `out` widens it but never narrows it."""
+    if dtype is not None or out is None or not is_on_device(out):
+        return dtype
+    return common_dtype([element(as_array(a, stream).dtype), as_array(out, stream).dtype])
 
 
 def stored_in(out: Any, result: Array, stream: Any) -> Array:

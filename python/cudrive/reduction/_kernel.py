@@ -109,7 +109,7 @@ class ReductionKernel:
             out = self._checked_out(out, stream)
         checks.guard.run(values, arrays, None, stream, partial(self._launch, out))
         # The terms can be computed a second time only if that changes nothing.
-        if doubt and first._layout.size and not checks.guard.may_write:
+        if doubt and first._layout.size and not checks.guard.written_places:
             result = out._view(dense_layout((), self.dtype_out)).get(stream=stream)
             checks.neutral.settle(doubt, args, result, stream)
         return out

@@ -207,4 +207,4 @@ def _same(one: Any, other: Any) -> Any:
     if one.dtype.names:
         fields = [_same(one[name], other[name]).reshape(len(one), -1) for name in one.dtype.names]
         return np.hstack(fields).all(axis=1)
-    return (one == other) | ((one != one) & (other != other))
+    return (one == other) | ((one != one) & (other != other))  # noqa: PLR0124

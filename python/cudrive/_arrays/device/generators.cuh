@@ -4,6 +4,8 @@
 // There are `count` generators, one to a thread. Element i of an array comes from generator
 // i % count.
 
+#include <assert.h>
+
 namespace cudrive {
 
 using Size = unsigned long long;
@@ -52,11 +54,13 @@ __device__ T draw_bits(S* state) {
   }
 }
 
-// cuRAND counts in 32 bits, and may never return from a mean that makes no sense.
+// cuRAND counts in 32 bits, and may never return from a mean that makes no sense. The host has
+// checked the means, unless this runs in a graph.
 template <class T>
 __device__ T draw_poisson(State* state, double mean, double largest_mean) {
-  if (mean >= 0 && mean <= largest_mean) return curand_poisson(state, mean);
-  return is_floating<T> ? static_cast<T>(__uint_as_float(0x7fc00000)) : static_cast<T>(-1);
+  const bool mean_is_in_range = mean >= 0 && mean <= largest_mean;
+  assert(mean_is_in_range);
+  return mean_is_in_range ? curand_poisson(state, mean) : 0;
 }
 
 template <class T, class Draw>

@@ -1,12 +1,15 @@
 // `rand`: Philox4x32-10 (Salmon et al., "Parallel random numbers: as easy as 1, 2, 3", 2011).
 // Each 16 bytes of the array come from their position and the key alone, so there is no state.
+// A graph has one key for all its launches, so there each launch takes a `ticket` as well.
 
 namespace cudrive {
 
 using RandomBits = Pack<unsigned, 4>;
 
-__device__ inline RandomBits philox(unsigned long long counter, unsigned long long key) {
-  RandomBits x{{static_cast<unsigned>(counter), static_cast<unsigned>(counter >> 32), 0, 0}};
+__device__ inline RandomBits philox(unsigned long long counter, unsigned long long ticket,
+                                    unsigned long long key) {
+  RandomBits x{{static_cast<unsigned>(counter), static_cast<unsigned>(counter >> 32),
+                static_cast<unsigned>(ticket), static_cast<unsigned>(ticket >> 32)}};
   unsigned key0 = static_cast<unsigned>(key), key1 = static_cast<unsigned>(key >> 32);
   constexpr unsigned kMultiplier0 = 0xd2511f53, kMultiplier1 = 0xcd9e8d57;
 #pragma unroll
@@ -36,12 +39,13 @@ __device__ T uniform_item(const RandomBits& bits, int k) {
 
 // T is Half, float, double, or unsigned char for the bytes of any integer type.
 template <class T>
-__device__ void fill_uniform(T* out, unsigned long long size, unsigned long long key) {
+__device__ void fill_uniform(T* out, unsigned long long size, unsigned long long ticket,
+                             unsigned long long key) {
   constexpr int kWidth = sizeof(RandomBits) / sizeof(T);
   const unsigned long long threads = 1ull * gridDim.x * blockDim.x;
   for (auto run = 1ull * blockIdx.x * blockDim.x + threadIdx.x; run * kWidth < size;
        run += threads) {
-    const RandomBits bits = philox(run, key);
+    const RandomBits bits = philox(run, ticket, key);
     Pack<T, kWidth> items;
 #pragma unroll
     for (int k = 0; k < kWidth; ++k) items[k] = uniform_item<T>(bits, k);
