@@ -111,15 +111,13 @@ class _ScanKernel:
         """`array` with the scan's dtype."""
         if array.ndim != 1:
             raise ValueError(f"{name} has shape {array.shape}, but a scan needs one dimension")
-        if array.itemsize != self.dtype.itemsize:
-            raise TypeError(
-                f"{name} has dtype {array.dtype}, but this scan is for {self.dtype}; "
-                "convert it with astype"
-            )
-        check_elements(array, self.dtype, f"this scan is for {self.dtype}, so {name}")
         require_aligned_for(self.dtype, array)
         if array.dtype == self.dtype:
             return array
+        mismatch = f"{name} has dtype {array.dtype}, but this scan is for {self.dtype}"
+        if array.itemsize != self.dtype.itemsize:
+            raise TypeError(f"{mismatch}; convert it with astype")
+        check_elements(array, self.dtype, f"{mismatch}. It")
         return array._view(layout_of(array.shape, array.strides, self.dtype))
 
 

@@ -11,7 +11,6 @@ import sys
 import warnings
 
 __all__ = [
-    "ArgumentWarning",
     "CompilerWarning",
     "CudriveWarning",
     "SimulatorWarning",
@@ -24,10 +23,6 @@ class CudriveWarning(UserWarning):
 
 class CompilerWarning(CudriveWarning):
     """The compiler warned about a source that it compiled."""
-
-
-class ArgumentWarning(CudriveWarning):
-    """An argument does not look like what the kernel declares."""
 
 
 class SimulatorWarning(CudriveWarning):

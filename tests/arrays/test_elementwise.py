@@ -51,7 +51,7 @@ def test_preamble_loop_prep_after_loop_and_options():
         preamble="__device__ int scaled(int v) { return FACTOR * v; }",
         loop_prep="int mine = 0",
         after_loop="atomicAdd(total, mine)  // No semicolon.",
-        options=["-DFACTOR=3"],
+        options=["-DFACTOR=3", "-std=c++11"],
     )
     host, total = sample(seeded(), 500, "i4"), gpuarray.zeros((), "i4")
     kernel(to_gpu(host), total)

@@ -171,7 +171,7 @@ class Accesses:
     ) -> dict[str, set[int]]:
         """Give each register all that its `sources` have, in any instruction that writes it."""
         found = defaultdict(set, start)
-        readers = defaultdict(list)
+        readers: dict[str, list[str]] = defaultdict(list)
         for each in self._code:
             for source in sources(each):
                 readers[source] += each.results

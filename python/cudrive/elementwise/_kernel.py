@@ -63,7 +63,7 @@ class _Compiled:
         self._text, self._signature, self._loop = text, signature, loop
         self._source, self._codes = text.source(signature.declare(), loop)
         ptx = generated_ptx(self._source, text.options, text.keep)
-        count = signature.count if loop.count else None
+        count = signature.count if loop.n else None
         self.guard = Guard(signature, Accesses(ptx, text.name, signature.pointers, count))
         # Streams need not wait for each other over an array that they only read.
         self._declarations = [
@@ -92,9 +92,7 @@ class _Compiled:
     ) -> None:
         if not indices:
             return
-        bounds = (
-            (n, indices.stop) if self._loop.count else (indices.start, indices.stop, indices.step)
-        )
+        bounds = (n, indices.stop) if self._loop.n else (indices.start, indices.stop, indices.step)
         function = self.watched if limits else self.plain
         function.prepared_async_call(*splay(len(indices)), stream, *values, *bounds, *limits)
 

@@ -21,7 +21,10 @@ _KERNEL = """\
 extern "C" __global__ void {name}({parameters}) {{
   const size_t cudrive_thread = size_t(blockDim.x) * blockIdx.x + threadIdx.x;
   const size_t cudrive_threads = size_t(blockDim.x) * gridDim.x;
+#pragma nv_diagnostic push
+#pragma nv_diag_suppress 177  // The statement need not use these names.
   {prologue}
+#pragma nv_diagnostic pop
   {index_type} i;
 #line 1 "loop_prep"
 {loop_prep}
@@ -30,7 +33,8 @@ extern "C" __global__ void {name}({parameters}) {{
   for ({loop}) {{
     {index_type} cudrive_i;
     {mark_index}
-    [[maybe_unused]] {index_type} i = cudrive_i;
+    {index_type} i = cudrive_i;
+    asm volatile("" :: "l"(i));  // The statement need not use it either.
     {{
 #line 1 "operation"
 {operation}
@@ -50,7 +54,7 @@ class Loop(NamedTuple):
     index_type: str
     parameters: Sequence[Parameter]
     header: str
-    count: str = ""  # The value of `n`, if it has one.
+    n: str = ""  # The value of the name `n`, if the statement has it.
 
 
 def _sizes(c_type: str, code: str, *names: str) -> list[Parameter]:
@@ -96,14 +100,14 @@ class UserKernel(NamedTuple):
         parameters = [*declared, *loop.parameters, *(watch.parameters if watch else ())]
         # The names that PyCUDA gives a statement, unless an argument has taken them.
         known = {
-            "n": loop.count,
+            "n": loop.n,
             "tid": "threadIdx.x",
             "cta_start": "size_t(blockDim.x) * blockIdx.x",
             "total_threads": "cudrive_threads",
         }
         taken = {argument.name for argument in self.arguments}
         prologue = [
-            f"[[maybe_unused]] const size_t {name} = {value};"
+            f"const size_t {name} = {value};"
             for name, value in known.items()
             if value and name not in taken
         ]

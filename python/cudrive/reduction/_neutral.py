@@ -65,7 +65,7 @@ class Texts(NamedTuple):
         lines = [
             setup,
             f"using out_type = {dtype_to_ctype(self.dtype)};",
-            f"[[maybe_unused]] const out_type cudrive_e = {self.neutral}\n;",
+            f"const out_type cudrive_e = {self.neutral}\n;",
             "const auto cudrive_join = [&](out_type a, out_type b) -> out_type {",
             f"return {self.combine}\n; }};",
         ]
@@ -77,7 +77,8 @@ class Texts(NamedTuple):
             [*before, *self.arguments, *after],
             "\n".join([*lines, "{", statement, "}"]),
             "check_of_reduction",
-            options=[option for option in self.options if option != "--keep"],
+            # The kernel that runs has given any warnings, and has kept its files.
+            options=[*(option for option in self.options if option != "--keep"), "-w"],
             preamble=self.preamble,
         )
 
@@ -102,14 +103,14 @@ class Neutral:
             self._verdicts[()] = None
             return
 
-        own = [
+        own: list[Declared] = [
             VectorArg(texts.dtype, "cudrive_samples"),
             VectorArg(texts.dtype, "cudrive_table"),
             ScalarArg(np.bool_, "cudrive_sampling"),
             ScalarArg(np.uint64, "cudrive_count"),
         ]
         has_own_n = any(each.name == "n" for each in texts.arguments)
-        setup = "" if has_own_n else "[[maybe_unused]] const size_t n = cudrive_count;"
+        setup = "" if has_own_n else "const size_t n = cudrive_count;"
         self._trial = texts.kernel(_TRIAL, before=own, setup=setup)
         accesses = accesses_of(self._trial)
         places = range(len(texts.arguments))

@@ -50,8 +50,9 @@ extern "C" __device__ __noinline__ Address cudrive_checked(Address address, unsi
   const bool index_is_in_bounds = watch.report != nullptr;
   assert(index_is_in_bounds);
   const Address culprit = number < kWatchedArrays ? number : kWatchedArrays;
-  atomicCAS(watch.report, 0, (culprit + 1) << (kTagShift + 1) | Address{is_write} << kTagShift |
-                                 (offset & kOffsetMask));
+  atomicCAS(
+      watch.report, 0,
+      (culprit + 1) << (kTagShift + 1) | Address{is_write} << kTagShift | (offset & kOffsetMask));
   if (watch.ends_thread) asm volatile("exit;");
   return reinterpret_cast<Address>(nowhere);
 }
