@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from cudrive import driver
-from cudrive._declarations import declarations_in
+from cudrive._image.ptx import declarations_in
 from cudrive.warnings import CompilerWarning, warn
 
 from ._cache import CacheDir

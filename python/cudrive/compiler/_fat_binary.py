@@ -4,13 +4,13 @@ import ctypes
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from cudrive._declarations import declarations_in, read_declarations
-from cudrive._fat_binary import Notes, Part, checksum_of, parts_of
+from cudrive._image.cubin import Cubin
+from cudrive._image.fat_binary import Notes, Part, checksum_of, parts_of
+from cudrive._image.ptx import declarations_in, read_declarations
 
 from ._errors import CompileError, CompilerNotFoundError, UnsuitableCompilerError, install_advice
 from ._image import CompilerInfo, Outcome
 from ._installations import find_library
-from ._simulated import register_counts
 from ._target import Target
 
 _IDENTIFIER = b"kernels"  # cuobjdump shows it.
@@ -54,7 +54,7 @@ def _as_named(target: Target, outcome: Outcome) -> Outcome:
 
 def _part_of(outcome: Outcome) -> Part:
     declarations = declarations_in(outcome.ptx, dict(outcome.lowered_names))
-    notes = Notes(declarations, register_counts(outcome.code or b""))
+    notes = Notes(declarations, Cubin(outcome.code or b"").register_counts())
     return Part(outcome.ptx.rstrip(b"\0"), notes)
 
 

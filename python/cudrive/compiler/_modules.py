@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cudrive import driver
-from cudrive._declarations import declarations_in
+from cudrive._image.ptx import declarations_in
 
 from ._cache import CacheDir
 from ._compile import Request, StrPath, describe_compiler, folder_list

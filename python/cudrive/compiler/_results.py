@@ -135,6 +135,6 @@ def _own_digest() -> str:
     here = Path(__file__).parent
     folders = (OWN_HEADERS / "cudrive", here, here / "_reader", here / "_rules")
     files = [file for folder in folders if folder.is_dir() for file in folder.iterdir()]
-    files += here.parent.glob("_declarations.py")
+    files += here.parent.glob("_image/*.py")
     texts = [file.read_bytes() for file in sorted(files) if file.suffix in (".h", ".cuh", ".py")]
     return _cache.digest(b"\0".join([as_bytes(__version__), *texts])).hex()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cudrive import _own_files
-from cudrive._declarations import signature_expression
+from cudrive._image.ptx import signature_expression
 
 from ._image import DeclaredKernel, Questions
 

@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cudrive import _core, _fat_binary, _simulated_card
-from cudrive._declarations import Declared, declarations_in, read_declarations
-from cudrive._mangling import demangle
-from cudrive.driver import _images
+from cudrive import _core, _image, _simulated_card
+from cudrive._image import cubin, fat_binary
+from cudrive._image.mangling import demangle
+from cudrive._image.ptx import Declared, declarations_in, read_declarations
 from cudrive.driver._array_checks import check_argument
 from cudrive.driver._constants import jit_input_type
 from cudrive.driver._parameters import parameters_of
@@ -27,9 +27,9 @@ _FILE_NOT_FOUND = 301
 def _open(buffer: HostBuffer) -> tuple[bytes, bytes, str]:
     """The image for the driver, the part of it that describes the code, and its declarations."""
     image = buffer.encode() if isinstance(buffer, str) else bytes(memoryview(buffer))
-    _images.check_complete(image)
-    if parts := _fat_binary.parts_of(image):
-        part = _fat_binary.part_for_current_device(parts)
+    _image.check_complete(image)
+    if parts := fat_binary.parts_of(image):
+        part = fat_binary.part_for_current_device(parts)
         if _core.is_simulator():
             image = _simulated_card.with_register_counts(part.ptx, part.notes.registers)
             image += _simulated_card.PTX_MARK
@@ -37,7 +37,7 @@ def _open(buffer: HostBuffer) -> tuple[bytes, bytes, str]:
     image = _simulated_card.loadable(image)
     # What `cudrive.compiler.compile` returns carries its kernels' headers.
     carried = getattr(buffer, "declarations", None)
-    return image, image, carried or ("" if _images.is_binary(image) else declarations_in(image))
+    return image, image, carried or ("" if _image.is_binary(image) else declarations_in(image))
 
 
 def _read(filename: str | os.PathLike[str], call: str) -> bytes:
@@ -64,8 +64,8 @@ class Module:
     def __init__(self, loaded: _core.Module, image: bytes, declarations: str) -> None:
         self._loaded = loaded
         self._declared = read_declarations(declarations)
-        self._records = _images.kernel_records_in_cubin(image)
-        self._entries = list(self._declared) or _images.kernel_names_in_cubin(image)
+        self._cubin = cubin.Cubin(image)
+        self._entries = list(self._declared) or cubin.kernel_names(image)
         self._references = References(loaded, image)
 
     @property
@@ -76,7 +76,7 @@ class Module:
     def get_function(self, name: str) -> _core.Function:
         """The kernel of that name, in C++ or mangled. It keeps the module loaded."""
         entry = self._entry_for(name) or name
-        places = _images.parameter_places(self._records.get(entry, b""))
+        places = self._cubin.parameter_places(entry)
         parameters, expected = parameters_of(entry, self._declared.get(entry), places)
         declared = self._declared.get(entry, Declared(""))
         try:
@@ -198,7 +198,7 @@ class Linker:
         """Add an image of a `jit_input_type`. Messages call it `name`."""
         image, _, declarations = _open(data)
         input_type = jit_input_type.checked(input_type)
-        if _simulated_card.PTX_MARK in image and not _images.is_binary(image):
+        if _simulated_card.PTX_MARK in image and not _image.is_binary(image):
             input_type = jit_input_type.PTX
         self._inputs.append((input_type, image, name))
         self._declarations.append(declarations)

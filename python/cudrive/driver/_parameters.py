@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cudrive._checks import Element, Member, Number, element_of
-from cudrive._declarations import Declared
-from cudrive._mangling import CType, demangle
+from cudrive._image.mangling import CType, demangle
+from cudrive._image.ptx import Declared
 from cudrive._vector_types import VECTOR_DTYPES
 
 

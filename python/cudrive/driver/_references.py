@@ -18,7 +18,7 @@ import numpy as np
 
 from cudrive import _core
 from cudrive._checks import ArrayView, Span, require_contiguous, view_of
-from cudrive.driver import _images
+from cudrive._image import marked_variables
 from cudrive.driver._constants import (
     TRSF_NORMALIZED_COORDINATES,
     TRSF_READ_AS_INTEGER,
@@ -302,7 +302,7 @@ class References:
     def __init__(self, module: _core.Module, image: bytes) -> None:
         self._module = module
         self.by_name: dict[str, _Reference] = {}
-        for name, content in _images.marked_variables(image, _VARIABLE.size, _MARK).items():
+        for name, content in marked_variables(image, _VARIABLE.size, _MARK).items():
             declared = _Declaration(name, *_VARIABLE.unpack(content)[:-1])
             self.by_name[name] = (TextureReference if declared.format else SurfaceReference)(
                 declared

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from cudrive._mangling import demangle
+from cudrive._image.mangling import demangle
 
 #: The template of compiler/signatures.cuh whose instances spell out the kernels' parameters.
 SIGNATURE = "__cudrive_signature"
@@ -176,3 +176,13 @@ class _Code:
                     reached[user] = reached[name]
                     pending.append(user)
         return reached
+
+
+def byte_arrays(ptx: bytes, size: int | None = None) -> dict[str, bytes]:
+    """The initial value of each array of bytes, or of each that has `size` of them."""
+    count = rb"\d+" if size is None else b"%d" % size
+    arrays = re.findall(rb"\.b8\s+([\w$]+)\[%s\]\s*=\s*\{([\d,\s]+)\}" % count, ptx)
+    return {
+        name.decode(): bytes(int(n) % 256 for n in re.findall(rb"\d{1,9}", numbers))
+        for name, numbers in arrays
+    }

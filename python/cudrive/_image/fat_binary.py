@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from cudrive import _core
 
-FATBIN_MAGIC = b"\x50\xed\x55\xba"
+MAGIC = b"\x50\xed\x55\xba"
 
 _NOTES = b"\n.global .b8 __cudrive_notes"
 _CHECKSUM = rb"(__cudrive_checksum\s*=\s*0x)([0-9a-f]{8})"
@@ -66,7 +66,7 @@ def checksum_of(image: bytes) -> int:
 
 def parts_of(image: bytes) -> list[Part]:
     """The parts of a fat binary that cudrive built. Any other image has none."""
-    if not image.startswith(FATBIN_MAGIC):
+    if not image.startswith(MAGIC):
         return []
     stated = {int(digits, 16) for _, digits in re.findall(_CHECKSUM, image)}
     if not stated and _NOTES not in image:
