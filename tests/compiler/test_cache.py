@@ -22,7 +22,7 @@ PROGRAM = """
     sys.addaudithook(lambda event, details: event == "ctypes.dlopen" and opened.append(details[0]))
     image = compile(sys.argv[1])
     print(image.from_cache, "nvrtc" in str(opened), "cuda.pathfinder" in sys.modules, end=" ")
-    print("cudrive.compiler._reader" in sys.modules)
+    print("cudrive._reader" in sys.modules)
 """
 
 

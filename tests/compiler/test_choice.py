@@ -152,7 +152,7 @@ def test_an_older_driver_gets_machine_code_in_place_of_ptx(with_nvjitlink, monke
     monkeypatch.setattr(cuda, "Context", context)
     monkeypatch.setattr(cuda, "module_from_buffer", lambda image, **_: image)
     if not with_nvjitlink:
-        monkeypatch.setattr("cudrive.compiler._nvjitlink.find", lambda _: None)
+        monkeypatch.setattr("cudrive.compiler._back_ends.nvjitlink.find", lambda _: None)
     source = 'static_assert(__CUDA_ARCH__ == 750, "");' + SOURCE
     for driver, target in [(minor, "compute_75"), (0, "sm_86"), (minor, "compute_75")]:
         version = 1000 * major + 10 * driver

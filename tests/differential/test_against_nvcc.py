@@ -75,7 +75,7 @@ def test_nvrtc_agrees_or_refuses(seed, reference, loaded, monkeypatch):
 @pytest.mark.usefixtures("context")
 def test_no_macro_that_nvcc_shows_unasked_is_taken_for_undefined(tmp_path, monkeypatch):
     """Names that start with an underscore are mostly the C library's private ones."""
-    from cudrive.compiler._host_conditions import _HOST_MACRO
+    from cudrive.compiler._host.conditions import _HOST_MACRO
 
     monkeypatch.setenv("CUDRIVE_COMPILER", "nvrtc")
     (tmp_path / "empty.cu").touch()

@@ -17,7 +17,8 @@ from fuzz import inputs
 
 import cudrive.autoinit  # noqa: F401
 import cudrive.driver as cuda
-from cudrive.compiler import _nvrtc_library, compile
+from cudrive.compiler import compile
+from cudrive.compiler._back_ends import nvrtc_library
 
 SIZE = 60_000
 SECONDS = float(os.environ.get("FUZZ_SECONDS", "20"))  # Linear work on an input takes under one.
@@ -60,9 +61,9 @@ def read_source(text):
         labels = re.findall(r'#line \d+ "(cudrive-part-\d+)"', text)
         files = rng.choices(labels, k=3) if labels and next(rounds, None) is not None else ["k.cu"]
         said = rng.choice(["type name is not allowed", "alignment cannot be lowered", "no"])
-        return _nvrtc_library.Compiled("".join(f"{file}(1): error: {said}\n" for file in files))
+        return nvrtc_library.Compiled("".join(f"{file}(1): error: {said}\n" for file in files))
 
-    _nvrtc_library.Library.compile = objecting
+    nvrtc_library.Library.compile = objecting
     compile(text, cache_dir=False)
 
 

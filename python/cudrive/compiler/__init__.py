@@ -2,17 +2,17 @@
 
 import os
 
+from ._back_ends.installations import wheel_files as wheel_files  # For frozen programs.
+from ._back_ends.nvcc import get_nvcc_version
 from ._build import build
 from ._cache import CacheInfo, cache_info, clear_cache
 from ._compile import compile, compile_plain, describe_compiler, preprocess_source
 from ._errors import CompileError, CompilerNotFoundError, UnsuitableCompilerError
 from ._image import CompilerInfo, Image
-from ._installations import wheel_files as wheel_files  # For frozen programs.
 from ._modules import CudaModule, DynamicModule, DynamicSourceModule, SourceModule
 from ._modules import generated_module as generated_module  # For the array layer.
 from ._modules import generated_ptx as generated_ptx
 from ._modules import module_of_ptx as module_of_ptx
-from ._nvcc import get_nvcc_version
 from ._source import OWN_HEADERS as _OWN_HEADERS
 
 DEFAULT_NVCC_FLAGS: list[str] = os.environ.get("PYCUDA_DEFAULT_NVCC_FLAGS", "").split()

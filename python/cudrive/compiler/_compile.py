@@ -11,9 +11,12 @@ from cudrive import driver
 from cudrive._image.ptx import declarations_in
 from cudrive.warnings import CompilerWarning, warn
 
+from ._back_ends.installations import choose_nvrtc
+from ._back_ends.nvcc import Nvcc
+from ._back_ends.nvrtc import Nvrtc
 from ._cache import CacheDir
 from ._errors import CompileError, CompilerNotFoundError, UnsuitableCompilerError
-from ._headers import HeaderSearch
+from ._headers.search import HeaderSearch
 from ._image import (
     Ask,
     CompilerInfo,
@@ -22,10 +25,7 @@ from ._image import (
     make_image,
     with_plain_file_names,
 )
-from ._installations import choose_nvrtc
 from ._job import Job
-from ._nvcc import Nvcc
-from ._nvrtc import Nvrtc
 from ._options import Options, variables_needing_nvcc
 from ._results import Record, Results, image_from, record_of
 from ._signatures import ask_for_signatures
@@ -34,7 +34,7 @@ from ._source import MAIN_FILE, as_bytes, as_text, spell_path
 from ._target import Target, choose_target, fat_binary_targets
 
 if TYPE_CHECKING:
-    from ._unit import Unit
+    from ._headers.unit import Unit
 
 StrPath = str | os.PathLike[str]
 
@@ -82,7 +82,7 @@ def compile_plain(
 
 def preprocess_source(source: str, options: Iterable[StrPath], nvcc: StrPath) -> str:
     """Return `source` after preprocessing. This needs nvcc: NVRTC has no such mode."""
-    from ._unit import Unit
+    from ._headers.unit import Unit
 
     parsed = Options(options)
     unit = Unit(as_text(source), HeaderSearch(parsed, ()), parsed, extern_c=False)
@@ -175,7 +175,7 @@ class Request(NamedTuple):
         results = Results(self.cache_dir, source, {"linking": str(options)}, lambda _: None)
         if cached := results.read(search):
             return bool(cached[0]["needed"])
-        from ._unit import Unit
+        from ._headers.unit import Unit
 
         unit = Unit(source, search, options, extern_c=False)
         needed = (
@@ -273,7 +273,7 @@ class Request(NamedTuple):
         return outcome._replace(log=log)
 
     def _unit(self, source: str, search: HeaderSearch, job: Job, back_end: Nvrtc | Nvcc) -> "Unit":
-        from ._unit import Unit
+        from ._headers.unit import Unit
 
         # A debugger finds the kept source through its name.
         file = search.source_file or (job.keep_in or Path()) / MAIN_FILE
@@ -300,13 +300,13 @@ def _run_for_the_driver(back_end: Nvrtc | Nvcc, unit: "Unit", job: Job) -> Outco
     target = job.target
     if not target.card or not target.is_too_new((compiler := back_end.describe(target)).release):
         return back_end.run(unit, job)
-    from . import _nvjitlink
+    from ._back_ends import nvjitlink
 
     job_for_card = job._replace(target=target.as_machine_code())
     for_card = back_end.describe(job_for_card.target)
     # NVRTC alone shows the source the card's built-in functions, and not the older ones.
     is_whole = isinstance(back_end, Nvrtc) and not job.options.has("-rdc", "true")
-    library = _nvjitlink.find(compiler) if is_whole and for_card.target.startswith("sm") else None
+    library = nvjitlink.find(compiler) if is_whole and for_card.target.startswith("sm") else None
     if library is None:
         return back_end.run(unit, job_for_card)
     outcome = back_end.run(unit, job)
@@ -314,7 +314,7 @@ def _run_for_the_driver(back_end: Nvrtc | Nvcc, unit: "Unit", job: Job) -> Outco
         return outcome
     part = outcome.ptx + b"\0", driver.jit_input_type.PTX, "kernel.ptx"
     return outcome._replace(
-        code=_nvjitlink.link(library, for_card.target, [part]), compiler=for_card
+        code=nvjitlink.link(library, for_card.target, [part]), compiler=for_card
     )
 
 

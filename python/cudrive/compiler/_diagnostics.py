@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from cudrive._reader.edits import DOUBT
+
 from ._errors import CompileError, install_advice
-from ._header_names import CUDA_HEADER
+from ._headers.names import CUDA_HEADER
+from ._headers.unit import Unit
 from ._image import Outcome
-from ._reader.edits import DOUBT
-from ._unit import Unit
 
 _MOST_ERRORS_QUOTED = 5
 _WIDEST_QUOTE = 120

@@ -8,9 +8,9 @@ from cudrive._image.cubin import Cubin
 from cudrive._image.fat_binary import Notes, Part, checksum_of, parts_of
 from cudrive._image.ptx import declarations_in, read_declarations
 
+from ._back_ends.installations import find_library
 from ._errors import CompileError, CompilerNotFoundError, UnsuitableCompilerError, install_advice
 from ._image import CompilerInfo, Outcome
-from ._installations import find_library
 from ._target import Target
 
 _IDENTIFIER = b"kernels"  # cuobjdump shows it.

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 from cudrive import driver
 from cudrive._image.ptx import declarations_in
 
+from ._back_ends.installations import static_library_folders
 from ._cache import CacheDir
 from ._compile import Request, StrPath, describe_compiler, folder_list
 from ._errors import CompilerNotFoundError, device_runtime_advice, install_advice
 from ._image import CompilerInfo, Image, make_image
-from ._installations import static_library_folders
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -256,10 +256,10 @@ class DynamicModule(CudaModule):
         declarations = "\n".join(self._declarations)
         compiler, advice = self.compiler, ""
         if compiler and _is_newer_than_the_driver(compiler):
-            from . import _nvjitlink
+            from ._back_ends import nvjitlink
 
-            if library := _nvjitlink.find(compiler):
-                cubin = _nvjitlink.link(library, compiler.target, self._parts)
+            if library := nvjitlink.find(compiler):
+                cubin = nvjitlink.link(library, compiler.target, self._parts)
                 self._load(make_image(cubin, compiler, declarations, ""))
                 return self
             advice = (

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from . import _cache
-from ._headers import Header, HeaderSearch
-from ._host import PROCESSOR
+from ._headers.search import Header, HeaderSearch
+from ._host.processor import PROCESSOR
 from ._image import CompilerInfo, Image, make_image
 from ._source import OWN_HEADERS, as_bytes
 
@@ -133,8 +133,8 @@ def _own_digest() -> str:
     from cudrive import __version__
 
     here = Path(__file__).parent
-    folders = (OWN_HEADERS / "cudrive", here, here / "_reader", here / "_rules")
-    files = [file for folder in folders if folder.is_dir() for file in folder.iterdir()]
+    folders = (OWN_HEADERS / "cudrive", here, here.parent / "_reader")
+    files = [file for folder in folders for file in folder.rglob("*")]
     files += here.parent.glob("_image/*.py")
     texts = [file.read_bytes() for file in sorted(files) if file.suffix in (".h", ".cuh", ".py")]
     return _cache.digest(b"\0".join([as_bytes(__version__), *texts])).hex()

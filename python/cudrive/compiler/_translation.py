@@ -5,17 +5,18 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from cudrive._reader import limits
+from cudrive._reader.declarations import Program
+from cudrive._reader.edits import Edits
+from cudrive._reader.lexer import is_name
+from cudrive._reader.macros import UnreadableError
+from cudrive._reader.preprocessor import Condition, Reading
+from cudrive._reader.questions import OpenQuestion, Outside, Question
+
+from ._headers.unit import Unit
 from ._image import Ask, DeclaredKernel, Outcome, Questions
-from ._reader import limits
-from ._reader.declarations import Program
-from ._reader.edits import Edits
-from ._reader.lexer import is_name
-from ._reader.macros import UnreadableError
-from ._reader.preprocessor import Condition, Reading
-from ._reader.questions import OpenQuestion, Outside, Question
 from ._rules import Rule
 from ._rules.library_calls import objections_in
-from ._unit import Unit
 
 Attempt = Callable[[str, Sequence[str]], Outcome]
 """Compile a text with name expressions."""
@@ -121,7 +122,7 @@ class Translation:
         self, program: Program, edits: Edits, failure: Outcome | None, relocatable: bool
     ) -> Outcome:
         from ._diagnostics import problems_in
-        from ._host_code import HostCode
+        from ._host.code import HostCode
 
         is_marked = any(
             each.is_device or each.name == "main" for each in program.every_declaration()

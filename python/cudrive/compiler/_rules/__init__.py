@@ -8,10 +8,10 @@ they were written.
 import sys
 from collections.abc import Callable, Iterator
 
-from cudrive.compiler import _stand_ins
-from cudrive.compiler._reader.declarations import Program
-from cudrive.compiler._reader.edits import Edits
-from cudrive.compiler._unit import Unit
+from cudrive._reader.declarations import Program
+from cudrive._reader.edits import Edits
+from cudrive.compiler._headers import stand_ins
+from cudrive.compiler._headers.unit import Unit
 
 from . import doubts, language, layout, library_calls, references
 
@@ -31,9 +31,9 @@ def for_nvrtc(unit: Unit) -> Iterator[Rule]:
     for rule, words in language.RULES:
         if unit.may_spell(words):
             yield rule
-    if unit.may_spell(_stand_ins.LIBRARY_CALLS):
+    if unit.may_spell(stand_ins.LIBRARY_CALLS):
         yield library_calls.convert_calls
-    has_other_int64 = sys.platform != "win32" and _stand_ins.has_cuda_integers(unit)
+    has_other_int64 = sys.platform != "win32" and stand_ins.has_cuda_integers(unit)
     if has_other_int64 and unit.may_spell(language.WIDE_INTEGERS):
         yield language.make_int64_long
     if language.has_wide_text(unit.words):

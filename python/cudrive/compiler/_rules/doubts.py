@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from cudrive.compiler._reader.declarations import Program
-from cudrive.compiler._reader.edits import Edits
-from cudrive.compiler._unit import Unit
+from cudrive._reader.declarations import Program
+from cudrive._reader.edits import Edits
+from cudrive.compiler._headers.unit import Unit
 
 _IGNORED_ATTRIBUTES = frozenset(
     spelling

@@ -4,10 +4,10 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable
 
-from cudrive.compiler._reader.declarations import Program
-from cudrive.compiler._reader.edits import Edits
-from cudrive.compiler._reader.lexer import is_name, word_set
-from cudrive.compiler._stand_ins import MATH_CONSTANTS
+from cudrive._reader.declarations import Program
+from cudrive._reader.edits import Edits
+from cudrive._reader.lexer import is_name, word_set
+from cudrive.compiler._headers.stand_ins import MATH_CONSTANTS
 
 TYPEOF = ("typeof", "__typeof", "__typeof__")
 BEFORE_AN_EXPRESSION = word_set("""

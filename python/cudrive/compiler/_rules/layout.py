@@ -9,8 +9,8 @@ import bisect
 import re
 from typing import NamedTuple
 
-from cudrive.compiler._reader.declarations import CLASS_KEYS, Declaration, Program
-from cudrive.compiler._reader.edits import DOUBT, Edits
+from cudrive._reader.declarations import CLASS_KEYS, Declaration, Program
+from cudrive._reader.edits import DOUBT, Edits
 
 _SHORT_FORMS = ("__align__", "__builtin_align__", "__CUDA_ALIGN__", "alignas")
 _LONG_FORMS = ("__attribute__", "__attribute", "__declspec")

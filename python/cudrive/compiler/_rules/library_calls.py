@@ -9,11 +9,11 @@ if it does, and the wrappers that the compiler objects to are withdrawn.
 import re
 from collections.abc import Iterator
 
-from cudrive.compiler._reader import limits
-from cudrive.compiler._reader.declarations import Declaration, Program
-from cudrive.compiler._reader.edits import Edits
-from cudrive.compiler._reader.lexer import is_name, word_set
-from cudrive.compiler._stand_ins import LIBRARY_CALLS
+from cudrive._reader import limits
+from cudrive._reader.declarations import Declaration, Program
+from cudrive._reader.edits import Edits
+from cudrive._reader.lexer import is_name, word_set
+from cudrive.compiler._headers.stand_ins import LIBRARY_CALLS
 
 from .language import BEFORE_AN_EXPRESSION
 

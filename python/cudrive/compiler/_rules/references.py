@@ -1,9 +1,9 @@
 """Texture and surface references, which CUDA 12 removed. include/cudrive/references.h has them."""
 
-from cudrive.compiler._reader.declarations import CLASS_KEYS, Program
-from cudrive.compiler._reader.edits import Edits
-from cudrive.compiler._stand_ins import text_of
-from cudrive.compiler._unit import Unit
+from cudrive._reader.declarations import CLASS_KEYS, Program
+from cudrive._reader.edits import Edits
+from cudrive.compiler._headers.stand_ins import text_of
+from cudrive.compiler._headers.unit import Unit
 
 TEMPLATES = ("texture", "surface")
 _HEADER = "cudrive-references.h"

@@ -8,7 +8,7 @@ import sys
 import threading
 from pathlib import Path
 
-from ._errors import CompileError
+from cudrive.compiler._errors import CompileError
 
 _copies: dict[Path, Path] = {}
 _copying = threading.Lock()

@@ -15,7 +15,7 @@ from .macros import Expander, Macro, Token, UnreadableError, definition, tokens_
 from .questions import Guesser, OpenQuestion, Outside, Question
 
 if TYPE_CHECKING:
-    from cudrive.compiler._unit import File, Unit
+    from cudrive.compiler._headers.unit import File, Unit
 
 Condition = tuple[str, int, int]
 """A file's name, the index of a directive in it, and how often that was read before."""

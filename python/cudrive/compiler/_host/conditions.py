@@ -12,14 +12,15 @@ import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from . import _stand_ins
-from ._header_names import STAND_IN_FOR, is_host_header
-from ._host_macros import HOST_MACROS
-from ._image import Outcome
-from ._options import Options
-from ._reader.lexer import Text
-from ._reader.questions import OpenQuestion, Question
-from ._unit import Unit
+from cudrive._reader.lexer import Text
+from cudrive._reader.questions import OpenQuestion, Question
+from cudrive.compiler._headers import stand_ins
+from cudrive.compiler._headers.names import STAND_IN_FOR, is_host_header
+from cudrive.compiler._headers.unit import Unit
+from cudrive.compiler._image import Outcome
+from cudrive.compiler._options import Options
+
+from .macros import HOST_MACROS
 
 Translate = Callable[[Mapping[Question, bool]], tuple[Outcome, Mapping[Question, OpenQuestion]]]
 """Compile with some answers assumed. Give the outcome, and the other open questions in order."""
@@ -98,7 +99,7 @@ class HostConditions:
             found |= {name: header for name in macros if not name.startswith("_")}
             pending += sorted(more - seen)
             seen |= more
-        ours = {*_stand_ins.macros_for(self._unit), *HOST_MACROS, "NULL", "assert"} if found else ()
+        ours = {*stand_ins.macros_for(self._unit), *HOST_MACROS, "NULL", "assert"} if found else ()
         return {name: header for name, header in found.items() if name not in ours}
 
 

@@ -5,7 +5,7 @@ docs/compiling.md states these limits. The length of a source has none.
 
 from typing import NamedTuple
 
-from cudrive.compiler._errors import CompileError
+from cudrive.driver import CompileError
 
 
 class Limit(NamedTuple):

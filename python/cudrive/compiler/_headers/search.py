@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from ._errors import CompileError
-from ._header_names import CUDA_HEADER, STAND_IN_FOR, is_host_header
-from ._options import Options
-from ._source import OWN_HEADERS, spell_path
+from cudrive.compiler._errors import CompileError
+from cudrive.compiler._options import Options
+from cudrive.compiler._source import OWN_HEADERS, spell_path
+
+from .names import CUDA_HEADER, STAND_IN_FOR, is_host_header
 
 FROM_SOURCE, FROM_OPTIONS = -1, -2
 """Includers that are no header. A header goes by the number of the search that found it."""

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from cudrive import driver
+from cudrive.compiler._errors import CompileError
+from cudrive.compiler._image import CompilerInfo
 
-from ._errors import CompileError
-from ._image import CompilerInfo
-from ._installations import find_library
+from .installations import find_library
 
 Part = tuple[bytes, int, str]
 """The data, its :class:`cudrive.driver.jit_input_type`, and its name."""

@@ -9,7 +9,7 @@ from .lexer import Text, is_name
 from .macros import Expander, Token, UnreadableError
 
 if TYPE_CHECKING:
-    from cudrive.compiler._unit import File, Unit
+    from cudrive.compiler._headers.unit import File, Unit
 
 Question = tuple[object, ...]
 """Conditions with the same question have the same value."""

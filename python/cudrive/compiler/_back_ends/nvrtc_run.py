@@ -6,17 +6,20 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from . import _host_macros, _rules, _stand_ins
-from ._code_page import spell_installed_folder
-from ._header_names import is_partly_host_header
-from ._host_conditions import HostConditions, whatever_the_answers
-from ._image import CompilerInfo, Outcome
-from ._job import Job
-from ._nvrtc_library import Library
-from ._reader.questions import OpenQuestion, Outside, Question
-from ._source import as_bytes
-from ._translation import Translation
-from ._unit import HIDE_HOST_MACROS, SHOW_HOST_MACROS, Unit
+from cudrive._reader.questions import OpenQuestion, Outside, Question
+from cudrive.compiler import _rules
+from cudrive.compiler._headers import stand_ins
+from cudrive.compiler._headers.names import is_partly_host_header
+from cudrive.compiler._headers.unit import HIDE_HOST_MACROS, SHOW_HOST_MACROS, Unit
+from cudrive.compiler._host import macros as host_macros
+from cudrive.compiler._host.conditions import HostConditions, whatever_the_answers
+from cudrive.compiler._image import CompilerInfo, Outcome
+from cudrive.compiler._job import Job
+from cudrive.compiler._source import as_bytes
+from cudrive.compiler._translation import Translation
+
+from .code_page import spell_installed_folder
+from .nvrtc_library import Library
 
 _BUILT_IN_MACROS = """
     __CUDACC__ __CUDACC_RTC__ __host__ __device__ __global__ __shared__ __constant__ __align__
@@ -39,7 +42,7 @@ class NvrtcRun:
         self._library, self._compiler, self._flags = library, compiler, flags
         self._cuda_folders, self._unit, self._job = cuda_folders, unit, job
         self._architecture = job.target.virtual or int(re.findall(r"\d+", compiler.target)[0])
-        self._host_macros = _host_macros.named_in(unit.words)
+        self._host_macros = host_macros.named_in(unit.words)
         self._conditions = HostConditions(unit, job.options)
         self._own_types: set[str] = set()
         self._without_libraries: dict[str, str] = {}
@@ -60,13 +63,13 @@ class NvrtcRun:
 
     def _attempt(self, text: str, expressions: Sequence[str]) -> Outcome:
         unit, compiler = self._unit, self._compiler
-        needs_headers = _stand_ins.needs_cuda_headers(unit)
+        needs_headers = stand_ins.needs_cuda_headers(unit)
         folders = [spell_installed_folder(each) for each in self._cuda_folders if needs_headers]
         flags = [*self._flags, *(f"--include-path={folder}" for folder in folders)]
-        headers = _stand_ins.headers_for(unit, compiler.release)
+        headers = stand_ins.headers_for(unit, compiler.release)
         headers |= unit.headers | self._without_libraries
-        headers[SHOW_HOST_MACROS] = _host_macros.showing(self._host_macros)
-        headers[HIDE_HOST_MACROS] = _host_macros.hiding(self._host_macros)
+        headers[SHOW_HOST_MACROS] = host_macros.showing(self._host_macros)
+        headers[HIDE_HOST_MACROS] = host_macros.hiding(self._host_macros)
         main = self._prelude() + headers[SHOW_HOST_MACROS] + text
         log, ptx, cubin, lowered = self._library.compile(main, headers, flags, expressions)
         if ptx is None and (
@@ -84,14 +87,14 @@ class NvrtcRun:
         lines = [f"#define CUDRIVE_OWN_{name}\n" for name in sorted(self._own_types)]
         if self._job.target.virtual:
             lines.append(f"#undef __CUDA_ARCH__\n#define __CUDA_ARCH__ {self._architecture}0\n")
-        lines.append(_stand_ins.prelude_for(self._unit))
+        lines.append(stand_ins.prelude_for(self._unit))
         if self._with_type_traits:
             lines.append("#include <cudrive/type_traits.h>\n")
         return "".join(lines)
 
     def _yields_types(self, log: str) -> bool:
         """Leave to the user those of the prelude's types that the user defines otherwise."""
-        more = _stand_ins.types_redefined_in(log) - self._own_types
+        more = stand_ins.types_redefined_in(log) - self._own_types
         self._own_types |= more
         return bool(more)
 
@@ -122,7 +125,7 @@ class NvrtcRun:
         versions = ["CUDART_VERSION"] + ["CUDA_VERSION"] * ("cuda.h" in self._unit.system_headers)
         return {
             **dict.fromkeys(_BUILT_IN_MACROS.split(), "1"),
-            **_stand_ins.macros_for(self._unit),
+            **stand_ins.macros_for(self._unit),
             **self._host_macros,
             **({} if sys.platform == "win32" else {"__LP64__": "1"}),
             **dict.fromkeys(versions, str(major * 1000 + minor * 10)),

@@ -13,10 +13,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from . import _cache
-from ._errors import CompilerNotFoundError, UnsuitableCompilerError, install_advice
-from ._host import PROCESSOR
-from ._target import Target
+from cudrive.compiler import _cache
+from cudrive.compiler._errors import CompilerNotFoundError, UnsuitableCompilerError, install_advice
+from cudrive.compiler._host.processor import PROCESSOR
+from cudrive.compiler._target import Target
 
 _WINDOWS = sys.platform == "win32"
 _LIBRARY = re.compile(r"nvrtc64_(\d\d)\d_0\.dll" if _WINDOWS else r"libnvrtc\.so\.(\d\d)")

@@ -7,9 +7,10 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ._errors import CompileError, CompilerNotFoundError, install_advice
-from ._installations import Installation
-from ._source import MAIN_FILE, as_bytes
+from cudrive.compiler._errors import CompileError, CompilerNotFoundError, install_advice
+from cudrive.compiler._source import MAIN_FILE, as_bytes
+
+from .installations import Installation
 
 
 class Compiled(NamedTuple):

@@ -11,11 +11,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from collections.abc import Set as AbstractSet
 
-from ._diagnostics import Problem
-from ._reader.declarations import Declaration, Program
-from ._reader.edits import LABEL, Edits
-from ._reader.lexer import is_name
-from ._rules.language import TYPEOF, take_type_in_typeof
+from cudrive._reader.declarations import Declaration, Program
+from cudrive._reader.edits import LABEL, Edits
+from cudrive._reader.lexer import is_name
+from cudrive.compiler._diagnostics import Problem
+from cudrive.compiler._rules.language import TYPEOF, take_type_in_typeof
 
 _LABELLED = re.compile(rf"{LABEL}(\d{{1,9}})")
 _UNEVALUATED = ("sizeof", "decltype", "noexcept", "alignof", "requires", "typeof", "__typeof__")

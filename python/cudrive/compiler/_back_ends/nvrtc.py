@@ -6,15 +6,16 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ._headers import is_toolkit_folder, stamp_of
-from ._image import CompilerInfo, Outcome
-from ._installations import Installation
-from ._options import Options, Use
-from ._target import Target
+from cudrive.compiler._headers.search import is_toolkit_folder, stamp_of
+from cudrive.compiler._image import CompilerInfo, Outcome
+from cudrive.compiler._options import Options, Use
+from cudrive.compiler._target import Target
+
+from .installations import Installation
 
 if TYPE_CHECKING:
-    from ._job import Job
-    from ._unit import Unit
+    from cudrive.compiler._headers.unit import Unit
+    from cudrive.compiler._job import Job
 
 # One file from each of CUDA's packages of headers. An upgrade changes its time.
 _HEADER_MARKS = ("cuda_fp16.h", "cuda/std/__cccl/version.h", "crt/mma.h", "curand_kernel.h")
@@ -27,7 +28,7 @@ class Nvrtc:
         self._installation = installation
 
     def describe(self, target: Target) -> CompilerInfo:
-        from ._nvrtc_library import load
+        from .nvrtc_library import load
 
         copy = self._installation
         fitted = target.within(load(copy).architectures(), str(copy))
@@ -40,8 +41,8 @@ class Nvrtc:
         return self._installation.identity(), [*filter(None, stamps)]
 
     def run(self, unit: "Unit", job: "Job") -> Outcome:
-        from ._nvrtc_library import load
-        from ._nvrtc_run import NvrtcRun
+        from .nvrtc_library import load
+        from .nvrtc_run import NvrtcRun
 
         compiler, library = self.describe(job.target), load(self._installation)
         flags = [f"--gpu-architecture={compiler.target}", *self._flags(job.options)]

@@ -6,11 +6,11 @@ import sys
 from collections.abc import Iterable
 
 from cudrive import _own_files
+from cudrive._reader.lexer import Text, word_set
+from cudrive.compiler._source import OWN_HEADERS
 
-from ._header_names import STAND_IN_FILES, STAND_IN_FOR
-from ._reader.lexer import Text, word_set
-from ._source import OWN_HEADERS
-from ._unit import Unit
+from .names import STAND_IN_FILES, STAND_IN_FOR
+from .unit import Unit
 
 MATH_CONSTANTS = word_set("""
     M_E M_LOG2E M_LOG10E M_LN2 M_LN10 M_PI M_PI_2 M_PI_4 M_1_PI M_2_PI M_2_SQRTPI M_SQRT2 M_SQRT1_2

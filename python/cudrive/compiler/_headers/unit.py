@@ -8,11 +8,12 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ._header_names import CUDA_HEADER, STAND_IN_FOR, is_host_header, is_math_library
-from ._headers import FROM_OPTIONS, FROM_SOURCE, Header, HeaderSearch
-from ._options import Options, as_directive
-from ._reader.lexer import Text
-from ._source import MAIN_FILE, as_text
+from cudrive._reader.lexer import Text
+from cudrive.compiler._options import Options, as_directive
+from cudrive.compiler._source import MAIN_FILE, as_text
+
+from .names import CUDA_HEADER, STAND_IN_FOR, is_host_header, is_math_library
+from .search import FROM_OPTIONS, FROM_SOURCE, Header, HeaderSearch
 
 HIDE_HOST_MACROS, SHOW_HOST_MACROS = "cudrive/hide_host.h", "cudrive/show_host.h"
 _HEADER_NAME = re.compile(r'"[^"\n]+"|<[^>\n]+>')

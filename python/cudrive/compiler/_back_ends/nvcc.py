@@ -8,19 +8,20 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from . import _cache
-from ._errors import CompileError, CompilerNotFoundError
-from ._headers import stamp_of
-from ._image import Ask, CompilerInfo, Outcome
-from ._installations import toolkit_roots
-from ._options import Options, Use
-from ._source import as_bytes
-from ._target import Target
+from cudrive.compiler import _cache
+from cudrive.compiler._errors import CompileError, CompilerNotFoundError
+from cudrive.compiler._headers.search import stamp_of
+from cudrive.compiler._image import Ask, CompilerInfo, Outcome
+from cudrive.compiler._options import Options, Use
+from cudrive.compiler._source import as_bytes
+from cudrive.compiler._target import Target
+
+from .installations import toolkit_roots
 
 if TYPE_CHECKING:
-    from ._job import Job
-    from ._translation import Attempt
-    from ._unit import Unit
+    from cudrive.compiler._headers.unit import Unit
+    from cudrive.compiler._job import Job
+    from cudrive.compiler._translation import Attempt
 
 _INPUT, _DEPENDENCIES = "unit.cu", "unit.d"
 _PLAIN_MACRO = re.compile(r"-[DU]\w+(=[\w.+-]*)?")
@@ -127,10 +128,10 @@ class Nvcc:
 
 
 def _translated(unit: "Unit", attempt: "Attempt", names: Sequence[str], ask: Ask | None) -> Outcome:
-    from ._host_macros import HOST_MACROS
-    from ._reader.questions import Outside
-    from ._rules import for_either_compiler
-    from ._translation import Translation
+    from cudrive._reader.questions import Outside
+    from cudrive.compiler._host.macros import HOST_MACROS
+    from cudrive.compiler._rules import for_either_compiler
+    from cudrive.compiler._translation import Translation
 
     macros = {"__CUDACC__": "1", "__CUDA_ARCH__": "750", "__cplusplus": "201703", **HOST_MACROS}
     translation = Translation(unit, attempt, Outside(lambda: macros), names, ask)

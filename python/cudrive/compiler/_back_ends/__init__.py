@@ -1,0 +1,1 @@
+"""NVIDIA's compilers and linker: finding them, and running them."""

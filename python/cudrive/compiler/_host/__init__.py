@@ -1,0 +1,1 @@
+"""What nvcc takes from the host's compiler, and the host code that NVRTC cannot compile."""
