@@ -127,7 +127,8 @@ def test_the_doctor_names_the_other_provider(other_pycuda):
     report = json.loads(run_command("-m", "cudrive", "doctor", "--json", env=environment).stdout)
     finding = report["steps"]["pycuda"]
     assert finding["status"] == "warning"
-    assert Path(finding["facts"]["path"]) == other_pycuda / "pycuda" / "__init__.py"
+    # The folders above these have the user's name in them, which the report hides.
+    assert Path(finding["facts"]["path"]).parts[-3:] == (other_pycuda.name, "pycuda", "__init__.py")
     assert "cudrive run" in finding["remedy"]
 
 
