@@ -108,7 +108,8 @@ def test_a_missing_file(control, ending):
 
 
 def test_a_missing_licence_notice(control):
-    notices = ["NOTICE.md", "pybind11.txt", *["winpthreads.txt"] * control.for_windows]
+    by_mingw = b"Mingw-w64" in control.files[control.extension]
+    notices = ["NOTICE.md", "pybind11.txt", *["winpthreads.txt"] * by_mingw]
     files = control.files
     for notice in notices:
         control.files = {name: data for name, data in files.items() if not name.endswith(notice)}

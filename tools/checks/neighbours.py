@@ -7,9 +7,12 @@ import nox
 from tools.local_build import requirement, shared_wheel
 from tools.project import ROOT, groups
 
-# These are no dependency group, as uv would then lock them for everybody. PyTorch uses CUDA 13
-# from this version on.
-REQUIREMENTS = ("cupy-cuda13x", "moderngl", "numba-cuda[cu13]", "pillow", "torch>=2.11", "triton")
+# These are no dependency group, as uv would then lock them for everybody.
+REQUIREMENTS = (
+    *("cupy-cuda13x", "moderngl", "numba-cuda[cu13]", "pillow", "triton"),
+    "torch>=2.11",  # Earlier ones bring CUDA 12.
+    "numpy<2.5",  # numba-cuda 0.30 uses numpy.row_stack, and does not say so.
+)
 MODULES = ("cupy", "moderngl", "numba.cuda", "torch", "triton")
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -41,7 +42,11 @@ def test_shuffles_atomics_and_mathematics():
     np.testing.assert_allclose(out, np.sin(x).sum())
 
 
-def test_grid_synchronisation():
+def test_grid_synchronisation(monkeypatch):
+    # For this feature Numba asks NVIDIA's driver for the card, although it was told.
+    card = SimpleNamespace(compute_capability=(9, 0))
+    monkeypatch.setattr("numba.cuda.dispatcher.get_current_device", lambda: card)
+
     def reverse(x):
         index = numba.grid(1)
         value = x[x.size - 1 - index]

@@ -18,6 +18,12 @@ TYPES = {
 }
 
 
+@pytest.fixture(autouse=True)
+def fused_products(monkeypatch):
+    """Triton 3.9 warns unless it is told whether to fuse products with sums."""
+    monkeypatch.setenv("TRITON_DEFAULT_FP_FUSION", "1")
+
+
 def launch(function, capability, grid, out, *arguments, **constants):
     """What the kernel leaves in `out`. Every address and number is a multiple of 16."""
     given = (out, *arguments)
