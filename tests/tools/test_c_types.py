@@ -49,6 +49,7 @@ def test_a_declaration_survives_a_round_trip(dtype):
         ("const float*x", "VectorArg('x', float32)"),
         ("\n double const * __restrict__ constant ", "VectorArg('constant', float64)"),
         ("int counts[]", "VectorArg('counts', int32)"),
+        ("float * /* metres, or feet */ x // input", "VectorArg('x', float32)"),
         ("unsigned  n", "ScalarArg('n', uint32)"),
         ("unsigned long long\tint_2", "ScalarArg('int_2', uint64)"),
         ("pycuda::complex< float > z", "ScalarArg('z', complex64)"),

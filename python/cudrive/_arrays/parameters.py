@@ -20,30 +20,41 @@ from .types import DType, alignment_of, kind_of, ml_dtype
 
 Declared: TypeAlias = VectorArg | ScalarArg
 
-# A comma inside a template's brackets does not end a declaration.
-_SEPARATOR = r",(?![^<]*>)"
 _HEADERS = {
-    "cuda_fp16.h": r"\b__half|\bhalf2?\b",
-    "cuda_bf16.h": r"\b(__)?nv_bfloat16",
-    "pycuda-complex.hpp": r"\bpycuda\b",
+    "cuda_fp16.h": r"__half\w*|half2?",
+    "cuda_bf16.h": r"(__)?nv_bfloat16\w*",
+    "pycuda-complex.hpp": "pycuda",
 }
 
 
 def parse_arguments(arguments: str | Iterable[Declared]) -> list[Declared]:
     """Read a C parameter list, such as `"float a, const float *x"`."""
-    if isinstance(arguments, str):
-        if re.search(_HEADERS["cuda_bf16.h"], arguments):
+    if not isinstance(arguments, str):
+        return list(arguments)
+    from cudrive._reader.lexer import tokens_of
+
+    declarations: list[list[str]] = [[]]
+    depth = 0  # A comma inside a template's brackets does not end a declaration.
+    for word in tokens_of(arguments):
+        if re.fullmatch(_HEADERS["cuda_bf16.h"], word):
             get_or_register_dtype(["__nv_bfloat16", "nv_bfloat16"], ml_dtype("bfloat16"))
-        return [parse_c_arg(declaration) for declaration in re.split(_SEPARATOR, arguments)]
-    return list(arguments)
+        depth += word.count("<") - word.count(">")
+        if word == "," and depth <= 0:
+            declarations.append([])
+        else:
+            declarations[-1].append(word)
+    return [parse_c_arg(" ".join(words)) for words in declarations]
 
 
 def headers_for(arguments: Sequence[Declared], *texts: str) -> str:
     """The `#include` lines for the short floats and complex types that are named."""
-    source = " ".join([*(dtype_to_ctype(argument.dtype) for argument in arguments), *texts])
-    return "".join(
-        f"#include <{header}>\n" for header, use in _HEADERS.items() if re.search(use, source)
+    from cudrive._reader.lexer import tokens_of
+
+    words = tokens_of("\n".join([*(dtype_to_ctype(each.dtype) for each in arguments), *texts]))
+    named = (
+        header for header, use in _HEADERS.items() if any(map(re.compile(use).fullmatch, words))
     )
+    return "".join(f"#include <{header}>\n" for header in named)
 
 
 def as_expression(neutral: str | complex) -> str:

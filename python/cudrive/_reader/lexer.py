@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterator
 
 SPLICE = "\\\n"
 _JOIN = r"(?:\\\n)*"
@@ -60,6 +61,11 @@ class Text:
                 return None if set(tokens[end:]) - {"\n", ""} else tokens[first + 2]
         return None
 
+    def arguments_of(self, directive: str) -> Iterator[tuple[int, int]]:
+        """Give the start and the end of what follows each `#define`, or the like."""
+        spans = self.directives.items()
+        return ((start + 2, end) for start, end in spans if self.tokens[start + 1] == directive)
+
     def spelling(self, start: int, end: int) -> str:
         pairs = zip(self.gaps[start:end], self.tokens[start:end], strict=True)
         return "".join(gap + token for gap, token in pairs)
@@ -85,6 +91,11 @@ class Text:
                 directives[start] = end
             start = tokens.index("#", end)
         return directives
+
+
+def tokens_of(source: str) -> list[str]:
+    """For a piece of C++ in which lines mean nothing."""
+    return [token for token in Text(source).tokens if token not in ("\n", "")]
 
 
 def is_name(token: str) -> bool:

@@ -9,10 +9,6 @@ from ._errors import CompileError
 MAIN_FILE = "kernel.cu"
 OWN_HEADERS = Path(__file__).absolute().parent.parent / "include"
 
-# Files that were joined into one source leave marks inside it, and Python's default encoding on
-# Windows reads a mark as three letters.
-_BYTE_ORDER_MARK = re.compile("^(?:\ufeff|\xef\xbb\xbf)", re.MULTILINE)
-
 
 def as_text(source: object, name: str = "the source") -> str:
     """Return source as a compiler likes it: with no byte-order mark, and with plain line ends."""
@@ -29,8 +25,8 @@ def as_text(source: object, name: str = "the source") -> str:
             f"{name} holds a NUL character. If it was saved as UTF-16, save it as UTF-8; "
             "if a Python string has '\\0' in it, make that a raw string"
         )
-    if not source.isascii():
-        source = _BYTE_ORDER_MARK.sub("", source)
+    # A mark starts each file of a joined source, and is three letters if Windows' encoding read it.
+    source = re.sub("(?m)^(?:\ufeff|\xef\xbb\xbf)", "", source)
     return source.replace("\r\n", "\n").replace("\r", "\n")
 
 

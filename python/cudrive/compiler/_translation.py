@@ -13,6 +13,7 @@ from cudrive._reader.macros import UnreadableError
 from cudrive._reader.preprocessor import Condition, Reading
 from cudrive._reader.questions import OpenQuestion, Outside, Question
 
+from ._diagnostics import problems_in
 from ._headers.unit import Unit
 from ._image import Ask, DeclaredKernel, Outcome, Questions
 from ._rules import Rule
@@ -55,7 +56,7 @@ class Translation:
 
     @functools.cached_property
     def _has_open_questions(self) -> bool:
-        """Any word may reach a condition by way of a macro."""
+        """Look at every word and not only the conditions, which may use any through a macro."""
         unit = self._unit
         if not unit.has_conditions:
             return False
@@ -121,13 +122,12 @@ class Translation:
     def _repaired(
         self, program: Program, edits: Edits, failure: Outcome | None, relocatable: bool
     ) -> Outcome:
-        from ._diagnostics import problems_in
         from ._host.code import HostCode
 
         is_marked = any(
             each.is_device or each.name == "main" for each in program.every_declaration()
         )
-        if not is_marked:  # The mark was forgotten, and an error should show that.
+        if not is_marked:  # The user forgot `__global__`. Leaving all out would hide that.
             return failure or self._edited(edits)
         roots, spared = re.findall(r"\w+", " ".join(self._expressions)), set[str]()
         while True:
@@ -186,10 +186,7 @@ class Translation:
 
 
 def _has_source_errors(outcome: Outcome) -> bool:
-    return (
-        outcome.code is None
-        and re.search(r"\(\d+\): (catastrophic )?error", outcome.log) is not None
-    )
+    return outcome.code is None and bool(problems_in(outcome.log))
 
 
 def _kernels_of(program: Program) -> list[DeclaredKernel]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,10 +11,7 @@ from cudrive.tools._dtypes import INTEGER_WORDS, dtype_to_ctype, get_or_register
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
-_QUALIFIER = r"\b(?:const|volatile|restrict|__restrict|__restrict__|struct)\b"
-_DECLARATION = (
-    r"(?P<type>[^*\[\]&]+?)\s*(?P<star>\*?)\s*\b(?P<name>[^\W\d]\w*)\s*(?P<brackets>\[\s*\d*\s*\])?"
-)
+_QUALIFIERS = ("const", "volatile", "restrict", "__restrict", "__restrict__", "struct")
 
 
 class Argument:
@@ -54,13 +50,26 @@ class ScalarArg(Argument):
 
 def parse_c_arg(c_arg: str) -> VectorArg | ScalarArg:
     """Read one declaration, such as `"const float *x"` or `"int n"`."""
-    parts = re.fullmatch(_DECLARATION, re.sub(_QUALIFIER, " ", c_arg).strip())
-    if parts is None or (parts["star"] and parts["brackets"]) or parts["name"] in INTEGER_WORDS:
+    from cudrive._reader.lexer import is_name, tokens_of  # Importing cudrive loads no reader.
+
+    words = [word for word in tokens_of(c_arg) if word not in _QUALIFIERS]
+    end = words.index("[") if "[" in words else len(words)
+    *type_words, name = words[:end] or [""]
+    brackets = [word for word in words[end:] if not word.isdigit()]
+    is_pointer = not brackets and type_words[-1:] == ["*"]
+    type_words = type_words[:-1] if is_pointer else type_words
+    has_type = type_words and {"*", "&", "&&", "]"}.isdisjoint(type_words)
+    if (
+        not has_type
+        or brackets not in ([], ["[", "]"])
+        or not is_name(name)
+        or name in INTEGER_WORDS
+    ):
         raise ValueError(
             f"cannot read the C declaration {c_arg!r}; expected 'type name' or 'type *name'"
         )
-    kind = VectorArg if parts["star"] or parts["brackets"] else ScalarArg
-    return kind(get_or_register_dtype(parts["type"]), parts["name"])
+    kind = VectorArg if is_pointer or brackets else ScalarArg
+    return kind(get_or_register_dtype(" ".join(type_words)), name)
 
 
 def get_arg_type(c_arg: str) -> str:

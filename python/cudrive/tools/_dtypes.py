@@ -67,7 +67,7 @@ def _usual_spelling(name: str) -> str:
         implied = ("int",) if "char" in words else ("int", "signed")
         kept = sorted((word for word in words if word not in implied), key=INTEGER_WORDS.index)
         return " ".join(kept) or "int"
-    return re.sub(r" ?([<>,:]) ?", r"\1", " ".join(words))
+    return re.sub(r" ?([^\w ]) ?", r"\1", " ".join(words))
 
 
 def _as_list(names: str | Sequence[str]) -> list[str]:

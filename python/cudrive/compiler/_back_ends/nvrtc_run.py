@@ -8,6 +8,7 @@ from pathlib import Path
 
 from cudrive._reader.questions import OpenQuestion, Outside, Question
 from cudrive.compiler import _rules
+from cudrive.compiler._diagnostics import problems_in
 from cudrive.compiler._headers import stand_ins
 from cudrive.compiler._headers.names import is_partly_host_header
 from cudrive.compiler._headers.unit import HIDE_HOST_MACROS, SHOW_HOST_MACROS, Unit
@@ -26,7 +27,6 @@ _BUILT_IN_MACROS = """
     __forceinline__ __noinline__ __launch_bounds__ __STDC__ __EXCEPTIONS __has_include NULL assert
     __CUDA_RUNTIME_H__ __CUDA_RUNTIME_API_H__ __DRIVER_TYPES_H__ __VECTOR_TYPES_H__
 """
-_ERROR = r"(?m)^(.+?\(\d+\)): (?:\w+ )?error[^:\n]*: (.*)"
 
 
 class NvrtcRun:
@@ -72,11 +72,7 @@ class NvrtcRun:
         headers[HIDE_HOST_MACROS] = host_macros.hiding(self._host_macros)
         main = self._prelude() + headers[SHOW_HOST_MACROS] + text
         log, ptx, cubin, lowered = self._library.compile(main, headers, flags, expressions)
-        if ptx is None and (
-            self._drops_libraries(log, folders)
-            or self._yields_types(log)
-            or self._adds_type_traits(log, folders)
-        ):
+        if ptx is None and self._adapts_to(log, folders):
             return self._attempt(text, expressions)
         code = ptx if ptx is None or compiler.target.startswith("compute") else cubin
         log = _without_system_warnings(log, folders)
@@ -84,38 +80,28 @@ class NvrtcRun:
         return Outcome(compiler, ["nvrtc", *flags], log, code, ptx or b"", lowered, (), named)
 
     def _prelude(self) -> str:
-        lines = [f"#define CUDRIVE_OWN_{name}\n" for name in sorted(self._own_types)]
+        lines = []
         if self._job.target.virtual:
             lines.append(f"#undef __CUDA_ARCH__\n#define __CUDA_ARCH__ {self._architecture}0\n")
-        lines.append(stand_ins.prelude_for(self._unit))
+        lines.append(stand_ins.prelude_for(self._unit, self._own_types))
         if self._with_type_traits:
             lines.append("#include <cudrive/type_traits.h>\n")
         return "".join(lines)
 
-    def _yields_types(self, log: str) -> bool:
-        """Leave to the user those of the prelude's types that the user defines otherwise."""
-        more = stand_ins.types_redefined_in(log) - self._own_types
-        self._own_types |= more
-        return bool(more)
-
-    def _adds_type_traits(self, log: str, folders: list[str]) -> bool:
-        """CUDA 12's CUB uses std::is_pointer and the like, which only nvcc has included by then."""
-        if self._with_type_traits:
-            return False
-        self._with_type_traits = any(
-            _is_in(place, folders) and 'namespace "std" has no member' in message
-            for place, message in re.findall(_ERROR, log)
-        )
-        return self._with_type_traits
-
-    def _drops_libraries(self, log: str, folders: list[str]) -> bool:
-        """Do without the libraries that have host code, if CUDA's own headers have failed."""
+    def _adapts_to(self, log: str, folders: list[str]) -> bool:
+        """Change the stand-ins if a failure shows that they do not suit, and say whether it did."""
+        in_cuda = [each.text for each in problems_in(log) if _is_in(each.file, folders)]
         wrappers = self._unit.wrappers
-        more = {alias for alias in wrappers if is_partly_host_header(wrappers[alias])}
-        more -= self._without_libraries.keys()
-        if not more or not any(_is_in(place, folders) for place, _ in re.findall(_ERROR, log)):
+        with_host_code = {alias for alias in wrappers if is_partly_host_header(wrappers[alias])}
+        if in_cuda and with_host_code - self._without_libraries.keys():
+            self._without_libraries = dict.fromkeys(with_host_code, "#include <cudrive/thrust.h>\n")
+        elif own_types := stand_ins.types_redefined_in(log) - self._own_types:
+            self._own_types |= own_types
+        elif not self._with_type_traits and 'namespace "std" has no member' in " ".join(in_cuda):
+            # CUDA 12's CUB uses std::is_pointer and the like, which only nvcc has included by then.
+            self._with_type_traits = True
+        else:
             return False
-        self._without_libraries |= dict.fromkeys(more, "#include <cudrive/thrust.h>\n")
         return True
 
     @functools.cached_property

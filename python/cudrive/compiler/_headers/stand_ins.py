@@ -23,6 +23,13 @@ _HALF_TYPES = frozenset(["half", "half2", "__half", "__half2", "__nv_bfloat16", 
 _WITHOUT_INTEGERS = re.compile(
     r"(?:cuda_(?:fp|bf)16|cuComplex|math_constants|mma|curand_kernel|cudrive/math_library)\.h"
 )
+# nvcc shows these types unasked, on Linux. A source that gives one another meaning keeps its own.
+_OPTIONAL_TYPES = {
+    "ushort": "unsigned short", "uint": "unsigned", "ulong": "unsigned long",
+    "u_char": "unsigned char", "u_int": "unsigned", "ssize_t": "ptrdiff_t", "time_t": "ptrdiff_t",
+    "int8_t": "signed char", "int16_t": "short", "int32_t": "int", "int64_t": "__CUDRIVE_INT64",
+    "FILE": "struct _IO_FILE",
+}  # fmt: skip
 _OWN_TYPE = re.compile(r'error: [^"\n]*"(\w+)".*(?:\n.*)?declared at line \d+ of cudrive/')
 
 
@@ -36,14 +43,16 @@ def has_cuda_integers(unit: Unit) -> bool:
     return not all(map(_WITHOUT_INTEGERS.fullmatch, _cuda_headers(unit)))
 
 
-def prelude_for(unit: Unit) -> str:
+def prelude_for(unit: Unit, own_types: set[str]) -> str:
     """Return the lines that give `unit` the names which nvcc provides unasked."""
     uses_libraries = needs_cuda_headers(unit)
     lines = ["#define CUDRIVE_WITH_CUDA_INTEGERS"] if has_cuda_integers(unit) else []
     if not _HALF_TYPES.isdisjoint(unit.words):
         lines.append("#define CUDRIVE_NAMES_HALF")
-    lines += [f"#define CUDRIVE_NAMES_{name}" for name in ("time_t", "FILE") if name in unit.words]
-    lines.append("#include <cudrive/prelude.h>")
+    lines += ["#define CUDRIVE_OWN_uint64_t"] if "uint64_t" in own_types else []
+    lines += ["#include <cudrive/prelude.h>", '#line 1 "cudrive/types"']
+    left_out = own_types | ({"time_t", "FILE"} - unit.words)
+    lines += [f"typedef {c} {name};" for name, c in _OPTIONAL_TYPES.items() if name not in left_out]
     if unit.may_spell(LIBRARY_CALLS):
         lines.append("#include <cudrive/library_calls.h>")
     if unit.may_spell(["packed", "__packed__"]):
@@ -82,8 +91,7 @@ def macros_for(unit: Unit) -> dict[str, str]:
 
 def types_redefined_in(log: str) -> set[str]:
     """List the prelude's types that, by a failed compilation's log, the user defines otherwise."""
-    optional = re.findall(r"CUDRIVE_OWN_(\w+)", text_of("prelude.h") + text_of("stdint.h"))
-    return set(_OWN_TYPE.findall(log)).intersection(optional)
+    return set(_OWN_TYPE.findall(log)) & {*_OPTIONAL_TYPES, "uint64_t"}
 
 
 @functools.cache
@@ -94,11 +102,8 @@ def text_of(file: str) -> str:
 @functools.cache
 def _macros_in(file: str) -> dict[str, str]:
     text = Text(text_of(file))
-    return {
-        text.tokens[start + 2]: text.spelling(start + 3, end)
-        for start, end in reversed(text.directives.items())
-        if text.tokens[start + 1] == "define"
-    }
+    definitions = reversed([*text.arguments_of("define")])  # The first one counts.
+    return {text.tokens[start]: text.spelling(start + 1, end) for start, end in definitions}
 
 
 def _cub_parts_for(unit: Unit) -> str:

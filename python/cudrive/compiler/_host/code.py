@@ -51,7 +51,7 @@ class HostCode:
         self._typeofs = {at for at in program.positions(*TYPEOF) if program.words[at + 1] == "("}
 
     def labels(self) -> Iterator[int]:
-        """The words at which an error begins to mean something else."""
+        """Give the words that start a part of the source, so that an error names its part."""
         yield from self._edits.alignments
         for index in self._typeofs:
             yield from (index, self._program.closer[index + 1] + 1)
@@ -132,7 +132,7 @@ class HostCode:
         return missed
 
     def doubts(self) -> Iterator[str]:
-        """An overload that is gone matters only where device code asks without calling."""
+        """Calling a function that was left out is an error, but `sizeof` may find another."""
         words, edits = self._program.words, self._edits
         asked: set[str] = set()
         done = 0
@@ -162,7 +162,7 @@ class HostCode:
         return bool(found)
 
     def _repeats_of(self, problems: list[Problem]) -> Iterator[tuple[int, Problem]]:
-        """Foresee the errors that the compiler stopped short of, so that rounds stay few."""
+        """NVRTC stops at 100 errors. Find the later uses of the same missing names in this round."""
         words = self._program.words
         found = ((_NO_MEMBER.match(problem.text), problem) for problem in problems)
         missing = {match.groups(): problem for match, problem in found if match}

@@ -145,12 +145,8 @@ def _system_files(header: str) -> list[Path]:
 
 
 @functools.cache
-def _system_header(header: str) -> tuple[frozenset[str], frozenset[str]]:
+def _system_header(header: str) -> tuple[set[str], set[str]]:
     """Return the macros that a header of the host's defines, and the headers that it includes."""
     text = Text("".join(path.read_text(encoding="latin-1") for path in _system_files(header)))
-    found: dict[str, set[str]] = {"define": set(), "include": set()}
-    for start, end in text.directives.items():
-        if (kind := text.tokens[start + 1]) in found:
-            subject = text.tokens[start + 2 : start + 3 if kind == "define" else end]
-            found[kind].add("".join(subject).strip('<">'))
-    return frozenset(found["define"]), frozenset(found["include"])
+    headers = (text.spelling(*span).strip('<"> \t') for span in text.arguments_of("include"))
+    return {text.tokens[start] for start, _ in text.arguments_of("define")}, set(headers)

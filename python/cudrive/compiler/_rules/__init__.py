@@ -1,8 +1,7 @@
 """The edits that make a source mean under NVRTC what it means under nvcc.
 
-A rule changes words, or records a doubt where it cannot be sure, which rules NVRTC out.
-It runs only on a unit that has one of its words somewhere, so most sources reach the compiler as
-they were written.
+A rule changes words, or records a doubt where it cannot be sure, which rules NVRTC out. It runs
+only on a unit that has one of its words, so most sources reach the compiler as they were written.
 """
 
 import sys
@@ -17,25 +16,27 @@ from . import doubts, language, layout, library_calls, references
 
 Rule = Callable[[Program, Edits], None]
 
+_FOR_NVRTC = (
+    (layout.agree_on_layout, layout.WORDS),
+    (language.free_own_constants, language.CONSTANTS),
+    (language.expand_extensions, ("__COUNTER__", "__VA_OPT__")),
+    (library_calls.convert_calls, stand_ins.LIBRARY_CALLS),
+    (doubts.ignored_attributes, doubts.IGNORED_ATTRIBUTES),
+    (doubts.underlying_types, doubts.UNDERLYING_TYPE),
+)
+
 
 def for_either_compiler(unit: Unit) -> Iterator[Rule]:
     if not unit.words.isdisjoint(references.TEMPLATES):
-        references.add_header(unit)
+        unit.headers[references.HEADER] = stand_ins.text_of("references.h")
         yield references.declare_references
 
 
 def for_nvrtc(unit: Unit) -> Iterator[Rule]:
     yield from for_either_compiler(unit)
-    if unit.may_spell(layout.WORDS):
-        yield layout.agree_on_layout
-    for rule, words in language.RULES:
-        if unit.may_spell(words):
-            yield rule
-    if unit.may_spell(stand_ins.LIBRARY_CALLS):
-        yield library_calls.convert_calls
+    yield from (rule for rule, words in _FOR_NVRTC if unit.may_spell(words))
     has_other_int64 = sys.platform != "win32" and stand_ins.has_cuda_integers(unit)
     if has_other_int64 and unit.may_spell(language.WIDE_INTEGERS):
         yield language.make_int64_long
-    if language.has_wide_text(unit.words):
+    if any(map(language.is_wide_text, unit.words)):
         yield language.escape_wide_text
-    yield from doubts.for_unit(unit)

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable
 
 from cudrive._reader.declarations import Program
 from cudrive._reader.edits import Edits
@@ -18,7 +17,7 @@ WIDE_INTEGERS = {
     for sign in ("", "u")
     for width in ("64", "ptr", "max", "_least64", "_fast64")
 }
-_CONSTANTS = MATH_CONSTANTS | {"M_PIf", "M_Ef", "MAXFLOAT", "PATH_MAX"}
+CONSTANTS = MATH_CONSTANTS | {"M_PIf", "M_Ef", "MAXFLOAT", "PATH_MAX"}
 _WIDE_PREFIXES = ('L"', "L'", 'u"', "u'", 'U"', "U'", 'u8"', 'LR"', 'uR"', 'UR"', 'u8R"')
 
 
@@ -35,7 +34,7 @@ def free_own_constants(program: Program, edits: Edits) -> None:
     No number can follow a name or be assigned to, so in those places the word is not the macro.
     """
     words = program.words
-    for index in program.positions(*_CONSTANTS):
+    for index in program.positions(*CONSTANTS):
         follows_type = is_name(words[index - 1]) and words[index - 1] not in BEFORE_AN_EXPRESSION
         if follows_type or words[index + 1] == "=":
             edits.direct(index, f"#undef {words[index]}")
@@ -45,14 +44,14 @@ def expand_extensions(program: Program, edits: Edits) -> None:
     """Reading is enough: `__COUNTER__` and `__VA_OPT__` are written out expanded."""
 
 
-def has_wide_text(words: Iterable[str]) -> bool:
-    return any(not word.isascii() and word.startswith(_WIDE_PREFIXES) for word in words)
+def is_wide_text(word: str) -> bool:
+    return not word.isascii() and word.startswith(_WIDE_PREFIXES)
 
 
 def escape_wide_text(program: Program, edits: Edits) -> None:
     """In a literal with a prefix, NVRTC takes each byte of UTF-8 for a character."""
     for index, word in enumerate(program.words):
-        if has_wide_text([word]):
+        if is_wide_text(word):
             if 'R"' in word[:4]:
                 edits.doubt(index, "NVRTC reads a raw literal with a prefix as Latin-1")
             else:
@@ -106,9 +105,3 @@ def _chooses_on_long(program: Program) -> bool:
     )
     longs = program.positions("long", "ulong", "size_t", "ptrdiff_t", *aliases)
     return any(bisect_left(longs, each.start) < bisect_left(longs, each.stop) for each in choices)
-
-
-RULES = (
-    (free_own_constants, _CONSTANTS),
-    (expand_extensions, ("__COUNTER__", "__VA_OPT__")),
-)

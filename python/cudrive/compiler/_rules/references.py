@@ -2,15 +2,9 @@
 
 from cudrive._reader.declarations import CLASS_KEYS, Program
 from cudrive._reader.edits import Edits
-from cudrive.compiler._headers.stand_ins import text_of
-from cudrive.compiler._headers.unit import Unit
 
 TEMPLATES = ("texture", "surface")
-_HEADER = "cudrive-references.h"
-
-
-def add_header(unit: Unit) -> None:
-    unit.headers[_HEADER] = text_of("references.h")
+HEADER = "cudrive-references.h"
 
 
 def declare_references(program: Program, edits: Edits) -> None:
@@ -29,7 +23,7 @@ def declare_references(program: Program, edits: Edits) -> None:
     if not types:
         return
     names = " ".join(f"using __cudrive::{name};" for name in sorted(types))
-    edits.direct(0, f"#include <{_HEADER}>\n{names}")
+    edits.direct(0, f"#include <{HEADER}>\n{names}")
     for each in program.declarations:
         span = range(each.start, each.end)
         if each.head & {"typedef", "using"} and any(words[index] in types for index in span):

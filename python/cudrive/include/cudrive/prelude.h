@@ -74,44 +74,6 @@
 #define __CUDRIVE_INT64 long long
 #endif
 
-// A source that gives one of these another meaning is compiled again with CUDRIVE_OWN_name.
-#ifndef CUDRIVE_OWN_ushort
-typedef unsigned short ushort;
-#endif
-#ifndef CUDRIVE_OWN_uint
-typedef unsigned int uint;
-#endif
-#ifndef CUDRIVE_OWN_ulong
-typedef unsigned long ulong;
-#endif
-#ifndef CUDRIVE_OWN_u_char
-typedef unsigned char u_char;
-#endif
-#ifndef CUDRIVE_OWN_u_int
-typedef unsigned int u_int;
-#endif
-#ifndef CUDRIVE_OWN_ssize_t
-typedef ptrdiff_t ssize_t;
-#endif
-#if defined(CUDRIVE_NAMES_time_t) && !defined(CUDRIVE_OWN_time_t)
-typedef ptrdiff_t time_t;
-#endif
-#if defined(CUDRIVE_NAMES_FILE) && !defined(CUDRIVE_OWN_FILE)
-typedef struct _IO_FILE FILE;
-#endif
-#ifndef CUDRIVE_OWN_int8_t
-typedef signed char int8_t;
-#endif
-#ifndef CUDRIVE_OWN_int16_t
-typedef short int16_t;
-#endif
-#ifndef CUDRIVE_OWN_int32_t
-typedef int int32_t;
-#endif
-#ifndef CUDRIVE_OWN_int64_t
-typedef __CUDRIVE_INT64 int64_t;
-#endif
-
 namespace __cudrive {
 template <class _Tp>
 struct __value {
