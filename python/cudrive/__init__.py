@@ -21,7 +21,7 @@ VERSION_TEXT = "2026.1"
 
 def install_as_pycuda() -> None:
     """Make ``import pycuda`` give cudrive in this process, even if PyCUDA is installed."""
-    from cudrive._pycuda_name import install
+    from cudrive._pycuda.alias import install
 
     install()
 

@@ -6,9 +6,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from cudrive._arrays import operations as ops
-from cudrive._arrays.map import apply
-from cudrive._arrays.operands import is_on_device
+from cudrive._arrays.algorithms.map import apply
+from cudrive._arrays.algorithms.operands import is_on_device
+from cudrive._arrays.model import operations as ops
 from cudrive.gpuarray import GPUArray
 
 __all__ = [

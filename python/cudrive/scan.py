@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from cudrive._arrays.kernels import UserCode
-from cudrive._arrays.layout import dense_layout, layout_of
-from cudrive._arrays.operands import as_array, as_output
-from cudrive._arrays.parameters import as_expression, headers_for, require_aligned_for
-from cudrive._arrays.scan import Scan, run_scan, scan_plan
-from cudrive._arrays.storage import new_result
+from cudrive._arrays.algorithms.operands import as_array, as_output
+from cudrive._arrays.algorithms.scan import Scan, run_scan, scan_plan
+from cudrive._arrays.codegen.kernels import UserCode
+from cudrive._arrays.model.layout import dense_layout, layout_of
+from cudrive._arrays.model.storage import new_result
+from cudrive._arrays.user_kernels.parameters import as_expression, headers_for, require_aligned_for
 from cudrive._checks import check_elements
 from cudrive.gpuarray import GPUArray
 from cudrive.reduction import Neutral, Texts

@@ -193,7 +193,7 @@ def test_complex_parts():
     assert_same(array.imag, host.imag)
     assert_same(array.conj(), host.conj())
     real = array.real
-    assert real.flags.c_contiguous
+    assert (real.ptr, real.strides) == (array.ptr, host.real.strides)
     assert real.real is real.conj() is real
     assert_same(real.imag, np.zeros((3, 5), "f4"))
 

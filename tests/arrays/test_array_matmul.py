@@ -9,7 +9,7 @@ from arrays.cases import assert_same, dtypes, sample, scattered, seeded
 from support import output_of
 
 from cudrive import driver, gpuarray
-from cudrive._arrays import cublas
+from cudrive._arrays.interop import cublas
 from cudrive.gpuarray import to_gpu
 from cudrive.warnings import CudriveWarning
 

@@ -1,4 +1,8 @@
 """The array engine, under `gpuarray`, `elementwise`, `reduction`, `scan`, `cumath` and `curandom`.
 
-docs/architecture.md lists the modules in the order in which they may import one another.
+A folder imports only those before it: `model`, `codegen`, `interop`, `algorithms`, `user_kernels`.
 """
+
+from cudrive import _moved
+
+_moved.provide_former_modules()

@@ -21,7 +21,7 @@ def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -
 def _handle(arguments: argparse.Namespace) -> int:
     import shutil
 
-    from cudrive import _bundle
+    from cudrive._frozen import bundle
     from cudrive.compiler import wheel_files
 
     # Every tool must keep the extension as a file, in the package's folder.
@@ -31,11 +31,11 @@ def _handle(arguments: argparse.Namespace) -> int:
         print(f"cudrive bundle: {arguments.folder} holds no cudrive. {advice}", file=sys.stderr)
         return 1
     if not (cuda_files := list(wheel_files())):
-        print(f"cudrive bundle: {_bundle.NO_NVRTC}", file=sys.stderr)
+        print(f"cudrive bundle: {bundle.NO_NVRTC}", file=sys.stderr)
     # Of two installations of a file, the first on Python's path is the one in use.
     files = {
         arguments.folder / folder / path.name: path
-        for path, folder in reversed([*_bundle.own_files(), *cuda_files])
+        for path, folder in reversed([*bundle.own_files(), *cuda_files])
     }
     for copy, original in files.items():
         copy.parent.mkdir(parents=True, exist_ok=True)

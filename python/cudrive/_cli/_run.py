@@ -10,7 +10,7 @@ import sys
 import types
 from pathlib import Path
 
-from cudrive import _pycuda_name
+from cudrive._pycuda import alias
 
 
 def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
@@ -40,7 +40,7 @@ def _handle(arguments: argparse.Namespace) -> int:
     sys.argv = program
     if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
         sys.path[0] = str(Path.cwd() if arguments.is_module else script.resolve().parent)
-    _pycuda_name.install()
+    alias.install()
 
     try:
         if arguments.is_module:

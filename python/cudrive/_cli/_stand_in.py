@@ -20,17 +20,17 @@ def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -
 
 
 def _handle(arguments: argparse.Namespace) -> int:
-    from cudrive import _stand_in
+    from cudrive._pycuda import stand_in
 
     try:
         if arguments.wheel:
-            print(_stand_in.write_wheel(arguments.wheel))
-        elif folder := _stand_in.install():
-            print(f"Installed the stand-in, pycuda {_stand_in.VERSION}, in {folder}")
+            print(stand_in.write_wheel(arguments.wheel))
+        elif folder := stand_in.install():
+            print(f"Installed the stand-in, pycuda {stand_in.VERSION}, in {folder}")
             print("To remove it, run `pip uninstall pycuda`.")
         else:
             print("The stand-in is installed already.")
-    except (ImportError, OSError, _stand_in.RealPycudaError) as error:
+    except (ImportError, OSError, stand_in.RealPycudaError) as error:
         print(f"cudrive stand-in: {error}", file=sys.stderr)
         return 1
     return 0

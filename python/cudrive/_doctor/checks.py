@@ -10,9 +10,9 @@ import tempfile
 import warnings
 from pathlib import Path
 
-from cudrive import _pycuda_name, _stand_in
 from cudrive._doctor import remedies
 from cudrive._doctor.report import Finding
+from cudrive._pycuda import alias, stand_in
 
 _SOURCE = """
 #include <stdint.h>
@@ -60,11 +60,11 @@ def extension(patient: Patient) -> Finding:
 
 
 def pycuda(patient: Patient) -> Finding:
-    spec = _pycuda_name.find_provider()
+    spec = alias.find_provider()
     if spec is None or spec.origin is None:
         summary = "nothing provides `import pycuda`, as Python did not read cudrive.pth"
         return Finding("warning", summary, remedies.CHOOSE_CUDRIVE, {"provider": None})
-    if _pycuda_name.is_alias(spec):
+    if alias.is_alias(spec):
         return _what_installers_see({"provider": "cudrive", "path": spec.origin})
     return Finding(
         "warning",
@@ -77,10 +77,10 @@ def pycuda(patient: Patient) -> Finding:
 
 def _what_installers_see(facts: dict[str, object]) -> Finding:
     summary = "`import pycuda` gives cudrive"
-    facts["stand_in"] = _stand_in.is_installed()
+    facts["stand_in"] = stand_in.is_installed()
     if facts["stand_in"]:
         return Finding("ok", f"{summary}\nthe stand-in satisfies requirements for it", facts=facts)
-    if waiting := _stand_in.packages_that_require_pycuda():
+    if waiting := stand_in.packages_that_require_pycuda():
         summary += f"\nbut installers think it is missing; it is required by {', '.join(waiting)}"
         facts["required_by"] = waiting
         return Finding("warning", summary, remedies.INSTALL_STAND_IN, facts)

@@ -1,5 +1,6 @@
-"""What the name `pycuda` has and the name `cudrive` lacks: arrays that give PyCUDA's answers.
+"""All that exists for PyCUDA's sake alone: its name, and arrays that give its answers.
 
-`gpuarray`, `curandom` and `reduction` here are those of `pycuda`. Every other submodule of `pycuda`
-is cudrive's own, since it takes the class of its results from its operands.
+`alias` decides who answers `import pycuda`, and `stand_in` tells installers that it is present.
+`gpuarray`, `curandom` and `reduction` here are those submodules of `pycuda`. Every other one is
+cudrive's own, since it takes the class of its results from its operands.
 """

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from cudrive._arrays import operations as ops
-from cudrive._arrays.map import apply
-from cudrive._arrays.storage import Array
-from cudrive._arrays.types import DType, all_common, common_dtype
+from cudrive._arrays.algorithms.map import apply
+from cudrive._arrays.model import operations as ops
+from cudrive._arrays.model.storage import Array
+from cudrive._arrays.model.types import DType, all_common, common_dtype
 
 _SCALE_AND_SHIFT = ops.Operation("axpbz", "product(a, b) + c", all_common)
 

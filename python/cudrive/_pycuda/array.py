@@ -9,11 +9,11 @@ from typing import Any, ParamSpec
 from weakref import WeakValueDictionary
 
 from cudrive import gpuarray
-from cudrive._arrays import operations as ops
-from cudrive._arrays.export import array_interface
-from cudrive._arrays.map import apply
-from cudrive._arrays.storage import under
-from cudrive._arrays.types import is_number
+from cudrive._arrays.algorithms.map import apply
+from cudrive._arrays.interop.export import array_interface
+from cudrive._arrays.model import operations as ops
+from cudrive._arrays.model.storage import under
+from cudrive._arrays.model.types import is_number
 
 from .arithmetic import ArithmeticIntoOutput
 from .rules import PYCUDA

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from cudrive import driver as drv  # noqa: F401 (packages use PyCUDA's own import)
 from cudrive import gpuarray as _numpy_ruled
-from cudrive._arrays import reductions
-from cudrive._arrays.layout import dense_layout
-from cudrive._arrays.memory_order import as_counted, orders_of
-from cudrive._arrays.operands import Deferred, kind_of_operand
-from cudrive._arrays.reduce import Axis, reduce
-from cudrive._arrays.storage import Allocator, Array, under
-from cudrive._arrays.transfer import download
-from cudrive._arrays.types import DType, common_dtype
+from cudrive._arrays.algorithms.operands import Deferred, kind_of_operand
+from cudrive._arrays.algorithms.reduce import Axis, reduce
+from cudrive._arrays.algorithms.transfer import download
+from cudrive._arrays.model import reductions
+from cudrive._arrays.model.layout import dense_layout
+from cudrive._arrays.model.memory_order import as_counted, orders_of
+from cudrive._arrays.model.storage import Allocator, Array, under
+from cudrive._arrays.model.types import DType, common_dtype
 from cudrive.gpuarray import *
 
 from .array import GPUArray, for_pycuda

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from cudrive import reduction
-from cudrive._arrays.kernels import THREADS, Parameter, generated_kernel, remembered
+from cudrive._arrays.codegen.kernels import THREADS, Parameter, generated_kernel, remembered
 
 __all__ = ["ReductionKernel"]
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cudrive._arrays import operations as ops
-from cudrive._arrays import reductions
-from cudrive._arrays.operations import Operation
-from cudrive._arrays.reductions import Reduction
-from cudrive._arrays.rules import Kinds, Replacement, Rules
-from cudrive._arrays.types import DType, common_dtype
+from cudrive._arrays.model import operations as ops
+from cudrive._arrays.model import reductions
+from cudrive._arrays.model.operations import Operation
+from cudrive._arrays.model.reductions import Reduction
+from cudrive._arrays.model.rules import Kinds, Replacement, Rules
+from cudrive._arrays.model.types import DType, common_dtype
 
 
 def _variant(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from cudrive._arrays.streams import can_wait
+from cudrive._arrays.model.streams import can_wait
 from cudrive.gpuarray import GPUArray, asarray
 
 Binary = Callable[[Any, Any], Any]

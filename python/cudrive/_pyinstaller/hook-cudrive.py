@@ -2,7 +2,7 @@
 
 from PyInstaller.utils.hooks import collect_submodules, copy_metadata, logger
 
-from cudrive import _bundle
+from cudrive._frozen import bundle
 from cudrive.compiler import wheel_files
 
 _NOT_FOR_PROGRAMS = ("__main__", "_alias", "_cli", "_doctor", "_pyinstaller", "_pytest_plugin")
@@ -15,8 +15,8 @@ excludedimports = ["pytest"]
 
 _cuda_files = list(wheel_files())
 if not _cuda_files:
-    logger.warning("cudrive: %s", _bundle.NO_NVRTC)
+    logger.warning("cudrive: %s", bundle.NO_NVRTC)
 
 # PyInstaller tells the libraries among these from the data.
-datas = [(str(path), str(folder)) for path, folder in [*_bundle.own_files(), *_cuda_files]]
+datas = [(str(path), str(folder)) for path, folder in [*bundle.own_files(), *_cuda_files]]
 datas += copy_metadata("cudrive", recursive=True)

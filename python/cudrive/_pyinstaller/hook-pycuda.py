@@ -2,7 +2,7 @@
 
 from PyInstaller.utils.hooks import collect_submodules
 
-from cudrive import _pycuda_name
+from cudrive._pycuda import alias
 
-if _pycuda_name.is_alias(_pycuda_name.find_provider()):
+if alias.is_alias(alias.find_provider()):
     hiddenimports = collect_submodules("pycuda")

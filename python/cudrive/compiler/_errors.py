@@ -1,6 +1,6 @@
 """The ways in which no compilation can start, and the install commands that cure them."""
 
-from cudrive import _own_files
+from cudrive._frozen import own_files
 from cudrive.driver import CompileError
 
 __all__ = [
@@ -30,10 +30,10 @@ def install_advice(major: int, *, curand: bool = False) -> str:
     """Say how to get NVRTC and its headers, or cuRAND's headers, for one CUDA version."""
     extra = f"curand-cu{major}" if curand else f"cu{major}"
     components = "curand" if curand else _COMPONENTS.get(major, _COMPONENTS[13])
-    if _own_files.IS_FROZEN:
+    if own_files.IS_FROZEN:
         return (
             f"freeze this program again where cudrive's extra {extra} is installed, and bundle "
-            f"NVIDIA's files. {_own_files.HOW_TO_BUNDLE}"
+            f"NVIDIA's files. {own_files.HOW_TO_BUNDLE}"
         )
     return (
         f"install cudrive's extra {extra}, or its contents directly: "

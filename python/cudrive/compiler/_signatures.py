@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cudrive import _own_files
+from cudrive._frozen import own_files
 from cudrive._image.ptx import signature_expression
 
 from ._image import DeclaredKernel, Questions
@@ -21,5 +21,5 @@ def ask_for_signatures(
     names += name_expressions
     if not names:
         return Questions()
-    text = _own_files.read(Path(__file__).with_name("signatures.cuh"))
+    text = own_files.read(Path(__file__).with_name("signatures.cuh"))
     return Questions(text, [signature_expression(name) for name in names])

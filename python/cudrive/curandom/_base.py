@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from cudrive import driver
-from cudrive._arrays.kernels import device_code, multiprocessor_count, order_between_streams
-from cudrive._arrays.layout import ShapeLike
-from cudrive._arrays.operands import as_output
-from cudrive._arrays.storage import under
-from cudrive._arrays.streams import can_wait
-from cudrive._arrays.transfer import assign
+from cudrive._arrays.algorithms.operands import as_output
+from cudrive._arrays.algorithms.transfer import assign
+from cudrive._arrays.codegen.kernels import device_code, multiprocessor_count, order_between_streams
+from cudrive._arrays.model.layout import ShapeLike
+from cudrive._arrays.model.storage import under
+from cudrive._arrays.model.streams import can_wait
 from cudrive._core import context_cache
 from cudrive.gpuarray import GPUArray
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cudrive._arrays.kernels import device_code, kernel, splay
-from cudrive._arrays.layout import ShapeLike
-from cudrive._arrays.streams import can_wait
-from cudrive._arrays.types import DType, number_type
+from cudrive._arrays.codegen.kernels import device_code, kernel, splay
+from cudrive._arrays.model.layout import ShapeLike
+from cudrive._arrays.model.streams import can_wait
+from cudrive._arrays.model.types import DType, number_type
 from cudrive.gpuarray import GPUArray
 
 if TYPE_CHECKING:

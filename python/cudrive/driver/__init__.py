@@ -55,7 +55,6 @@ from cudrive._core import (
     wait_for_stream,
 )
 from cudrive.driver._arguments import ArgumentHandler, In, InOut, Out
-from cudrive.driver._box_copies import Memcpy2D, Memcpy3D, Memcpy3DPeer
 from cudrive.driver._compile_error import CompileError
 from cudrive.driver._constants import (
     TR_DEFAULT,
@@ -100,7 +99,9 @@ from cudrive.driver._cuda_arrays import (
     matrix_to_array,
     np_to_array,
 )
-from cudrive.driver._device_memory import (
+from cudrive.driver._load_error import DriverImportError
+from cudrive.driver._memory.box_copies import Memcpy2D, Memcpy3D, Memcpy3DPeer
+from cudrive.driver._memory.device import (
     PointerHolderBase,
     from_device,
     from_device_like,
@@ -109,7 +110,7 @@ from cudrive.driver._device_memory import (
     memcpy_peer_async,
     to_device,
 )
-from cudrive.driver._fills import (
+from cudrive.driver._memory.fills import (
     memset_d2d8,
     memset_d2d8_async,
     memset_d2d16,
@@ -123,7 +124,7 @@ from cudrive.driver._fills import (
     memset_d32,
     memset_d32_async,
 )
-from cudrive.driver._host_memory import (
+from cudrive.driver._memory.host import (
     aligned_empty,
     aligned_empty_like,
     aligned_zeros,
@@ -138,16 +139,15 @@ from cudrive.driver._host_memory import (
     pagelocked_zeros_like,
     register_host_memory,
 )
-from cudrive.driver._load_error import DriverImportError
-from cudrive.driver._modules import Linker, Module, module_from_buffer, module_from_file
-from cudrive.driver._named_integer import NamedInteger as NamedInteger
-from cudrive.driver._pools import (
+from cudrive.driver._memory.pools import (
     DeviceMemoryPool,
     PageLockedAllocator,
     PageLockedMemoryPool,
     bitlog2,
 )
-from cudrive.driver._prefetch import mem_prefetch_async
+from cudrive.driver._memory.prefetch import mem_prefetch_async
+from cudrive.driver._modules import Linker, Module, module_from_buffer, module_from_file
+from cudrive.driver._named_integer import NamedInteger as NamedInteger
 from cudrive.driver._references import (
     SurfaceReference,
     TextureReference,

@@ -8,8 +8,8 @@ import numpy as np
 
 from cudrive import _core
 from cudrive._checks import ArrayView, refuse_mask, view_of
-from cudrive.driver._box_copies import Memcpy3D
 from cudrive.driver._constants import array3d_flags, array_format
+from cudrive.driver._memory.box_copies import Memcpy3D
 from cudrive.driver._texels import Texel, dtype_to_array_format, texel_of
 
 if TYPE_CHECKING:

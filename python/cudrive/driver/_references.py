@@ -30,7 +30,7 @@ from cudrive.driver._constants import (
 from cudrive.driver._context import Context, wrapped
 from cudrive.driver._copy_checks import checked_view
 from cudrive.driver._cuda_arrays import Array, ArrayDescriptor, matrix_to_array
-from cudrive.driver._device_memory import to_device
+from cudrive.driver._memory.device import to_device
 from cudrive.driver._texels import Texel, require_kind, texel_of
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from cudrive import _core
 from cudrive._checks import require_contiguous, view_of
 from cudrive.driver import _constants
 from cudrive.driver._cuda_arrays import Array
-from cudrive.driver._device_memory import PointerHolderBase
+from cudrive.driver._memory.device import PointerHolderBase
 from cudrive.driver._texels import require_kind, texel_of
 
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from cudrive import _core, driver
-from cudrive._arrays.accesses import Accesses
-from cudrive._arrays.guard import Guard
-from cudrive._arrays.kernels import Parameter, order_between_streams, splay
-from cudrive._arrays.parameters import Declared, parse_arguments
-from cudrive._arrays.signature import Signature
-from cudrive._arrays.watching import Watch, with_checks
+from cudrive._arrays.codegen.kernels import Parameter, order_between_streams, splay
+from cudrive._arrays.user_kernels.accesses import Accesses
+from cudrive._arrays.user_kernels.guard import Guard
+from cudrive._arrays.user_kernels.parameters import Declared, parse_arguments
+from cudrive._arrays.user_kernels.signature import Signature
+from cudrive._arrays.user_kernels.watching import Watch, with_checks
 
 from ._source import COUNTED, RANGE, WHOLE, Loop, UserKernel
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cudrive._arrays.accesses import MARK_INDEX
-from cudrive._arrays.kernels import Parameter
-from cudrive._arrays.parameters import Declared, headers_for
-from cudrive._arrays.watching import Watch
+from cudrive._arrays.codegen.kernels import Parameter
+from cudrive._arrays.user_kernels.accesses import MARK_INDEX
+from cudrive._arrays.user_kernels.parameters import Declared, headers_for
+from cudrive._arrays.user_kernels.watching import Watch
 
 # The #line directives make a compile error point into the text that the user wrote, which may
 # lack its last semicolon and end in a comment. The statement gets a copy of `i`, so that it cannot

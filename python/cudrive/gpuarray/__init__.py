@@ -1,11 +1,11 @@
 """Arrays in device memory, with NumPy's values, result types and views."""
 
-from cudrive._arrays.borrow import from_cuda_array_interface, from_dlpack
-from cudrive._arrays.kernels import splay
-from cudrive._arrays.matmul import matmul
-from cudrive._arrays.nonzero import nonzero
-from cudrive._arrays.sort import argsort, sort
-from cudrive._arrays.take import multi_put, multi_take, multi_take_put, take
+from cudrive._arrays.algorithms.matmul import matmul
+from cudrive._arrays.algorithms.nonzero import nonzero
+from cudrive._arrays.algorithms.sort import argsort, sort
+from cudrive._arrays.algorithms.take import multi_put, multi_take, multi_take_put, take
+from cudrive._arrays.codegen.kernels import splay
+from cudrive._arrays.interop.borrow import from_cuda_array_interface, from_dlpack
 from cudrive._vector_types import vec
 
 from ._arranging import concatenate, reshape, stack, transpose

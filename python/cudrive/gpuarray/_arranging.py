@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from cudrive._arrays.layout import ShapeLike, as_axis, dense_layout
-from cudrive._arrays.storage import Allocator, class_of, new_array
-from cudrive._arrays.types import common_dtype
+from cudrive._arrays.model.layout import ShapeLike, as_axis, dense_layout
+from cudrive._arrays.model.storage import Allocator, class_of, new_array
+from cudrive._arrays.model.types import common_dtype
 
 from ._array import GPUArray
 

@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 import numpy as np
 
 from cudrive import driver
-from cudrive._arrays import export, nonzero, sort, transfer, views
-from cudrive._arrays import operations as ops
-from cudrive._arrays.kernels import splay
-from cudrive._arrays.layout import (
+from cudrive._arrays.algorithms import nonzero, sort, transfer
+from cudrive._arrays.algorithms.operands import as_array, is_on_device
+from cudrive._arrays.codegen.kernels import splay
+from cudrive._arrays.interop import export
+from cudrive._arrays.model import operations as ops
+from cudrive._arrays.model import views
+from cudrive._arrays.model.layout import (
     ShapeLike,
     as_axis,
     dense_layout,
@@ -19,9 +22,8 @@ from cudrive._arrays.layout import (
     require_aligned,
     same_order,
 )
-from cudrive._arrays.memory_order import as_counted, beside
-from cudrive._arrays.operands import as_array, is_on_device
-from cudrive._arrays.storage import Storage
+from cudrive._arrays.model.memory_order import as_counted, beside
+from cudrive._arrays.model.storage import Storage
 from cudrive._checks import host_array
 from cudrive._core import peek_address
 

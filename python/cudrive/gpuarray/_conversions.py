@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cudrive._arrays.export import dlpack_device
-from cudrive._arrays.storage import Array
+from cudrive._arrays.interop.export import dlpack_device
+from cudrive._arrays.model.storage import Array
 
 Number = TypeVar("Number")
 

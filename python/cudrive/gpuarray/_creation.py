@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cudrive._arrays.export import make_wait_for
-from cudrive._arrays.layout import ShapeLike, dense_layout, layout_like
-from cudrive._arrays.map import apply
-from cudrive._arrays.operands import as_array, is_on_device
-from cudrive._arrays.operations import ARANGE
-from cudrive._arrays.storage import Allocator, new_array, new_result, under
-from cudrive._arrays.streams import wait_for_users
-from cudrive._arrays.transfer import host_layout, uploaded
-from cudrive._arrays.types import scalar_maker
+from cudrive._arrays.algorithms.map import apply
+from cudrive._arrays.algorithms.operands import as_array, is_on_device
+from cudrive._arrays.algorithms.transfer import host_layout, uploaded
+from cudrive._arrays.interop.export import make_wait_for
+from cudrive._arrays.model.layout import ShapeLike, dense_layout, layout_like
+from cudrive._arrays.model.operations import ARANGE
+from cudrive._arrays.model.storage import Allocator, new_array, new_result, under
+from cudrive._arrays.model.streams import wait_for_users
+from cudrive._arrays.model.types import scalar_maker
 from cudrive._checks import host_array
 from cudrive._core import clear_array
 

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from cudrive._arrays import operations as ops
-from cudrive._arrays import views
-from cudrive._arrays.layout import dense_layout
-from cudrive._arrays.map import apply
-from cudrive._arrays.matmul import matmul
-from cudrive._arrays.operands import scalar_kind
-from cudrive._arrays.storage import Allocator, Array, class_of, new_result
-from cudrive._arrays.transfer import reshaped
-from cudrive._arrays.types import common_dtype
+from cudrive._arrays.algorithms.map import apply
+from cudrive._arrays.algorithms.matmul import matmul
+from cudrive._arrays.algorithms.operands import scalar_kind
+from cudrive._arrays.algorithms.transfer import reshaped
+from cudrive._arrays.model import operations as ops
+from cudrive._arrays.model import views
+from cudrive._arrays.model.layout import dense_layout
+from cudrive._arrays.model.storage import Allocator, Array, class_of, new_result
+from cudrive._arrays.model.types import common_dtype
 
 
 def tensor_product(a: Any, b: Any, dtype: Any, stream: Any, allocator: Allocator | None) -> Array:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from cudrive._arrays import operations as ops
-from cudrive._arrays.map import apply
-from cudrive._arrays.operands import as_array, on_host
-from cudrive._arrays.storage import Allocator, Array
-from cudrive._arrays.types import integer_range
+from cudrive._arrays.algorithms.map import apply
+from cudrive._arrays.algorithms.operands import as_array, on_host
+from cudrive._arrays.model import operations as ops
+from cudrive._arrays.model.storage import Allocator, Array
+from cudrive._arrays.model.types import integer_range
 
 
 def maximum(a: Any, b: Any, out: Array | None = None, stream: Any = None) -> Array:

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from cudrive._arrays.fuse import Replay, Trace
-from cudrive._arrays.kernels import CACHE, remembered
-from cudrive._arrays.operands import Deferred, as_array, is_on_device
-from cudrive._arrays.streams import as_stream
+from cudrive._arrays.algorithms.fuse import Replay, Trace
+from cudrive._arrays.algorithms.operands import Deferred, as_array, is_on_device
+from cudrive._arrays.codegen.kernels import CACHE, remembered
+from cudrive._arrays.model.streams import as_stream
 from cudrive._core import cached_alloc, context_cache, device_writes
 
 from ._array import GPUArray

@@ -7,12 +7,13 @@ from weakref import ref
 
 import numpy as np
 
-from cudrive._arrays import elements, indexing, views
-from cudrive._arrays.layout import require_aligned
-from cudrive._arrays.memory_order import beside
-from cudrive._arrays.operands import as_array, coincide, is_on_device
-from cudrive._arrays.storage import Array
-from cudrive._arrays.transfer import assign
+from cudrive._arrays.algorithms import indexing
+from cudrive._arrays.algorithms.operands import as_array, coincide, is_on_device
+from cudrive._arrays.algorithms.transfer import assign
+from cudrive._arrays.model import elements, views
+from cudrive._arrays.model.layout import require_aligned
+from cudrive._arrays.model.memory_order import beside
+from cudrive._arrays.model.storage import Array
 from cudrive._checks import host_array
 from cudrive._core import peek_address
 

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from cudrive import driver
-from cudrive._arrays import elements
-from cudrive._arrays import operations as ops
-from cudrive._arrays.layout import layout_of
-from cudrive._arrays.map import apply
-from cudrive._arrays.operands import on_host
-from cudrive._arrays.storage import Array
-from cudrive._arrays.transfer import assign
-from cudrive._arrays.views import indexed
+from cudrive._arrays.algorithms.map import apply
+from cudrive._arrays.algorithms.operands import on_host
+from cudrive._arrays.algorithms.transfer import assign
+from cudrive._arrays.model import elements
+from cudrive._arrays.model import operations as ops
+from cudrive._arrays.model.layout import layout_of
+from cudrive._arrays.model.storage import Array
+from cudrive._arrays.model.views import indexed
 
 from ._reductions import dtype_for, stored_in
 

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cudrive._arrays.layout import as_axes
-from cudrive._arrays.storage import Array
+from cudrive._arrays.model.layout import as_axes
+from cudrive._arrays.model.storage import Array
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray

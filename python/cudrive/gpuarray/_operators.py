@@ -7,10 +7,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
 
-from cudrive._arrays.kernels import CACHE
-from cudrive._arrays.map import apply
-from cudrive._arrays.matmul import matmul
-from cudrive._arrays.operands import (
+from cudrive._arrays.algorithms.map import apply
+from cudrive._arrays.algorithms.matmul import matmul
+from cudrive._arrays.algorithms.operands import (
     HOST_OPERANDS,
     Deferred,
     as_operand,
@@ -18,9 +17,10 @@ from cudrive._arrays.operands import (
     kind_of_operand,
     on_host,
 )
-from cudrive._arrays.operations import EQUAL, LESS, POWER, Operation
-from cudrive._arrays.storage import Array, class_of
-from cudrive._arrays.types import DType, common_dtype, integer_range
+from cudrive._arrays.codegen.kernels import CACHE
+from cudrive._arrays.model.operations import EQUAL, LESS, POWER, Operation
+from cudrive._arrays.model.storage import Array, class_of
+from cudrive._arrays.model.types import DType, common_dtype, integer_range
 from cudrive._core import LogicError, cached_alloc, context_cache, ordered_alloc
 
 Binary: TypeAlias = Callable[[Array, Any], Array]

@@ -7,10 +7,10 @@ import threading
 from typing import TYPE_CHECKING, Any
 
 from cudrive import _core
-from cudrive._arrays.home import at_home
-from cudrive._arrays.layout import layout_like
-from cudrive._arrays.storage import Array
-from cudrive._arrays.transfer import copied, host_layout, uploaded
+from cudrive._arrays.algorithms.transfer import copied, host_layout, uploaded
+from cudrive._arrays.interop.home import at_home
+from cudrive._arrays.model.layout import layout_like
+from cudrive._arrays.model.storage import Array
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

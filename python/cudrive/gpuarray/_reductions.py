@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 
-from cudrive._arrays import reductions as rows
-from cudrive._arrays.memory_order import as_counted
-from cudrive._arrays.operands import as_array, as_operand, as_output, is_on_device
-from cudrive._arrays.reduce import Axis, reduce
-from cudrive._arrays.scan import accumulate
-from cudrive._arrays.storage import Allocator, Array
-from cudrive._arrays.take import take
-from cudrive._arrays.transfer import assign
-from cudrive._arrays.types import DType, common_dtype, integer_range, mean_dtype
+from cudrive._arrays.algorithms.operands import as_array, as_operand, as_output, is_on_device
+from cudrive._arrays.algorithms.reduce import Axis, reduce
+from cudrive._arrays.algorithms.scan import accumulate
+from cudrive._arrays.algorithms.take import take
+from cudrive._arrays.algorithms.transfer import assign
+from cudrive._arrays.model import reductions as rows
+from cudrive._arrays.model.memory_order import as_counted
+from cudrive._arrays.model.storage import Allocator, Array
+from cudrive._arrays.model.types import DType, common_dtype, integer_range, mean_dtype
 
 from ._dot import tensor_product
 

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from cudrive._arrays import operations as ops
-from cudrive._arrays import views
-from cudrive._arrays.expression import Load, Node, Scalar, Step
-from cudrive._arrays.fuse import Elements, Total, Trace, View
-from cudrive._arrays.layout import Layout, ShapeLike, axes_by_stride, layout_like
-from cudrive._arrays.map import apply, check_output, kinds_of
-from cudrive._arrays.map_plan import result_layout
-from cudrive._arrays.memory_order import crosses
-from cudrive._arrays.operands import Deferred, as_operand, kind_of_operand
-from cudrive._arrays.reduce import Request
-from cudrive._arrays.storage import class_of
-from cudrive._arrays.transfer import warn_of_lost_imaginary_part
-from cudrive._arrays.types import Kind
+from cudrive._arrays.algorithms.fuse import Elements, Total, Trace, View
+from cudrive._arrays.algorithms.map import apply, check_output, kinds_of
+from cudrive._arrays.algorithms.operands import Deferred, as_operand, kind_of_operand
+from cudrive._arrays.algorithms.reduce import Request
+from cudrive._arrays.algorithms.transfer import warn_of_lost_imaginary_part
+from cudrive._arrays.codegen.expression import Load, Node, Scalar, Step
+from cudrive._arrays.codegen.map_plan import result_layout
+from cudrive._arrays.model import operations as ops
+from cudrive._arrays.model import views
+from cudrive._arrays.model.layout import Layout, ShapeLike, axes_by_stride, layout_like
+from cudrive._arrays.model.memory_order import crosses
+from cudrive._arrays.model.storage import class_of
+from cudrive._arrays.model.types import Kind
 
 from ._array import GPUArray
 

@@ -8,16 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cudrive._arrays.guard import Guard
-from cudrive._arrays.kernels import UserCode, pack_width, remembered
-from cudrive._arrays.layout import dense_layout
-from cudrive._arrays.operands import as_output
-from cudrive._arrays.parameters import Declared, as_expression, headers_for, parse_arguments
-from cudrive._arrays.reduce import are_aligned
-from cudrive._arrays.schedule import Compiled, Schedule, index_type_for, reduction_kernel
-from cudrive._arrays.signature import Signature
-from cudrive._arrays.storage import Allocator, class_of, new_result
-from cudrive._arrays.watching import Watch, with_checks
+from cudrive._arrays.algorithms.operands import as_output
+from cudrive._arrays.algorithms.reduce import are_aligned
+from cudrive._arrays.codegen.kernels import UserCode, pack_width, remembered
+from cudrive._arrays.codegen.schedule import Compiled, Schedule, index_type_for, reduction_kernel
+from cudrive._arrays.model.layout import dense_layout
+from cudrive._arrays.model.storage import Allocator, class_of, new_result
+from cudrive._arrays.user_kernels.guard import Guard
+from cudrive._arrays.user_kernels.parameters import (
+    Declared,
+    as_expression,
+    headers_for,
+    parse_arguments,
+)
+from cudrive._arrays.user_kernels.signature import Signature
+from cudrive._arrays.user_kernels.watching import Watch, with_checks
 from cudrive.elementwise import accesses_of
 from cudrive.gpuarray import GPUArray
 from cudrive.tools import VectorArg, dtype_to_ctype

@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cudrive import gpuarray
-from cudrive._arrays.parameters import Declared
-from cudrive._arrays.streams import can_wait
-from cudrive._arrays.types import DType, kind_of
+from cudrive._arrays.model.streams import can_wait
+from cudrive._arrays.model.types import DType, kind_of
+from cudrive._arrays.user_kernels.parameters import Declared
 from cudrive.elementwise import ElementwiseKernel, accesses_of
 from cudrive.tools import ScalarArg, VectorArg, dtype_to_ctype
 

@@ -4,7 +4,8 @@ import importlib
 import sys
 from types import ModuleType
 
-from cudrive import VERSION, VERSION_STATUS, VERSION_TEXT, _pycuda_name
+from cudrive import VERSION, VERSION_STATUS, VERSION_TEXT
+from cudrive._pycuda import alias as _pycuda_name
 
 __all__ = ["VERSION", "VERSION_STATUS", "VERSION_TEXT"]
 

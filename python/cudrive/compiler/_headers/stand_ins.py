@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Iterable
 
-from cudrive import _own_files
+from cudrive._frozen import own_files
 from cudrive._reader.lexer import Text, word_set
 from cudrive.compiler._source import OWN_HEADERS
 
@@ -96,7 +96,7 @@ def types_redefined_in(log: str) -> set[str]:
 
 @functools.cache
 def text_of(file: str) -> str:
-    return _own_files.read(OWN_HEADERS / "cudrive" / file)
+    return own_files.read(OWN_HEADERS / "cudrive" / file)
 
 
 @functools.cache

@@ -1,0 +1,1 @@
+"""The work on arrays: element-wise calls, copies, reductions, selecting, sorting and products."""

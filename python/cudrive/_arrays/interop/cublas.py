@@ -1,0 +1,126 @@
+"""Matrix products by cuBLAS, if it is installed."""
+
+from __future__ import annotations
+
+import ctypes
+import threading
+from ctypes import c_int, c_longlong, c_void_p
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cudrive import _core, driver
+from cudrive._arrays.model.streams import can_wait, chosen_stream
+from cudrive._arrays.model.types import DType
+from cudrive.warnings import CudriveWarning, warn
+
+_COMPUTE_32F, _COMPUTE_64F = 68, 70
+#: For each dtype: its cudaDataType, its cublasComputeType_t, and the dtype of the two factors.
+_TYPES = {
+    "float16": (2, _COMPUTE_32F, np.float32),
+    "bfloat16": (14, _COMPUTE_32F, np.float32),
+    "float32": (0, _COMPUTE_32F, np.float32),
+    "float64": (1, _COMPUTE_64F, np.float64),
+    "complex64": (4, _COMPUTE_32F, np.complex64),
+    "complex128": (5, _COMPUTE_64F, np.complex128),
+}
+_ANY_ALGORITHM = -1
+# cuBLAS may otherwise add up parts of a float16 product in float16.
+_DISALLOW_REDUCED_PRECISION_REDUCTION = 16
+
+# Each lasts as long as its context, which frees the device memory that it holds.
+_handles: dict[int, c_void_p | None] = {}
+_one_call_at_a_time = threading.Lock()
+
+
+class Refusal(RuntimeError):
+    """cuBLAS has not done what it was asked to."""
+
+
+class Matrices(NamedTuple):
+    """A stack of matrices as cuBLAS takes it. The steps count elements."""
+
+    address: int
+    is_transposed: bool
+    leading_step: int
+    matrix_step: int
+
+
+@cache
+def _library() -> ctypes.CDLL | None:
+    from cuda.pathfinder import DynamicLibNotFoundError, load_nvidia_dynamic_lib
+
+    try:
+        return ctypes.CDLL(load_nvidia_dynamic_lib("cublas").abs_path)
+    except DynamicLibNotFoundError:
+        return None
+
+
+def _check(name: str, *arguments: Any) -> None:
+    if status := getattr(_library(), name)(*arguments):
+        raise Refusal(f"{name} failed with cuBLAS status {status}")
+
+
+def _new_handle() -> c_void_p | None:
+    handle = c_void_p()
+    try:
+        if _library() is None:
+            return None
+        _check("cublasCreate_v2", ctypes.byref(handle))
+        _check("cublasSetMathMode", handle, _DISALLOW_REDUCED_PRECISION_REDUCTION)
+    except (RuntimeError, OSError) as error:
+        warn(
+            f"cuBLAS is installed but does not start ({error}), so @ uses a slower kernel. The GPU "
+            "may be out of memory, or cuBLAS may be for a newer CUDA than the driver.",
+            CudriveWarning,
+        )
+        return None
+    return handle
+
+
+def handle_for(dtype: DType, stream: Any) -> c_void_p | None:
+    """The current context's handle, or None if cuBLAS cannot multiply this dtype here."""
+    context = _core.current_context()
+    if dtype.name not in _TYPES or context is None or driver.is_simulator():
+        return None
+    with _one_call_at_a_time:
+        # Making a handle allocates, which a capture forbids.
+        if context.id not in _handles and can_wait(stream):
+            _handles[context.id] = _new_handle()
+        return _handles.get(context.id)
+
+
+def multiply(
+    handle: c_void_p,
+    dtype: DType,
+    a: Matrices,
+    b: Matrices,
+    out: int,
+    sizes: tuple[int, int, int, int],
+    stream: Any,
+) -> None:
+    """Write the products of row-major matrices. `sizes` is (count, rows, inner, columns)."""
+    count, rows, inner, columns = sizes
+    data, compute, factor = _TYPES[dtype.name]
+    factors = np.array([1, 0], factor)
+    one, zero = (c_void_p(factors.ctypes.data + k * factors.itemsize) for k in range(2))
+    queue = chosen_stream(stream)
+
+    def stack(address: int, leading_step: int, matrix_step: int) -> tuple[Any, ...]:
+        steps = [c_longlong(matrix_step)] if count > 1 else []
+        return c_void_p(address), data, c_int(leading_step), *steps
+
+    # cuBLAS is column-major, so it is asked for the transpose: b.T @ a.T.
+    with _one_call_at_a_time:
+        _check("cublasSetStream_v2", handle, c_void_p(queue.handle if queue else 0))
+        _check(
+            "cublasGemmStridedBatchedEx" if count > 1 else "cublasGemmEx",
+            *(handle, b.is_transposed, a.is_transposed, columns, rows, inner, one),
+            *stack(b.address, b.leading_step, b.matrix_step),
+            *stack(a.address, a.leading_step, a.matrix_step),
+            zero,
+            *stack(out, columns, rows * columns),
+            *([count] if count > 1 else []),
+            *(compute, _ANY_ALGORITHM),
+        )

@@ -1,0 +1,1 @@
+"""The arguments of kernels that users write, and the checks that keep those kernels in bounds."""

@@ -1,0 +1,102 @@
+"""The form of a user's kernel that checks each address as it runs. See device/bounds.cuh."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cudrive._arrays.codegen.kernels import Parameter, device_code
+
+from .accesses import MEMORY_OPERATIONS, OTHER_SPACES, bytes_moved, split_address
+
+_TAG_SHIFT = 52
+_CHECKER = re.compile(
+    r"^[^\n]*\.func\s*\([^)]*\)\s*cudrive_checked\s*\([^)]*\)(?P<body>[^;{]*\{.*?^\})",
+    re.DOTALL | re.MULTILINE,
+)
+_ACCESS = re.compile(
+    r"//[^\n]*|(?P<guard>@!?[%\w$]+\s+)?(?<![\w.$%])"
+    rf"(?P<opcode>(?:{'|'.join(MEMORY_OPERATIONS)})\.[\w.:]+)"
+    r"(?P<before>[^;\[]*)(?P<address>\[[^]]*\])(?P<after>[^;]*;)"
+)
+_UNCHECKABLE = re.compile(r"\b(cp\.async|cp\.reduce|wmma\.load|wmma\.store)\b")
+_CHECKED_ACCESS = """{{
+.reg .b64 %cudrive_address;
+.param .b64 cudrive_given;
+.param .b32 cudrive_access;
+.param .b64 cudrive_allowed;
+add.s64 %cudrive_address, {base}, {offset};
+st.param.b64 [cudrive_given], %cudrive_address;
+st.param.b32 [cudrive_access], {access};
+{guard}call (cudrive_allowed), cudrive_checked, (cudrive_given, cudrive_access);
+{guard}ld.param.b64 %cudrive_address, [cudrive_allowed];
+{guard}{opcode}{before}[%cudrive_address]{after}
+}}"""
+
+
+class Watch(NamedTuple):
+    """What to add to a kernel's source, before `with_checks` is applied to its PTX."""
+
+    header: str
+    parameters: list[Parameter]  # The report's address, and two sizes for each array.
+    prologue: list[str]
+
+    @classmethod
+    def over(cls, arrays: Sequence[str], ends_thread: bool) -> Watch:
+        """A thread that leaves an array either ends, or goes on with harmless bytes instead."""
+        parameters, prologue = [Parameter("unsigned long long* cudrive_report", "P")], []
+        for number, name in enumerate(arrays):
+            sizes = [f"cudrive_readable_{number}", f"cudrive_writable_{number}"]
+            parameters += [Parameter(f"size_t {size}", "Q") for size in sizes]
+            prologue.append(f"{name} = cudrive::watched({name}, {number}, {', '.join(sizes)});")
+        prologue.append(f"cudrive::start_watching(cudrive_report, {int(ends_thread)});")
+        header = f"namespace cudrive {{ constexpr unsigned kWatchedArrays = {len(arrays)}; }}\n"
+        return cls(header + device_code("bounds"), parameters, prologue)
+
+
+class Fault(NamedTuple):
+    """The first access that a kernel was refused."""
+
+    array: int  # One past the last if the address is too wild to tell.
+    is_write: bool
+    offset: int
+
+    @classmethod
+    def in_report(cls, report: int) -> Fault:
+        head, offset = divmod(report, 1 << _TAG_SHIFT)
+        is_negative = offset >> (_TAG_SHIFT - 1)
+        return cls(head // 2 - 1, bool(head % 2), offset - (is_negative << _TAG_SHIFT))
+
+
+def with_checks(ptx: str) -> str:
+    """Send the address of each access that could be to an array through `cudrive_checked`."""
+    if found := _UNCHECKABLE.search(ptx):
+        raise ValueError(
+            f"this kernel uses {found[1]}, whose addresses cannot be checked against its arrays' "
+            "ends; write it as a SourceModule"
+        )
+    checker = _CHECKER.search(ptx)
+    assert checker is not None, "start_watching calls it"
+    prototype = ptx[checker.start() : checker.start("body")] + ";\n"
+    before, after = (
+        _ACCESS.sub(_checked, t) for t in (ptx[: checker.start()], ptx[checker.end() :])
+    )
+    # The compiler has not seen these calls, so their function may be defined after them.
+    before = re.sub(r"\.address_size 64\n", lambda line: line[0] + prototype, before, count=1)
+    return before + checker[0] + after
+
+
+def _checked(access: re.Match[str]) -> str:
+    opcode = access["opcode"]
+    if opcode is None or OTHER_SPACES.search(opcode):
+        return access[0]
+    base, offset = split_address(access["address"])
+    is_variable = not base.startswith("%") and not re.search(
+        rf"\.reg\b[^;]*\b{re.escape(base)}\b", access.string
+    )
+    if is_variable:
+        return access[0]
+    size_and_kind = 2 * bytes_moved(opcode) + (not opcode.startswith("ld"))
+    parts = access.groupdict(default="")
+    return _CHECKED_ACCESS.format(**parts, base=base, offset=offset, access=size_and_kind)

@@ -1,0 +1,1 @@
+"""Allocating, filling and copying memory, on the device and on the host."""
