@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Mapping
 
 from cudrive import _core
 
@@ -10,12 +9,13 @@ from cudrive import _core
 PTX_MARK = b"\n// cudrive: for the simulator\n"
 #: Comes between machine code and the PTX that the simulator runs in its place.
 TRAILER_MARK = b"\0cudrive: PTX follows\0"
+#: An attribute that only the simulator's kernels have, by which it is told their registers.
+REGISTER_COUNT_ATTRIBUTE = 31
 
 _DEFAULT_CAPABILITY = 75
 _MAJOR_ATTRIBUTE, _MINOR_ATTRIBUTE = 75, 76
 _NO_BINARY_FOR_GPU = 209
 _MACHINE_CODE = re.compile(rb"// cudrive: machine code for (sm_(\d{1,4})[af]?)")
-_KERNEL = re.compile(rb"\n[.\w ]*\.entry ([\w$]+)")
 
 
 def capability() -> int:
@@ -41,16 +41,6 @@ def cannot_run(architecture: str) -> _core.Error:
     )
     error.call, error.code = "cuModuleLoadDataEx", _NO_BINARY_FOR_GPU
     return error
-
-
-def with_register_counts(ptx: bytes, counts: Mapping[str, int]) -> bytes:
-    """Note each kernel's count at the end of the line before it, so that no line moves."""
-
-    def annotate(kernel: re.Match[bytes]) -> bytes:
-        count = counts.get(kernel[1].decode())
-        return b" // cudrive: registers %d%s" % (count, kernel[0]) if count else kernel[0]
-
-    return _KERNEL.sub(annotate, ptx)
 
 
 def loadable(image: bytes) -> bytes:

@@ -46,6 +46,19 @@ def test_compiled_code():
     assert result[0] == 7
 
 
+def test_compiled_code_keeps_its_signatures():
+    # From `template <class T, int N> __global__ void fill(T *out, bool on, int) { *out = on * N; }`
+    image = pickle.loads(pickle.dumps(stored("template.pickle")))
+    fill, result = (
+        cuda.module_from_buffer(image).get_function("fill<float, 2 + 2>"),
+        np.zeros(1, "f"),
+    )
+    fill(cuda.Out(result), 256, block=1)
+    assert result[0] == 4
+    with pytest.raises(TypeError, match="int32"):
+        fill(cuda.Out(np.zeros(1, "i")), True, block=1)
+
+
 def test_a_fat_binary_keeps_its_signatures():
     # It was built from `__global__ void scale(float *x, float by) { *x *= by; }`, for sm_75.
     scale = cuda.module_from_file(FIRST.with_name("0.2.0") / "scale.fatbin").get_function("scale")

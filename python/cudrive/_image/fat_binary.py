@@ -2,7 +2,7 @@
 
 NVIDIA documents how to write a fat binary, but not its layout, so nothing here relies on that. PTX
 is stored uncompressed, and found as the text that it is. nvFatbin drops its comments, so each PTX
-ends with two ordinary variables: its `Notes` as JSON, and a checksum of the whole file.
+ends with two ordinary variables: its signatures as JSON, and a checksum of the whole file.
 
 Users ship these files, so every later release must read them.
 """
@@ -14,6 +14,7 @@ import zlib
 from typing import NamedTuple
 
 from cudrive import _core
+from cudrive._image.ptx import Signature, as_records, from_records
 
 MAGIC = b"\x50\xed\x55\xba"
 
@@ -24,19 +25,15 @@ _INVALID_IMAGE, _NO_BINARY_FOR_GPU = 200, 209
 _MAJOR_ATTRIBUTE, _MINOR_ATTRIBUTE = 75, 76
 
 
-class Notes(NamedTuple):
-    """What the compiler knew of the code for one architecture."""
-
-    declarations: str
-    #: The registers that each kernel takes. It is empty where there is no machine code.
-    registers: dict[str, int]
-
-
 class Part(NamedTuple):
     """The code for one architecture."""
 
     ptx: bytes
-    notes: Notes
+    signatures: dict[str, Signature]
+
+    @property
+    def has_machine_code(self) -> bool:
+        return any(signature.registers for signature in self.signatures.values())
 
     @property
     def architecture(self) -> tuple[int, str]:
@@ -46,13 +43,13 @@ class Part(NamedTuple):
 
     @property
     def name(self) -> str:
-        return "{}_{}{}".format("sm" if self.notes.registers else "compute", *self.architecture)
+        return "{}_{}{}".format("sm" if self.has_machine_code else "compute", *self.architecture)
 
     def text(self, checksum: int) -> bytes:
         """The PTX to store. The checksum is that of the file in which it is given as zero."""
         import json
 
-        notes = json.dumps(self.notes._asdict()).encode()
+        notes = json.dumps(as_records(self.signatures)).encode()
         numbers = ",".join(map(str, notes)).encode()
         return b"%s%s[%d] = {%s};\n.global .b32 __cudrive_checksum = 0x%08x;\n" % (
             (self.ptx, _NOTES, len(notes), numbers, checksum)
@@ -87,7 +84,7 @@ def _part(text: bytes) -> Part:
     ptx, _, rest = text.rpartition(_NOTES)
     numbers = rest[rest.index(b"{") + 1 : rest.index(b"}")]
     notes = json.loads(bytes(map(int, numbers.split(b","))))
-    return Part(ptx, Notes(*(notes[name] for name in Notes._fields)))
+    return Part(ptx, from_records(notes))
 
 
 def part_for_current_device(parts: list[Part]) -> Part:
@@ -101,7 +98,7 @@ def part_for_current_device(parts: list[Part]) -> Part:
         return number <= card <= {"a": number, "f": number // 10 * 10 + 9}.get(suffix, card)
 
     def rank(part: Part) -> tuple[bool, tuple[int, str]]:
-        return bool(part.notes.registers) and part.architecture[0] // 10 == major, part.architecture
+        return part.has_machine_code and part.architecture[0] // 10 == major, part.architecture
 
     if fitting := list(filter(runs, parts)):
         return max(fitting, key=rank)

@@ -1,14 +1,10 @@
-"""What PTX says of its kernels, in a short text that can be kept beside a cubin.
-
-The text has each kernel's ``.entry`` header. In place of the body stand notes of the form
-``key=value``, each after a tab.
-"""
+"""What PTX says of its kernels. A cubin knows its parameters' sizes, but not their types."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from cudrive._image.mangling import demangle
 
@@ -17,7 +13,7 @@ SIGNATURE = "__cudrive_signature"
 
 # No pattern here passes the start of its own next match and then fails, so each takes linear time.
 _COMMENT = re.compile(r'("[^"\n]*"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
-_ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*(?:\(([^()]*)\))?(?: \{\t(.*))?")
+_ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*(?:\(([^()]*)\))?")
 _FUNCTION = re.compile(r"\.(?:entry|func)\s+(?:\([^()]*\)\s*)?([\w$]+)\s*(?:\([^()]*\))?")
 _VARIABLE = re.compile(r"^[ \t]*(?:\.\w+[ \t]+)?\.(?:global|const)\s([^;]*)", re.MULTILINE)
 _NAME = re.compile(r"(?<![\w$.%])(?!\d)[\w$]+")
@@ -26,22 +22,34 @@ _COMPILERS_OWN = ("$", "__cudart", "__T", "__unnamed", "__const")
 _LONGEST_NAME = 1000
 
 
-class Declared(NamedTuple):
-    """One kernel."""
+class Signature(NamedTuple):
+    """All that is known of one kernel. Stored files have it by the names of its fields."""
 
-    #: The text of its parameter list.
-    header: str
-    #: The lowered name of its instance of `SIGNATURE`, if there is one.
-    signature: str = ""
+    #: Its parameter list in PTX.
+    header: str = ""
+    #: The lowered name of its instance of `SIGNATURE`, which spells out its types in C++.
+    types: str = ""
     #: The C++ expressions that were compiled as names for it.
-    names: tuple[str, ...] = ()
+    names: Sequence[str] = ()
     #: How many of its last parameters it never reads.
     unread: int = 0
     synchronises_grid: bool = False
     #: One of the ``__device__`` and ``__constant__`` variables that it could share, if it uses any.
-    variables: tuple[str, ...] = ()
+    variable: str = ""
     #: The position of each parameter that it reads as a texture, with f or i for what it reads.
-    textures: tuple[tuple[int, str], ...] = ()
+    textures: Sequence[tuple[int, str]] = ()
+    #: The registers that its machine code takes, or 0 if none was made.
+    registers: int = 0
+
+
+def as_records(signatures: Mapping[str, Signature]) -> dict[str, dict[str, Any]]:
+    """Plain data, for JSON or a pickle."""
+    return {entry: signature._asdict() for entry, signature in signatures.items()}
+
+
+def from_records(records: Mapping[str, Mapping[str, Any]]) -> dict[str, Signature]:
+    """The reverse of `as_records`."""
+    return {entry: Signature(**record) for entry, record in records.items()}
 
 
 def signature_expression(kernel: str) -> str:
@@ -49,65 +57,46 @@ def signature_expression(kernel: str) -> str:
     return f"&{SIGNATURE}<decltype(__cudrive::__describe({kernel}))>"
 
 
-def read_declarations(text: str) -> dict[str, Declared]:
-    """The kernels of what `declarations_in` returned, or of any PTX, by their names there."""
-    kernels = _ENTRY.findall(_without_comments(text))
-    return {
-        entry: _declared(header, notes.rpartition("}")[0])
-        for entry, header, notes in kernels
+def signatures_in(
+    ptx: bytes,
+    lowered_names: Mapping[str, str] | None = None,
+    registers: Mapping[str, int] | None = None,
+) -> dict[str, Signature]:
+    """The kernels of `ptx` by their names there, with what its compiler said of them besides."""
+    code = _Code(_without_comments(ptx.decode(errors="replace")))
+    kernels = {
+        entry: code.signature_of(entry)._replace(registers=(registers or {}).get(entry, 0))
+        for entry in code.headers
         if SIGNATURE not in entry
     }
-
-
-def _declared(header: str, notes: str) -> Declared:
-    def values(key: str, value: str = r"[^\t]*") -> tuple[str, ...]:
-        return tuple(re.findall(rf"(?:^|\t){key}=({value})", notes))
-
-    return Declared(
-        header,
-        signature=next(iter(values("signature")), ""),
-        names=values("name"),
-        unread=sum(map(int, values("unread", r"\d{1,9}"))),
-        synchronises_grid="grid" in values("synchronises"),
-        variables=values("variable"),
-        textures=tuple((int(value[:-1]), value[-1]) for value in values("texture", r"\d{1,9}[fi]")),
-    )
-
-
-def declarations_in(ptx: bytes, lowered_names: Mapping[str, str] | None = None) -> str:
-    """Trim PTX to its declarations: a cubin knows its parameters' sizes, but not their types."""
-    code = _Code(_without_comments(ptx.decode(errors="replace")))
-    notes = {entry: list(code.notes_on(entry)) for entry in code.headers}
-    for entry, note in _notes_on_names(code.headers, lowered_names or {}):
-        if entry in notes and note != f"name={entry}":
-            notes[entry].append(note)
-    bodies = {entry: "".join(f"\t{note}" for note in notes[entry]) for entry in notes}
-    return "\n".join(
-        f".entry {entry}({code.headers[entry]}) {{{bodies[entry]}}}" for entry in notes
-    )
+    for entry, name, types in _named_kernels(kernels, lowered_names or {}):
+        if known := kernels.get(entry):
+            names = (*known.names, " ".join(name.split()))
+            kernels[entry] = known._replace(names=names, types=known.types or types)
+    return kernels
 
 
 def _without_comments(ptx: str) -> str:
     return _COMMENT.sub(r"\1 ", ptx) if "/" in ptx else ptx
 
 
-def _notes_on_names(
-    entries: Mapping[str, str], lowered_names: Mapping[str, str]
-) -> Iterator[tuple[str, str]]:
+def _named_kernels(
+    entries: Iterable[str], lowered_names: Mapping[str, str]
+) -> Iterator[tuple[str, str, str]]:
+    """For each name expression: its kernel's symbol and name, and any types that it asks for."""
     before, after = signature_expression("\0").split("\0")
     by_name = {str(symbol.name): entry for entry in entries if (symbol := demangle(entry))}
     for expression, lowered in lowered_names.items():
         kernel = expression.removeprefix(before).removesuffix(after)
         if kernel == expression:
-            yield lowered, "name=" + " ".join(expression.split())
+            yield lowered, expression, ""
             continue
         # An extern "C" kernel goes by the last part of its name.
         entry = lowered_names.get(kernel) or by_name.get(kernel) or kernel.rpartition(":")[2]
-        yield entry, f"signature={lowered}"
-        yield entry, "name=" + " ".join(kernel.split())
+        yield entry, kernel, lowered
 
 
-def _notes_on_textures(body: str, parameters: list[str]) -> Iterator[str]:
+def _textures_in(body: str, parameters: list[str]) -> Iterator[tuple[int, str]]:
     """Which parameters go straight to an instruction that reads a texture."""
     if "tex." not in body and "tld4." not in body:
         return
@@ -116,14 +105,14 @@ def _notes_on_textures(body: str, parameters: list[str]) -> Iterator[str]:
     places = {name: place for place, name in enumerate(parameters)}
     for type, register in sorted(set(reads)):
         if loaded.get(register) in places:
-            yield f"texture={places[loaded[register]]}{'f' if type == 'f' else 'i'}"
+            yield places[loaded[register]], "f" if type == "f" else "i"
 
 
 class _Code:
     """The functions and variables of a PTX module that has no comments."""
 
     def __init__(self, ptx: str) -> None:
-        self.headers = {entry: header for entry, header, _ in _ENTRY.findall(ptx)}
+        self.headers = dict(_ENTRY.findall(ptx))
         pieces: dict[str, list[str]] = {}
         _, *parts = _FUNCTION.split(_VARIABLE.sub("", ptx))
         for name, body in zip(parts[::2], parts[1::2], strict=True):
@@ -146,18 +135,20 @@ class _Code:
         )
         self._with_grid_barrier = reads.keys() & traps.keys()
 
-    def notes_on(self, entry: str) -> Iterator[str]:
+    def signature_of(self, entry: str) -> Signature:
         declarations = (_NAME.findall(each) for each in self.headers[entry].split(","))
         parameters = [names[-1] for names in declarations if names]
         names = self._names.get(entry, ())
         read = [place for place, name in enumerate(parameters, 1) if name in names]
-        if unread := len(parameters) - max(read, default=0):
-            yield f"unread={unread}"
-        yield from _notes_on_textures(self._bodies.get(entry, ""), parameters)
-        if entry in self._with_grid_barrier:
-            yield "synchronises=grid"
-        if entry in self._variable_of:
-            yield f"variable={self._variable_of[entry][:_LONGEST_NAME]}"
+        body = self._bodies.get(entry, "")
+        return Signature(
+            self.headers[entry],
+            # A header that comes with no statements says nothing of what is read.
+            unread=len(parameters) - max(read, default=0) if ";" in body.partition("{")[2] else 0,
+            synchronises_grid=entry in self._with_grid_barrier,
+            variable=self._variable_of.get(entry, "")[:_LONGEST_NAME],
+            textures=tuple(_textures_in(body, parameters)),
+        )
 
     def _could_be_shared(self, variable: str) -> bool:
         """A kernel's static variable is its own, but any other function's may have many users."""

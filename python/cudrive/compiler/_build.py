@@ -41,7 +41,7 @@ def build(
     image = request.compile(
         source, options, "fatbin", name_expressions=name_expressions, file=source_file
     )
-    if not image.declarations and not Options(options).has("-rdc", "true"):
+    if not image._signatures and not Options(options).has("-rdc", "true"):
         raise CompileError(
             f"{source_file} has no kernel. A kernel is a function declared __global__, and the "
             "instances of a template must be named, as in --name 'k<float>' or name_expressions."

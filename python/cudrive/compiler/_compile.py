@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from cudrive import driver
-from cudrive._image.ptx import declarations_in
+from cudrive._image.ptx import signatures_in
 from cudrive.warnings import CompilerWarning, warn
 
 from ._back_ends.installations import choose_nvrtc
@@ -239,8 +239,8 @@ class Request(NamedTuple):
             outcome = self._outcome(source, job, search)
         assert outcome.code is not None
         lowered = dict(outcome.lowered_names)
-        declarations = declarations_in(outcome.ptx, lowered)
-        image = make_image(outcome.code, outcome.compiler, declarations, outcome.log)
+        signatures = signatures_in(outcome.ptx, lowered, outcome.registers)
+        image = make_image(outcome.code, outcome.compiler, signatures, outcome.log)
         image.lowered_names = {
             name: lowered[name] for name in job.name_expressions if name in lowered
         }

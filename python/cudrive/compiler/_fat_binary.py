@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from cudrive._image.cubin import Cubin
-from cudrive._image.fat_binary import Notes, Part, checksum_of, parts_of
-from cudrive._image.ptx import declarations_in, read_declarations
+from cudrive._image.fat_binary import Part, checksum_of, parts_of
+from cudrive._image.ptx import signatures_in
 
 from ._back_ends.installations import find_library
 from ._errors import CompileError, CompilerNotFoundError, UnsuitableCompilerError, install_advice
@@ -53,18 +53,18 @@ def _as_named(target: Target, outcome: Outcome) -> Outcome:
 
 
 def _part_of(outcome: Outcome) -> Part:
-    declarations = declarations_in(outcome.ptx, dict(outcome.lowered_names))
-    notes = Notes(declarations, Cubin(outcome.code or b"").register_counts())
-    return Part(outcome.ptx.rstrip(b"\0"), notes)
+    registers = Cubin(outcome.code or b"").register_counts()
+    signatures = signatures_in(outcome.ptx, dict(outcome.lowered_names), registers)
+    return Part(outcome.ptx.rstrip(b"\0"), signatures)
 
 
 def _check_signatures_agree(parts: Sequence[Part]) -> None:
     """The driver chooses the code, so the checks of a launch must hold whichever it takes."""
     first_seen: dict[str, tuple[str, Part]] = {}
     for part in parts:
-        for kernel, declared in read_declarations(part.notes.declarations).items():
-            signature, first = first_seen.setdefault(kernel, (declared.signature, part))
-            if signature != declared.signature:
+        for kernel, signature in part.signatures.items():
+            types, first = first_seen.setdefault(kernel, (signature.types, part))
+            if types != signature.types:
                 raise CompileError(
                     f"the kernel {kernel} has other parameters for {part.name} than for "
                     f"{first.name}. CUDA does not allow them to depend on __CUDA_ARCH__: give the "

@@ -1,8 +1,10 @@
 """What a compilation produces."""
 
 import re
-from collections.abc import Callable, Container, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Container, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from cudrive._image.ptx import Signature, as_records, from_records
 
 _SOURCE_FILE = re.compile(rb'(\.file\s+\d+\s+")[^\n]*[/\\]([\w.-]+)(?=")')
 
@@ -34,22 +36,50 @@ class Image(bytes):
 
     compiler: CompilerInfo
     """The compiler that ran."""
-    declarations: str
-    """The PTX headers of the kernels, which give the types of their parameters."""
     log: str
     """The compiler's warnings and remarks."""
     from_cache: bool
     """Whether this image was read from the compile cache."""
     lowered_names: dict[str, str]
     """The symbol that each name expression stands for."""
+    _signatures: dict[str, Signature]
+
+    @property
+    def declarations(self) -> str:
+        """The PTX headers of the kernels, which give the types of their parameters."""
+        kernels = self._signatures.items()
+        return "\n".join(f".entry {entry}({kernel.header}) {{}}" for entry, kernel in kernels)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_signatures": as_records(self._signatures)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Version 0.1 kept all as one text, with notes in the place of each kernel's body.
+        records = state.pop("_signatures", {})
+        text = state.pop("declarations", "")
+        for entry, header, body in re.findall(r"\.entry (\S+)\(([^)]*)\) \{(.*)\}", text):
+            notes = [note.split("=", 1) for note in body.split("\t")[1:]]
+            records[entry] = {
+                "header": header,
+                "types": dict(notes).get("signature", ""),
+                "names": [value for key, value in notes if key == "name"],
+                "unread": int(dict(notes).get("unread", 0)),
+                "synchronises_grid": "synchronises" in dict(notes),
+            }
+        vars(self).update(state, _signatures=from_records(records))
 
 
 def make_image(
-    code: bytes, compiler: CompilerInfo, declarations: str, log: str, *, from_cache: bool = False
+    code: bytes,
+    compiler: CompilerInfo,
+    signatures: dict[str, Signature],
+    log: str,
+    *,
+    from_cache: bool = False,
 ) -> Image:
     image = Image(code)
     image.compiler = compiler
-    image.declarations = declarations
+    image._signatures = signatures
     image.log = log
     image.from_cache = from_cache
     image.lowered_names = {}
@@ -97,3 +127,5 @@ class Outcome(NamedTuple):
     """The places where the code may not do what nvcc's would, each with the reason."""
     files_read: Sequence[str] = ()
     """The headers that the compiler found by itself: paths for nvcc, and names for NVRTC."""
+    registers: Mapping[str, int] | None = None
+    """How many each kernel takes, where the simulator needs to be told."""

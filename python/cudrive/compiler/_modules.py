@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cudrive import driver
-from cudrive._image.ptx import declarations_in
+from cudrive._image.ptx import Signature, signatures_in
 
 from ._back_ends.installations import static_library_folders
 from ._cache import CacheDir
@@ -85,7 +85,7 @@ class CudaModule:
     def _load(self, image: Image) -> None:
         self.compiler = image.compiler
         with self._naming_the_compiler():
-            self.module = driver.module_from_buffer(image, declarations=image.declarations)
+            self.module = driver.module_from_buffer(image)
 
     def _loaded(self) -> driver.Module:
         if not hasattr(self, "module"):
@@ -207,7 +207,7 @@ class DynamicModule(CudaModule):
         folders = folder_list(include_dirs)
         self._request = Request(nvcc, keep, no_extern_c, arch, code, cache_dir, folders)
         self._parts: list[tuple[bytes, int, str]] = []
-        self._declarations: list[str] = []
+        self._signatures: dict[str, Signature] = {}
         self.cuda_libdir = cuda_libdir
         self.linker = driver.Linker(message_handler, link_options, log_verbose)
 
@@ -233,9 +233,10 @@ class DynamicModule(CudaModule):
         content = data.encode() if isinstance(data, str) else bytes(memoryview(data))
         if isinstance(data, Image):
             self.compiler = data.compiler
-            self._declarations.append(data.declarations)
+            self._signatures |= data._signatures
+            content = data  # The linker reads its signatures too.
         elif input_type == driver.jit_input_type.PTX:
-            self._declarations.append(declarations_in(content))
+            self._signatures |= signatures_in(content)
         self._parts.append((content, input_type, name))
         return self
 
@@ -253,14 +254,13 @@ class DynamicModule(CudaModule):
         """Link the parts, and load the result into the current context."""
         if hasattr(self, "module"):
             raise driver.LogicError("this module is linked already; make a new DynamicModule")
-        declarations = "\n".join(self._declarations)
         compiler, advice = self.compiler, ""
         if compiler and _is_newer_than_the_driver(compiler):
             from ._back_ends import nvjitlink
 
             if library := nvjitlink.find(compiler):
                 cubin = nvjitlink.link(library, compiler.target, self._parts)
-                self._load(make_image(cubin, compiler, declarations, ""))
+                self._load(make_image(cubin, compiler, self._signatures, ""))
                 return self
             advice = (
                 " That is newer than the driver, whose linker may not read its code. To link with "
@@ -269,7 +269,7 @@ class DynamicModule(CudaModule):
         with self._naming_the_compiler(advice):
             for part in self._parts:
                 self.linker.add_data(*part)
-            self.module = self.linker.link_module(declarations=declarations)
+            self.module = self.linker.link_module()
         return self
 
     def _find_library(self, libname: str) -> Path:

@@ -12,6 +12,8 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from cudrive._image.ptx import as_records, from_records
+
 from . import _cache
 from ._headers.search import Header, HeaderSearch
 from ._host.processor import PROCESSOR
@@ -96,14 +98,18 @@ class Results:
 
 def image_from(record: Record, code: bytes) -> Image:
     compiler = CompilerInfo(*record["compiler"])
-    image = make_image(code, compiler, record["declarations"], record["log"], from_cache=True)
+    image = make_image(
+        code, compiler, from_records(record["signatures"]), record["log"], from_cache=True
+    )
     image.lowered_names = record["lowered_names"]
     return image
 
 
 def record_of(image: Image) -> Record:
-    fields = ("compiler", "declarations", "log", "lowered_names")
-    return {name: getattr(image, name) for name in fields}
+    fields = ("compiler", "log", "lowered_names")
+    return {name: getattr(image, name) for name in fields} | {
+        "signatures": as_records(image._signatures)
+    }
 
 
 def _describe_change(header: str, found: Header | None, *, was_found: bool) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 from collections.abc import Iterable
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING
 from cudrive import _core, _image, _simulated_card
 from cudrive._image import cubin, fat_binary
 from cudrive._image.mangling import demangle
-from cudrive._image.ptx import Declared, declarations_in, read_declarations
+from cudrive._image.ptx import Signature, signatures_in
 from cudrive.driver._array_checks import check_argument
 from cudrive.driver._constants import jit_input_type
 from cudrive.driver._parameters import parameters_of
@@ -24,20 +25,19 @@ _NOT_FOUND = 500
 _FILE_NOT_FOUND = 301
 
 
-def _open(buffer: HostBuffer) -> tuple[bytes, bytes, str]:
-    """The image for the driver, the part of it that describes the code, and its declarations."""
+def _open(buffer: HostBuffer) -> tuple[bytes, bytes, dict[str, Signature]]:
+    """The image for the driver, the part of it that describes the code, and its kernels."""
     image = buffer.encode() if isinstance(buffer, str) else bytes(memoryview(buffer))
     _image.check_complete(image)
     if parts := fat_binary.parts_of(image):
         part = fat_binary.part_for_current_device(parts)
         if _core.is_simulator():
-            image = _simulated_card.with_register_counts(part.ptx, part.notes.registers)
-            image += _simulated_card.PTX_MARK
-        return image, part.ptx, part.notes.declarations
+            image = part.ptx + _simulated_card.PTX_MARK
+        return image, part.ptx, part.signatures
     image = _simulated_card.loadable(image)
-    # What `cudrive.compiler.compile` returns carries its kernels' headers.
-    carried = getattr(buffer, "declarations", None)
-    return image, image, carried or ("" if _image.is_binary(image) else declarations_in(image))
+    # What `cudrive.compiler.compile` returns carries its kernels' signatures.
+    carried = getattr(buffer, "_signatures", None)
+    return image, image, carried or ({} if _image.is_binary(image) else signatures_in(image))
 
 
 def _read(filename: str | os.PathLike[str], call: str) -> bytes:
@@ -61,11 +61,13 @@ def _normalised(name: str) -> str:
 class Module:
     """Device code that is loaded in a context. It comes from `module_from_buffer`."""
 
-    def __init__(self, loaded: _core.Module, image: bytes, declarations: str) -> None:
+    def __init__(
+        self, loaded: _core.Module, image: bytes, signatures: dict[str, Signature]
+    ) -> None:
         self._loaded = loaded
-        self._declared = read_declarations(declarations)
+        self._signatures = signatures
         self._cubin = cubin.Cubin(image)
-        self._entries = list(self._declared) or cubin.kernel_names(image)
+        self._entries = list(self._signatures) or cubin.kernel_names(image)
         self._references = References(loaded, image)
 
     @property
@@ -77,16 +79,16 @@ class Module:
         """The kernel of that name, in C++ or mangled. It keeps the module loaded."""
         entry = self._entry_for(name) or name
         places = self._cubin.parameter_places(entry)
-        parameters, expected = parameters_of(entry, self._declared.get(entry), places)
-        declared = self._declared.get(entry, Declared(""))
+        parameters, expected = parameters_of(entry, self._signatures.get(entry), places)
+        signature = self._signatures.get(entry, Signature())
         try:
-            return self._loaded.function(
+            kernel = self._loaded.function(
                 entry,
                 name,
                 parameters,
-                declared.unread,
+                signature.unread,
                 functools.partial(check_argument, expected),
-                declared.synchronises_grid,
+                signature.synchronises_grid,
                 self._references.before_launch if self._references.by_name else None,
             )
         except _core.LogicError as error:
@@ -94,12 +96,16 @@ class Module:
                 first_line = str(error).partition("\n")[0]
                 error.args = (f"{first_line}\n{self._explain_unknown_kernel(name)}",)
             raise
+        if signature.registers and _core.is_simulator():
+            with contextlib.suppress(_core.Error):
+                kernel.set_attribute(_simulated_card.REGISTER_COUNT_ATTRIBUTE, signature.registers)
+        return kernel
 
     def _entry_for(self, name: str) -> str | None:
         """The symbol of the one kernel that `name` stands for."""
         if not isinstance(name, str):
             raise TypeError(f"A kernel's name must be a string, not {type(name).__name__}.")
-        if name in self._declared:
+        if name in self._signatures:
             return name
         entries = self._entries_by_name.get(_normalised(name), [])
         return entries[0] if len(entries) == 1 else None
@@ -108,14 +114,14 @@ class Module:
         self._entries_by_name[_normalised(name)] = [entry]
 
     def _variables_used_by(self, name: str) -> list[str]:
-        declared = self._declared.get(self._entry_for(name) or name, Declared(""))
-        return [_cpp_name(variable) for variable in declared.variables]
+        variable = self._signatures.get(self._entry_for(name) or name, Signature()).variable
+        return [_cpp_name(variable)] if variable else []
 
     @functools.cached_property
     def _entries_by_name(self) -> dict[str, list[str]]:
         entries: dict[str, list[str]] = {}
         for entry in self._entries:
-            names = self._declared.get(entry, Declared("")).names
+            names = self._signatures.get(entry, Signature()).names
             for name in set(map(_normalised, [_cpp_name(entry), *names])):
                 entries.setdefault(name, []).append(entry)
         return entries
@@ -161,9 +167,11 @@ def module_from_buffer(
     parameters, and a cubin only their sizes. `declarations` is PTX text with the ``.entry``
     headers of a cubin's kernels, which supplies the types.
     """
-    image, readable, own_declarations = _open(buffer)
+    image, readable, signatures = _open(buffer)
+    if declarations and declarations != getattr(buffer, "declarations", None):
+        signatures = signatures_in(declarations.encode())
     loaded = _core.Module(image, list(options or ()), message_handler)
-    return Module(loaded, readable, declarations or own_declarations)
+    return Module(loaded, readable, signatures)
 
 
 def module_from_file(filename: str | os.PathLike[str]) -> Module:
@@ -192,16 +200,16 @@ class Linker:
         self._options = list(options or ())
         self._log_verbose = bool(log_verbose)
         self._inputs: list[tuple[int, bytes, str]] = []
-        self._declarations: list[str] = []
+        self._signatures: dict[str, Signature] = {}
 
     def add_data(self, data: HostBuffer, input_type: int, name: str = "unknown") -> None:
         """Add an image of a `jit_input_type`. Messages call it `name`."""
-        image, _, declarations = _open(data)
+        image, _, signatures = _open(data)
         input_type = jit_input_type.checked(input_type)
         if _simulated_card.PTX_MARK in image and not _image.is_binary(image):
             input_type = jit_input_type.PTX
         self._inputs.append((input_type, image, name))
-        self._declarations.append(declarations)
+        self._signatures |= signatures
 
     def add_file(self, filename: str | os.PathLike[str], input_type: int) -> None:
         """`add_data`, from a file."""
@@ -210,5 +218,5 @@ class Linker:
     def link_module(self, declarations: str | None = None) -> Module:
         """Link the inputs, and load the result. For `declarations`, see `module_from_buffer`."""
         image = _core.link(self._inputs, self._options, self._log_verbose, self._message_handler)
-        headers = "\n".join([*self._declarations, declarations or ""])
-        return module_from_buffer(image, declarations=headers)
+        signatures = signatures_in((declarations or "").encode()) | self._signatures
+        return Module(_core.Module(image, [], None), image, signatures)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from cudrive._checks import Element, Member, Number, element_of
 from cudrive._image.mangling import CType, demangle
-from cudrive._image.ptx import Declared
+from cudrive._image.ptx import Signature
 from cudrive._vector_types import VECTOR_DTYPES
 
 
@@ -82,29 +82,29 @@ _VECTOR = r"(u?(char|short|int|long|longlong)|float|double)[1-4](_\d+a)?"
 
 
 def parameters_of(
-    entry: str, declared: Declared | None, places: list[tuple[int, int]] | None
+    entry: str, signature: Signature | None, places: list[tuple[int, int]] | None
 ) -> tuple[list[Parameter] | None, list[Expected]]:
     """The parameters of a kernel, if they are known, and what each one expects.
 
     `places` are the offsets and sizes that its machine code states.
     """
-    parameters = _in_header(declared.header) if declared else None
+    parameters = _in_header(signature.header) if signature else None
     if places is not None:
         sizes = [size for _, size in places]
-        # Declarations that do not fit are another kernel's, and say nothing of this one.
+        # A signature that does not fit is another kernel's, and says nothing of this one.
         if parameters is None or [parameter.size for parameter in parameters] != sizes:
-            parameters, declared = (
+            parameters, signature = (
                 [Parameter("?", size, 1, offset) for offset, size in places],
                 None,
             )
     if parameters is None:
         return None, []
-    textures = declared.textures if declared else ()
+    textures = signature.textures if signature else ()
     expected = [
         Expected(texels="".join(kind for place, kind in textures if place == position))
         for position in range(len(parameters))
     ]
-    types = _in_signature(declared.signature) if declared else None
+    types = _in_signature(signature.types) if signature else None
     types = types or _in_mangled_name(entry)
     if types is not None and len(types) == len(parameters):
         for position, (type, element) in enumerate(types):
@@ -159,7 +159,7 @@ def _probed(type: CType, size: int, alignment: int, traits: list[int]) -> Elemen
     for trait in traits:
         step = min((trait >> 4) + 1, alignment)
         members.append(Member(_CODES.get(trait & 15, _UNKNOWN), range(0, size, step)))
-    if [member.number for member in members] == [_UNKNOWN]:
+    if [member.number for member in members] in ([], [_UNKNOWN]):
         named = _named(type)
         return named if named.size == size else Element(name, size, alignment)
     if _lay_out(members)[1] > size:  # Some are bit-fields.

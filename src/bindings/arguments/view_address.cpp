@@ -4,6 +4,7 @@
 #include "bindings/support/errors.hpp"
 #include "bindings/support/interpreter.hpp"
 #include "core/memory/array_cache.hpp"
+#include "driver/process.hpp"
 
 namespace cudrive::bindings {
 namespace {

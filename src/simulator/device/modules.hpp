@@ -12,7 +12,6 @@ struct LoadedModule : Resource {
   static constexpr const char* kKind = "module";
 
   std::optional<Module> code;
-  std::map<std::string, int> registers;  // By kernel, where the compiler counted them.
   std::map<const Kernel*, CUfunction> functions;
 };
 
@@ -23,7 +22,7 @@ struct Function : Resource {
 
   const Module* code = nullptr;
   const Kernel* kernel = nullptr;
-  int registers = 0;
+  int registers = 32;  // Unless cudrive knows the real count. This one never limits a launch.
   int max_dynamic_shared_bytes = 0;
   int shared_carveout = -1;
   Dim3 required_cluster{};  // From the source, or else from cuFuncSetAttribute.

@@ -41,7 +41,7 @@ def async_copies():
     expected = np.stack(
         [cells * (byte < thread % 17), (cells * ((thread % 2 == 0) | (byte >= 8)))[::-1]]
     )
-    yield trial("small_copies", expected, 0 * expected, cuda.In(cells), threads=64)
+    yield trial("small_copies", expected, 0 * expected, cuda.In(cells.ravel()), threads=64)
 
     expected = np.array([0, 4, 0, 0, 0, 1, 1, 1, 0], np.int32)
     yield trial("barrier_phases", expected, expected - 1, threads=1)
@@ -79,7 +79,8 @@ def box_trials(dtype, shape, box, corner, **options):
 
     def run(kernel, adds=0):
         tensor = gpuarray.to_gpu(padded)
-        tensor_map = cuda.TensorMap(tensor[..., : shape[-1]], box, **options)
+        # The stores break this promise, to show what they overwrite.
+        tensor_map = cuda.TensorMap(tensor[..., : shape[-1]], box, read_only=True, **options)
         at = cuda.In(np.array([*corner[::-1], 0, 0, 0, 0], np.int32))
         last = tensor_map.box_bytes if kernel == "load_box" else adds
         left = launch(kernel, shared, tensor_map, at, len(shape), last)

@@ -18,6 +18,9 @@ std::size_t cluster_axis(CUfunction_attribute name) {
   return static_cast<std::size_t>(name - CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH);
 }
 
+// The REGISTER_COUNT_ATTRIBUTE of the Python package.
+constexpr int kRegisterCountAttribute = 31;
+
 int attribute_of(const Function& function, CUfunction_attribute name) {
   const Kernel& kernel = *function.kernel;
   switch (name) {
@@ -121,6 +124,11 @@ void api::funcSetAttribute(CUfunction handle, CUfunction_attribute name, int val
     require(value >= 0 && value <= most, function.kernel->name, " can have from 0 to ", most,
             " bytes of dynamic shared memory");
     function.max_dynamic_shared_bytes = value;
+  } else if (static_cast<int>(name) == kRegisterCountAttribute) {
+    // No GPU has this attribute. PTX does not say how many registers a kernel takes, so cudrive
+    // does.
+    require(value > 0 && value < 256, "a thread has from 1 to 255 registers");
+    function.registers = value;
   } else if (name == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) {
     require_hopper("clusters");
     function.allows_large_clusters = value != 0;

@@ -1,10 +1,8 @@
 // Loading and linking modules, and finding their kernels and variables.
-#include <charconv>
-
+#include "simulator/device/modules.hpp"
 #include "simulator/api/entries.hpp"
 #include "simulator/device/devices.hpp"
 #include "simulator/device/images.hpp"
-#include "simulator/device/modules.hpp"
 
 namespace cudrive::sim::driver {
 namespace {
@@ -19,25 +17,6 @@ struct Link : Resource {
   std::string image;
 };
 
-// The register count assumed for PTX that another compiler made. It never limits a launch.
-constexpr int kNominalRegisters = 32;
-
-// cudrive's compiler assembles the PTX for the card, and notes the count before each kernel.
-void read_register_counts(std::string_view ptx, std::map<std::string, int>& counts) {
-  const auto skip_past = [&](std::string_view text) {
-    const std::size_t at = ptx.find(text);
-    if (at != std::string_view::npos) ptx.remove_prefix(at + text.size());
-    return at != std::string_view::npos;
-  };
-  while (skip_past("// cudrive: registers ")) {
-    int count = 0;
-    std::from_chars(ptx.data(), ptx.data() + ptx.size(), count);
-    if (count > 0 && count < 256 && skip_past(".entry ")) {
-      counts[std::string(ptx.substr(0, ptx.find_first_of("( \r\n")))] = count;
-    }
-  }
-}
-
 }  // namespace
 
 void api::moduleLoadDataEx(CUmodule* handle, const void* image, unsigned option_count,
@@ -50,7 +29,6 @@ void api::moduleLoadDataEx(CUmodule* handle, const void* image, unsigned option_
   } catch (const PtxError& error) {
     options.fail(error.status, error.what());
   }
-  for (const std::string& ptx : inputs) read_register_counts(ptx, loaded->registers);
   publish(handle, loaded);
 }
 
@@ -71,7 +49,6 @@ void api::moduleGetFunction(CUfunction* handle, CUmodule module_handle, const ch
     function->code = &*loaded.code;
     function->kernel = kernel;
     function->required_cluster = kernel->required_cluster;
-    function->registers = loaded.registers.try_emplace(name, kNominalRegisters).first->second;
     function->max_dynamic_shared_bytes =
         kSharedPerBlock - static_cast<int>(kernel->static_shared_bytes);
     publish(&known, function);
