@@ -162,7 +162,7 @@ class HostCode:
         return bool(found)
 
     def _repeats_of(self, problems: list[Problem]) -> Iterator[tuple[int, Problem]]:
-        """NVRTC stops at 100 errors. Find the later uses of the same missing names in this round."""
+        """NVRTC stops at 100 errors, so look for later uses of the same missing names."""
         words = self._program.words
         found = ((_NO_MEMBER.match(problem.text), problem) for problem in problems)
         missing = {match.groups(): problem for match, problem in found if match}
