@@ -71,7 +71,7 @@ def signatures_in(
     }
     for entry, name, types in _named_kernels(kernels, lowered_names or {}):
         if known := kernels.get(entry):
-            names = (*known.names, " ".join(name.split()))
+            names = [*known.names, " ".join(name.split())] if name != entry else known.names
             kernels[entry] = known._replace(names=names, types=known.types or types)
     return kernels
 

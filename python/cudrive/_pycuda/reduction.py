@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from cudrive import reduction
-from cudrive._arrays.codegen.kernels import THREADS, Parameter, generated_kernel, remembered
+from cudrive._arrays.codegen.kernels import THREADS, CParameter, generated_kernel, remembered
 
 __all__ = ["ReductionKernel"]
 
@@ -56,17 +56,17 @@ class ReductionKernel(reduction.ReductionKernel):
     @property
     def stage2_func(self) -> Callable[..., object]:
         """Reduces an earlier stage's results, whose address comes before the arguments."""
-        results = Parameter(f"const {self._out_type}* cudrive_in", "P")
+        results = CParameter(f"const {self._out_type}* cudrive_in", "P")
         return remembered((self, 2), lambda: self._stage(2, [results], "cudrive_in[i]"))
 
-    def _stage(self, number: int, inputs: list[Parameter], term: str) -> Callable[..., object]:
+    def _stage(self, number: int, inputs: list[CParameter], term: str) -> Callable[..., object]:
         count = "cudrive_n" if any(each.name == "n" for each in self.arguments) else "n"
         parameters = [
-            Parameter(f"{self._out_type}* cudrive_out", "P"),
+            CParameter(f"{self._out_type}* cudrive_out", "P"),
             *inputs,
-            *(Parameter(each.declarator(), each.struct_char) for each in self.arguments),
-            Parameter("const size_t cudrive_terms_per_thread", "Q"),
-            Parameter(f"const size_t {count}", "Q"),
+            *(CParameter(each.declarator(), each.struct_char) for each in self.arguments),
+            CParameter("const size_t cudrive_terms_per_thread", "Q"),
+            CParameter(f"const size_t {count}", "Q"),
         ]
         body = _STAGE.format(
             out_type=self._out_type,

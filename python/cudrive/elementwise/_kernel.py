@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from cudrive import _core, driver
-from cudrive._arrays.codegen.kernels import Parameter, order_between_streams, splay
+from cudrive._arrays.codegen.kernels import CParameter, order_between_streams, splay
 from cudrive._arrays.user_kernels.accesses import Accesses
 from cudrive._arrays.user_kernels.guard import Guard
 from cudrive._arrays.user_kernels.parameters import Declared, parse_arguments
@@ -40,7 +40,7 @@ def get_elwise_kernel(
     from cudrive.compiler import generated_module
 
     text = UserKernel(parse_arguments(arguments), operation, name, keep, options, **kwargs)
-    declared = [Parameter(each.declarator(), each.struct_char) for each in text.arguments]
+    declared = [CParameter(each.declarator(), each.struct_char) for each in text.arguments]
     source, codes = text.source(declared, RANGE if use_range else WHOLE)
     return _prepared(generated_module(source, options, keep), name, codes)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cudrive._arrays.codegen.kernels import Parameter
+from cudrive._arrays.codegen.kernels import CParameter
 from cudrive._arrays.user_kernels.accesses import MARK_INDEX
 from cudrive._arrays.user_kernels.parameters import Declared, headers_for
 from cudrive._arrays.user_kernels.watching import Watch
@@ -52,13 +52,13 @@ class Loop(NamedTuple):
     """How a kernel runs through its indices, which `parameters` describe."""
 
     index_type: str
-    parameters: Sequence[Parameter]
+    parameters: Sequence[CParameter]
     header: str
     n: str = ""  # The value of the name `n`, if the statement has it.
 
 
-def _sizes(c_type: str, code: str, *names: str) -> list[Parameter]:
-    return [Parameter(f"const {c_type} {name}", code) for name in names]
+def _sizes(c_type: str, code: str, *names: str) -> list[CParameter]:
+    return [CParameter(f"const {c_type} {name}", code) for name in names]
 
 
 _FROM_ZERO = "i = cudrive_thread; i < {stop}; i += cudrive_threads"
@@ -94,7 +94,7 @@ class UserKernel(NamedTuple):
     after_loop: str = ""
 
     def source(
-        self, declared: Sequence[Parameter], loop: Loop, watch: Watch | None = None
+        self, declared: Sequence[CParameter], loop: Loop, watch: Watch | None = None
     ) -> tuple[str, str]:
         """The source and the codes of a kernel that takes `declared`, `loop`'s and `watch`'s."""
         parameters = [*declared, *loop.parameters, *(watch.parameters if watch else ())]

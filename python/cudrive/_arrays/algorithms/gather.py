@@ -18,7 +18,7 @@ from cudrive import driver
 from cudrive._arrays.codegen.kernels import (
     ACCESS_BYTES,
     THREADS,
-    Parameter,
+    CParameter,
     generated_kernel,
     remembered,
 )
@@ -201,13 +201,13 @@ def _plan(
         for layout in indices
     ]
     parameters = [
-        Parameter(f"{_WORDS[word]}* plain", "P"),
-        Parameter(f"{_WORDS[word]}* base", "P"),
-        *(Parameter(f"const {name}* indices{k}", "P") for k, name in enumerate(index_types)),
-        *(Parameter(f"Axis axis{k}", "24s") for k in range(len(indices))),
-        Parameter(f"Geometry<{rank}, {len(steps)}> geometry", f"{len(geometry)}s"),
-        Parameter("long long count", "q"),
-        Parameter("unsigned* flag", "P"),
+        CParameter(f"{_WORDS[word]}* plain", "P"),
+        CParameter(f"{_WORDS[word]}* base", "P"),
+        *(CParameter(f"const {name}* indices{k}", "P") for k, name in enumerate(index_types)),
+        *(CParameter(f"Axis axis{k}", "24s") for k in range(len(indices))),
+        CParameter(f"Geometry<{rank}, {len(steps)}> geometry", f"{len(geometry)}s"),
+        CParameter("long long count", "q"),
+        CParameter("unsigned* flag", "P"),
     ]
     counter = "unsigned" if count < 2**31 else "unsigned long long"
     body = [
@@ -229,11 +229,11 @@ def _plan(
 def _without_repeats(offsets: Array, stream: Any) -> Array:
     def generated() -> driver.Function:
         parameters = [
-            Parameter("const long long* offsets", "P"),
-            Parameter("long long count", "q"),
-            Parameter("long long* table", "P"),
-            Parameter("int table_bits", "i"),
-            Parameter("long long* kept", "P"),
+            CParameter("const long long* offsets", "P"),
+            CParameter("long long count", "q"),
+            CParameter("long long* table", "P"),
+            CParameter("int table_bits", "i"),
+            CParameter("long long* kept", "P"),
         ]
         body = ["drop_repeats(offsets, count, table, table_bits, kept);"]
         return generated_kernel("gpuarray_drop_repeats", _LIBRARY, parameters, body)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cudrive import driver
-from cudrive._arrays.codegen.kernels import THREADS, Parameter, generated_kernel, remembered
+from cudrive._arrays.codegen.kernels import THREADS, CParameter, generated_kernel, remembered
 from cudrive._arrays.interop import cublas
 from cudrive._arrays.model import views
 from cudrive._arrays.model.layout import (
@@ -152,12 +152,12 @@ def _tiled(dtype: DType) -> driver.Function:
     total = np.dtype(f"u{max(dtype.itemsize, 4)}") if is_whole else widened(dtype)
     element, result = input_type(dtype), number_type(dtype)
     parameters = [
-        Parameter(f"const {element}* a", "P"),
-        Parameter(f"const {element}* b", "P"),
-        Parameter(f"{result}* out", "P"),
-        Parameter("Steps a_steps", "24s"),
-        Parameter("Steps b_steps", "24s"),
-        Parameter("Sizes sizes", "24s"),
+        CParameter(f"const {element}* a", "P"),
+        CParameter(f"const {element}* b", "P"),
+        CParameter(f"{result}* out", "P"),
+        CParameter("Steps a_steps", "24s"),
+        CParameter("Steps b_steps", "24s"),
+        CParameter("Sizes sizes", "24s"),
     ]
     body = [
         f"multiply_matrices<{element}, {number_type(total)}>(a, b, out, a_steps, b_steps, sizes);"

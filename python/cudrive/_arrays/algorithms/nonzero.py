@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cudrive import driver
-from cudrive._arrays.codegen.kernels import THREADS, WARP, Parameter, generated_kernel, remembered
+from cudrive._arrays.codegen.kernels import THREADS, WARP, CParameter, generated_kernel, remembered
 from cudrive._arrays.model import views
 from cudrive._arrays.model.layout import dense_layout, pack_geometry
 from cudrive._arrays.model.operations import conversion
@@ -23,7 +23,7 @@ from .transfer import contiguous, download
 
 _LIBRARY = ("numbers", "shuffle", "strided", "nonzero")
 _STRETCH = WARP * WARP
-_MASK = (Parameter("const unsigned char* mask", "P"), Parameter("long long size", "q"))
+_MASK = (CParameter("const unsigned char* mask", "P"), CParameter("long long size", "q"))
 
 
 def nonzero(a: Any, *, stream: Any = None) -> tuple[Array, ...]:
@@ -61,7 +61,7 @@ def nonzero(a: Any, *, stream: Any = None) -> tuple[Array, ...]:
 
 
 def _counter() -> driver.Function:
-    parameters = [*_MASK, Parameter("long long* counts", "P")]
+    parameters = [*_MASK, CParameter("long long* counts", "P")]
     body = ["count_truths(mask, size, counts);"]
     return generated_kernel("gpuarray_count_truths", _LIBRARY, parameters, body)
 
@@ -69,10 +69,10 @@ def _counter() -> driver.Function:
 def _lister(axes: int, rank: int, geometry_bytes: int) -> driver.Function:
     parameters = [
         *_MASK,
-        Parameter("const long long* sums", "P"),
-        Parameter("long long* found", "P"),
-        Parameter("long long total", "q"),
-        Parameter(f"Geometry<{rank}, 1> shape", f"{geometry_bytes}s"),
+        CParameter("const long long* sums", "P"),
+        CParameter("long long* found", "P"),
+        CParameter("long long total", "q"),
+        CParameter(f"Geometry<{rank}, 1> shape", f"{geometry_bytes}s"),
     ]
     body = [f"list_truths<{axes}>(mask, size, sums, found, total, shape);"]
     return generated_kernel("gpuarray_list_truths", _LIBRARY, parameters, body)

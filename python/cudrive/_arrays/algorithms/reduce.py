@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, SupportsIndex, TypeAlias
 import numpy as np
 
 from cudrive._arrays.codegen.expression import Load, Node, Program, require_numbers
-from cudrive._arrays.codegen.kernels import ACCESS_BYTES, CACHE, Parameter, pack_width, remembered
+from cudrive._arrays.codegen.kernels import ACCESS_BYTES, CACHE, CParameter, pack_width, remembered
 from cudrive._arrays.codegen.schedule import Schedule, ShortLines, index_type_for, reduction_kernel
 from cudrive._arrays.model.layout import (
     Layout,
@@ -164,7 +164,7 @@ class ReducePlan:
         self._launch, wave = reduction_kernel(
             name=f"gpuarray_{row.name}",
             library=("arithmetic", "strided", "totals"),
-            parameters=[*program.parameters, Parameter(walk, f"{len(self._walk)}s")],
+            parameters=[*program.parameters, CParameter(walk, f"{len(self._walk)}s")],
             setup=[
                 f"using T = {number_type(widened(element))};",
                 f"using Index = {index_type_for(length)};",

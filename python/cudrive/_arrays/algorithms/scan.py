@@ -14,7 +14,7 @@ from cudrive._arrays.codegen.expression import require_numbers
 from cudrive._arrays.codegen.kernels import (
     THREADS,
     WARP,
-    Parameter,
+    CParameter,
     UserCode,
     generated_kernel,
     pack_width,
@@ -174,10 +174,10 @@ def _plan(scan: Scan, layouts: Sequence[Layout], axis: int) -> _Plan:
         "4q4I", count, length, *steps, team_size, member_step, tiles, slots
     )
     parameters = [
-        Parameter(f"const {scan.in_type}* in", "P"),
-        Parameter(f"{scan.out_type}* out", "P"),
-        Parameter(f"cudrive::Slot<{scan.total_type}>* slots", "P"),
-        Parameter(f"const cudrive::Lines<{rank}> lines", f"{len(lines)}s"),
+        CParameter(f"const {scan.in_type}* in", "P"),
+        CParameter(f"{scan.out_type}* out", "P"),
+        CParameter(f"cudrive::Slot<{scan.total_type}>* slots", "P"),
+        CParameter(f"const cudrive::Lines<{rank}> lines", f"{len(lines)}s"),
     ]
     same_size = f"sizeof({scan.total_type}) == {scan.total_bytes}"
     body = [

@@ -10,7 +10,7 @@ import numpy as np
 from cudrive import driver
 from cudrive._arrays.codegen.kernels import (
     THREADS,
-    Parameter,
+    CParameter,
     generated_kernel,
     power_of_two,
     remembered,
@@ -91,7 +91,7 @@ def _kernel(name: str, template: str, parameters: Sequence[tuple[str, str]]) -> 
         return generated_kernel(
             f"gpuarray_{name}",
             ("numbers", "shuffle", "sort"),
-            [Parameter(*parameter) for parameter in parameters],
+            [CParameter(*parameter) for parameter in parameters],
             [f"{name}<{template}>({arguments});"],
         )
 

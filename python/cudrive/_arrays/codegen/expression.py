@@ -9,7 +9,7 @@ from cudrive._arrays.model.layout import Layout, Shape, broadcast_shape, broadca
 from cudrive._arrays.model.operations import Operation
 from cudrive._arrays.model.types import DType, Kind, input_type, is_number, number_type, opaque_type
 
-from .kernels import Parameter
+from .kernels import CParameter
 
 
 class Node:
@@ -115,11 +115,11 @@ class Program:
         """The name of the parameter that has the address of an array."""
         return f"{self.names[load]}_data"
 
-    def _parameter(self, node: Node) -> Parameter:
+    def _parameter(self, node: Node) -> CParameter:
         if isinstance(node, Load):
-            return Parameter(f"const {self.stored_type(node)}* {self.pointer(node)}", "P")
+            return CParameter(f"const {self.stored_type(node)}* {self.pointer(node)}", "P")
         declaration = f"const {self.c_type(node.dtype)} {self.names[node]}"
-        return Parameter(declaration, f"{node.dtype.itemsize}s")
+        return CParameter(declaration, f"{node.dtype.itemsize}s")
 
     def _statement(self, step: Step) -> str:
         """Each step rounds to its own dtype, so a fused kernel gives the bits of separate ones."""

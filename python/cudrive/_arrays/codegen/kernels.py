@@ -88,7 +88,7 @@ def kernel(
     return remembered((source, name, codes, *options), compiled)
 
 
-class Parameter(NamedTuple):
+class CParameter(NamedTuple):
     """A kernel's parameter: its C declaration, and its code for `Function.prepare`."""
 
     declaration: str
@@ -107,7 +107,7 @@ class UserCode(NamedTuple):
 def generated_kernel(
     name: str,
     library: Sequence[str],
-    parameters: Sequence[Parameter],
+    parameters: Sequence[CParameter],
     body: Sequence[str],
     user: UserCode | None = None,
 ) -> driver.Function:

@@ -21,7 +21,7 @@ from cudrive._arrays.model.operations import COPY
 from cudrive._arrays.model.types import opaque_type
 
 from .expression import Load, Node, Program, Step, in_order, require_numbers, value_type
-from .kernels import THREADS, WARP, Parameter, generated_kernel, pack_width
+from .kernels import THREADS, WARP, CParameter, generated_kernel, pack_width
 
 _TILE_COLUMNS, _TILE_ROWS = 32, 32  # As in map.cuh.
 #: A shorter axis would leave most of a tile empty.
@@ -33,7 +33,7 @@ class _Walk(NamedTuple):
     """How a kernel's threads share out the elements: a call into map.cuh, and its launch."""
 
     call: str  # Without the function and the arrays, which are its last arguments.
-    arguments: dict[Parameter, Any]
+    arguments: dict[CParameter, Any]
     threads: int
     turned: Sequence[int] = ()  # The arrays that pass through shared memory.
 
@@ -62,7 +62,7 @@ class MapPlan:
         walked = [load for load in program.loads if not load.is_repeated(outputs[0].shape)]
         walk = _walk([*outputs, *(load.layout for load in walked)], len(outputs))
         parameters = [
-            Parameter(f"{program.c_type(output.dtype)}* out{number}", "P")
+            CParameter(f"{program.c_type(output.dtype)}* out{number}", "P")
             for number, output in enumerate(outputs)
         ]
         function = generated_kernel(
@@ -139,14 +139,14 @@ def _walk(layouts: Sequence[Layout], outputs: int) -> _Walk:
     itemsizes = [layout.dtype.itemsize for layout in layouts]
     width = pack_width(itemsizes)
     threads = -(-first.size // width)
-    arguments: dict[Parameter, Any] = {Parameter("long long size", "q"): first.size}
+    arguments: dict[CParameter, Any] = {CParameter("long long size", "q"): first.size}
     if shape == () or all_strides == [(itemsize,) for itemsize in itemsizes]:
         return _Walk(f"map_contiguous<{width}>(size", arguments, threads)
     if tiled := _tiled_walk(shape, all_strides, itemsizes, outputs):
         return tiled
 
     in_runs = has_aligned_runs(shape, all_strides, itemsizes, width)
-    arguments[Parameter("int in_runs", "i")] = int(in_runs)
+    arguments[CParameter("int in_runs", "i")] = int(in_runs)
     arguments |= _geometry_argument(shape, all_strides)
     index = "unsigned" if first.size < 2**32 else "unsigned long long"
     return _Walk(f"map_strided<{width}, {index}>(size, in_runs, geometry", arguments, threads)
@@ -177,9 +177,9 @@ def _tiled_walk(
     axes = [*(axis for axis in range(last) if axis not in tiled), *tiled]
     steps = dict.fromkeys(axes, 1) | dict(zip(tiled, (_TILE_ROWS, _TILE_COLUMNS), strict=True))
     tiles = tuple(-(-shape[axis] // steps[axis]) for axis in axes)
-    arguments: dict[Parameter, Any] = {
-        Parameter("long long columns", "q"): shape[last],
-        Parameter("long long rows", "q"): shape[tiled[0]],
+    arguments: dict[CParameter, Any] = {
+        CParameter("long long columns", "q"): shape[last],
+        CParameter("long long rows", "q"): shape[tiled[0]],
         **_geometry_argument(
             tiles, [tuple(strides[axis] * steps[axis] for axis in axes) for strides in all_strides]
         ),
@@ -187,7 +187,7 @@ def _tiled_walk(
     return _Walk("map_tiles(columns, rows, geometry", arguments, math.prod(tiles) * THREADS, turned)
 
 
-def _geometry_argument(shape: Shape, all_strides: Sequence[Shape]) -> dict[Parameter, bytes]:
+def _geometry_argument(shape: Shape, all_strides: Sequence[Shape]) -> dict[CParameter, bytes]:
     rank, packed = pack_geometry(shape, all_strides)
     declaration = f"const Geometry<{rank}, {len(all_strides)}> geometry"
-    return {Parameter(declaration, f"{len(packed)}s"): packed}
+    return {CParameter(declaration, f"{len(packed)}s"): packed}

@@ -12,7 +12,7 @@ from cudrive._core import ordered_alloc
 from .kernels import (
     THREADS,
     WARP,
-    Parameter,
+    CParameter,
     UserCode,
     generated_kernel,
     multiprocessor_count,
@@ -65,7 +65,7 @@ def reduction_kernel(
     *,
     name: str,
     library: Sequence[str],
-    parameters: Sequence[Parameter],
+    parameters: Sequence[CParameter],
     setup: Sequence[str],
     out_type: str,
     total_type: str,
@@ -90,9 +90,9 @@ def reduction_kernel(
     if short_lines:
         algorithm = f"reduce_short_lines<{width}, {short_lines.runs}, {short_lines.lines}>"
     own = [
-        Parameter(f"{out_type}* cudrive_out", "P"),
-        Parameter("void* cudrive_partials", "P"),
-        Parameter("const cudrive::Job cudrive_job", f"{_JOB.size}s"),
+        CParameter(f"{out_type}* cudrive_out", "P"),
+        CParameter("void* cudrive_partials", "P"),
+        CParameter("const cudrive::Job cudrive_job", f"{_JOB.size}s"),
     ]
     body = [
         *setup,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from cudrive._arrays.algorithms.operands import as_array
-from cudrive._arrays.codegen.kernels import Parameter
+from cudrive._arrays.codegen.kernels import CParameter
 from cudrive._arrays.model.storage import Array
 from cudrive._checks import check_elements
 from cudrive.tools import VectorArg
@@ -40,10 +40,10 @@ class Signature:
     def __reduce__(self) -> tuple[Any, ...]:
         return Signature, (self._name, self._arguments)
 
-    def declare(self) -> list[Parameter]:
+    def declare(self) -> list[CParameter]:
         """The parameters of a kernel that takes what `bind` gives."""
         return [
-            Parameter(
+            CParameter(
                 each.declarator(), "P" if place in self.pointers else f"{each.dtype.itemsize}s"
             )
             for place, each in enumerate(self._arguments)

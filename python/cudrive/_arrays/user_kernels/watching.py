@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cudrive._arrays.codegen.kernels import Parameter, device_code
+from cudrive._arrays.codegen.kernels import CParameter, device_code
 
 from .accesses import MEMORY_OPERATIONS, OTHER_SPACES, bytes_moved, split_address
 
@@ -39,16 +39,16 @@ class Watch(NamedTuple):
     """What to add to a kernel's source, before `with_checks` is applied to its PTX."""
 
     header: str
-    parameters: list[Parameter]  # The report's address, and two sizes for each array.
+    parameters: list[CParameter]  # The report's address, and two sizes for each array.
     prologue: list[str]
 
     @classmethod
     def over(cls, arrays: Sequence[str], ends_thread: bool) -> Watch:
         """A thread that leaves an array either ends, or goes on with harmless bytes instead."""
-        parameters, prologue = [Parameter("unsigned long long* cudrive_report", "P")], []
+        parameters, prologue = [CParameter("unsigned long long* cudrive_report", "P")], []
         for number, name in enumerate(arrays):
             sizes = [f"cudrive_readable_{number}", f"cudrive_writable_{number}"]
-            parameters += [Parameter(f"size_t {size}", "Q") for size in sizes]
+            parameters += [CParameter(f"size_t {size}", "Q") for size in sizes]
             prologue.append(f"{name} = cudrive::watched({name}, {number}, {', '.join(sizes)});")
         prologue.append(f"cudrive::start_watching(cudrive_report, {int(ends_thread)});")
         header = f"namespace cudrive {{ constexpr unsigned kWatchedArrays = {len(arrays)}; }}\n"
