@@ -1,27 +1,29 @@
-"""The classes that stored pickles name by a module that no longer exists."""
+"""The private classes that stored pickles name in modules that no longer exist.
+
+Each was a record. The kernel that held it makes today's form from its fields, in `__setstate__`.
+"""
 
 import sys
-from functools import partial
-from importlib import import_module
 from types import ModuleType
+from typing import Any
 
-#: For each former module: the class in it that pickles name, and the module that has it now.
-_MOVED = {
-    "cudrive._arrays.kernels": ("UserCode", "cudrive._arrays.codegen.kernels"),
-    "cudrive._arrays.scan": ("Scan", "cudrive._arrays.algorithms.scan"),
-    "cudrive._arrays.signature": ("Signature", "cudrive._arrays.user_kernels.signature"),
-    "cudrive.elementwise._signature": ("Signature", "cudrive._arrays.user_kernels.signature"),
+_FORMER_CLASSES = {
+    "cudrive._arrays.kernels": "UserCode",
+    "cudrive._arrays.scan": "Scan",
+    "cudrive._arrays.signature": "Signature",
+    "cudrive.elementwise._signature": "Signature",
 }
 
 
+class _Fields(tuple[object, ...]):
+    __slots__ = ()
+
+    def __new__(cls, *fields: object) -> Any:
+        return super().__new__(cls, fields)
+
+
 def provide_former_modules() -> None:
-    """Let `pickle` import them. Their parent packages call this, and Python imports those first."""
-    for former in _MOVED:
-        sys.modules[former] = module = ModuleType(former)
-        vars(module)["__getattr__"] = partial(_find, *_MOVED[former])
-
-
-def _find(moved: str, home: str, name: str) -> object:
-    if name != moved:
-        raise AttributeError(name)
-    return getattr(import_module(home), name)
+    """Let `pickle` import them. `_arrays` calls this, and their parent packages import that."""
+    for former, name in _FORMER_CLASSES.items():
+        sys.modules[former] = ModuleType(former)
+        setattr(sys.modules[former], name, _Fields)

@@ -57,9 +57,15 @@ class _ScanKernel:
         user = UserCode(headers_for([], combine, preamble), preamble, tuple(options or ()))
         return Scan(name, c_type, c_type, c_type, self.dtype.itemsize, combine, first_item, user)
 
+    def __getstate__(self) -> dict[str, Any]:
+        # Pickles name public modules only, so the records go as plain tuples.
+        return vars(self) | {"_scan": (*self._scan[:-1], tuple(self._scan.user or ()))}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         if "_scan" in state:
+            *fields, user = state["_scan"]
+            self._scan = Scan(*fields)._replace(user=UserCode(*user))
             return
         # Version 0.1.0 stored only the finished source.
         name, source = state["_name"], state["_source"]

@@ -2,6 +2,7 @@
 
 import lzma
 import pickle
+import pickletools
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from arrays.cases import assert_same
 
 import cudrive.driver as cuda
-from cudrive import gpuarray
+from cudrive import compiler, gpuarray
 
 FIRST = Path(__file__).parent / "0.1.0"
 
@@ -77,3 +78,22 @@ def test_generated_kernels():
     assert kernels["reduction"](array).item() == 20
     kernels["elementwise"](array)
     assert_same(array, host + 1)
+
+
+@pytest.mark.skipif(np.__version__ == "1.26.0", reason="NumPy 2's pickles need NumPy 1.26.1")
+@pytest.mark.parametrize("is_stored_again", [False, True])
+def test_objects_of_each_kind(is_stored_again):
+    objects = stored("objects.pickle")
+    if is_stored_again:
+        data = pickle.dumps((objects, compiler.compile("__global__ void k(int) {}")))
+        texts = [text for _, text, _ in pickletools.genops(data) if isinstance(text, str)]
+        assert [text for text in texts if text.startswith("cudrive.") and "._" in text] == []
+        objects, _ = pickle.loads(data)
+    assert objects["view"].get().tolist() == [5, 3, 1]
+    assert objects["mask"].get().tolist() == [False, True, True]
+    array = objects["array"].ravel()
+    objects["double"](array)
+    assert objects["total"](array).item() == 30
+    assert objects["running"](array).get().tolist() == [0, 2, 6, 12, 20, 30]
+    assert "None" in str(objects["error"])
+    assert objects["flag"] is cuda.event_flags.DISABLE_TIMING

@@ -45,3 +45,5 @@ __all__ = [
     "get_nvcc_version",
     "preprocess_source",
 ]
+
+CompilerInfo.__module__ = Image.__module__ = __name__  # Pickles name public modules only.

@@ -31,6 +31,7 @@ class NamedInteger(int, metaclass=_Enumeration):
     name: str | None = None
 
     def __init_subclass__(cls) -> None:
+        cls.__module__ = cls.__module__.partition("._")[0]  # Pickles name public modules only.
         cls.names, cls.values = {}, {}
         for name, value in list(vars(cls).items()):
             if name.isupper():

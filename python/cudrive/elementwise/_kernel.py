@@ -105,6 +105,8 @@ class ElementwiseKernel:
     thread's loop. The kernel is compiled when it is first called in a context.
     """
 
+    __module__ = "cudrive.elementwise"  # Pickles name public modules only.
+
     def __init__(
         self,
         arguments: str | Iterable[Declared],
@@ -117,6 +119,13 @@ class ElementwiseKernel:
         self.arguments = parse_arguments(arguments)
         self._described = UserKernel(self.arguments, operation, name, keep, options, **kwargs)
         self._signature = Signature(name, self.arguments)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_described": tuple(self._described), "_signature": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        text = UserKernel(*state["_described"])
+        vars(self).update(state, _described=text, _signature=Signature(text.name, text.arguments))
 
     def __call__(
         self,

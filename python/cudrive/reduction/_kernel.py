@@ -65,6 +65,8 @@ class ReductionKernel:
     All three expressions can use the arguments, and what `preamble` defines.
     """
 
+    __module__ = "cudrive.reduction"  # Pickles name public modules only.
+
     def __init__(
         self,
         dtype_out: DTypeLike,
@@ -92,6 +94,12 @@ class ReductionKernel:
         # Compile errors belong to this call, and so does a `neutral` that never is.
         self._compiled(self._width, index_type_for(0), False)
         self._checks()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_signature": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _signature=Signature(state["_name"], state["arguments"]))
 
     def __call__(
         self,

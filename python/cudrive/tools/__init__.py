@@ -32,3 +32,5 @@ __all__ = [
     "parse_c_arg",
     "register_dtype",
 ]
+
+ScalarArg.__module__ = VectorArg.__module__ = __name__  # Pickles name public modules only.

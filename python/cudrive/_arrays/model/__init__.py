@@ -1,1 +1,1 @@
-"""What an array is: dtypes, layouts, memory, and the tables of operations. Nothing compiles here."""
+"""What an array is: dtypes, layouts, memory, and the tables of operations."""

@@ -15,9 +15,9 @@ from .parameters import Declared, require_aligned_for, scalar_converter, vector_
 
 
 class Signature:
-    """The parameters of the kernel `name`. Stored pickles also give its texts, which are unused."""
+    """The parameters of the kernel `name`."""
 
-    def __init__(self, name: str, arguments: Sequence[Declared], *_texts: Any) -> None:
+    def __init__(self, name: str, arguments: Sequence[Declared]) -> None:
         self._name, self._arguments = name, arguments
         self.count = len(arguments)
         #: The parameters that take arrays, by their places.
@@ -36,9 +36,6 @@ class Signature:
             for place, each in enumerate(arguments)
             if place not in self.pointers
         ]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Signature, (self._name, self._arguments)
 
     def declare(self) -> list[CParameter]:
         """The parameters of a kernel that takes what `bind` gives."""
