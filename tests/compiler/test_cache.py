@@ -168,7 +168,7 @@ def test_a_copied_cache_works_with_no_compiler_and_a_miss_says_why(folder, monke
     def no_nvrtc(*_, **__):
         raise CompilerNotFoundError("NVRTC was not found")
 
-    monkeypatch.setattr("cudrive.compiler._compile.choose_nvrtc", no_nvrtc)
+    monkeypatch.setattr("cudrive.compiler._back_ends.choice.choose_nvrtc", no_nvrtc)
     monkeypatch.setenv("CUDRIVE_COMPILER", "nvrtc")
     monkeypatch.delenv("CUDRIVE_NVRTC", raising=False)
     assert stored_by(SourceModule(source, include_dirs=[moved])) == [7]

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ._compile import Request, StrPath, folder_list
+from ._compile import Request, folder_list
 from ._errors import CompileError
 from ._image import Image
 from ._options import Options
-from ._source import as_text
+from ._source import StrPath, as_text
 
 
 def build(

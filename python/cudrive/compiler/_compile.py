@@ -1,6 +1,5 @@
 """From source to image: choose a back end, ask the cache, compile, and report."""
 
-import contextlib
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -11,11 +10,18 @@ from cudrive import driver
 from cudrive._image.ptx import signatures_in
 from cudrive.warnings import CompilerWarning, warn
 
-from ._back_ends.installations import choose_nvrtc
+from ._back_ends.choice import (
+    asks_for_nvcc,
+    choose_back_end,
+    compilers_for,
+    may_fall_back,
+    nvcc_suits,
+    run_for_the_driver,
+)
 from ._back_ends.nvcc import Nvcc
 from ._back_ends.nvrtc import Nvrtc
 from ._cache import CacheDir
-from ._errors import CompileError, CompilerNotFoundError, UnsuitableCompilerError
+from ._errors import CompilerNotFoundError, UnsuitableCompilerError
 from ._headers.search import HeaderSearch
 from ._image import (
     Ask,
@@ -27,16 +33,14 @@ from ._image import (
 )
 from ._job import Job
 from ._options import Options, variables_needing_nvcc
-from ._results import Record, Results, image_from, record_of
+from ._results import Results, image_from, record_of
 from ._signatures import ask_for_signatures
 from ._simulated import for_simulator
-from ._source import MAIN_FILE, as_bytes, as_text, spell_path
+from ._source import MAIN_FILE, StrPath, as_bytes, as_text, spell_path
 from ._target import Target, choose_target, fat_binary_targets
 
 if TYPE_CHECKING:
     from ._headers.unit import Unit
-
-StrPath = str | os.PathLike[str]
 
 _DEVICE_RUNTIME_USE = re.compile(r"<<<|cuda[A-Z]\w*(?<!_t)$")
 
@@ -100,7 +104,7 @@ def describe_compiler(
     target = Target(major * 10 + minor, driver_version=driver_version)
     if driver.is_simulator():
         target = Target(target.number, "ptx")
-    return _choose_back_end("nvcc", Options([]), target).describe(target)
+    return choose_back_end("nvcc", Options([]), target).describe(target)
 
 
 def folder_list(folders: Iterable[StrPath] | None) -> list[StrPath]:
@@ -151,7 +155,7 @@ class Request(NamedTuple):
             False if keep_in or options.has("-optf") else self.cache_dir,
             source,
             self._arguments(job),
-            lambda record: self._compilers_for(record, job, search),
+            lambda record: compilers_for(self.nvcc, record, job, search),
         )
         if cached := results.read(search):
             image = image_from(*cached)
@@ -199,32 +203,10 @@ class Request(NamedTuple):
             "format": f"{format}, {job.target.as_asked}" if job.is_simulated else format,
             "options": " ".join([str(job.options), *variables_needing_nvcc()]),
             "no_extern_c": str(bool(self.no_extern_c)),
-            "compiler": os.fspath(self.nvcc) if _asks_for_nvcc(self.nvcc) else "any",
+            "compiler": os.fspath(self.nvcc) if asks_for_nvcc(self.nvcc) else "any",
             "name_expressions": str(job.name_expressions),
             "questions": getattr(job.ask, "__qualname__", ""),
         }
-
-    def _compilers_for(
-        self, record: Record, job: Job, search: HeaderSearch
-    ) -> dict[str, object] | None:
-        """Describe the compilers that decide a result, or give None if its own is not here."""
-        maker, found = record["compiler"][0], dict[str, object]()
-        files = {maker: record["files_read"]}
-        if not _asks_for_nvcc(self.nvcc):
-            try:
-                nvrtc = Nvrtc(choose_nvrtc(job.target, for_linker=job.options.has("-rdc", "true")))
-                found["nvrtc"] = nvrtc.identity(files.get("nvrtc", ()), search.folders)
-            except (CompilerNotFoundError, UnsuitableCompilerError):
-                if os.environ.get("CUDRIVE_NVRTC") and maker == "nvrtc":
-                    raise
-        if maker == "nvcc":
-            with contextlib.suppress(CompilerNotFoundError):
-                found["nvcc"] = Nvcc(self.nvcc).identity(files.get("nvcc", ()))
-            if not _asks_for_nvcc(self.nvcc) and not _may_fall_back():
-                found["nvcc"] = "ruled out", "nvcc" in found
-        if job.target.is_too_new(CompilerInfo(*record["compiler"]).release):
-            found["driver"] = "too old for the PTX"
-        return found if maker in found else None
 
     def _compile_anew(
         self, source: str, job: Job, search: HeaderSearch
@@ -250,9 +232,9 @@ class Request(NamedTuple):
         """Compile for one target, or raise the compiler's error."""
         from . import _diagnostics
 
-        back_end = _choose_back_end(self.nvcc, job.options, job.target)
+        back_end = choose_back_end(self.nvcc, job.options, job.target)
         unit = self._unit(source, search, job, back_end)
-        outcome = _run_for_the_driver(back_end, unit, job)
+        outcome = run_for_the_driver(back_end, unit, job)
         is_lacking = outcome.code is None and _diagnostics.nvcc_might_succeed(outcome, unit)
         if isinstance(back_end, Nvrtc) and (is_lacking or (outcome.code and outcome.doubts)):
             outcome = self._second_opinion(source, search, job) or outcome
@@ -288,49 +270,17 @@ class Request(NamedTuple):
 
     def _second_opinion(self, source: str, search: HeaderSearch, job: Job) -> Outcome | None:
         """Try nvcc on what NVRTC lacks. If it fails too, the first outcome is the one to show."""
-        if not _may_fall_back() or not _nvcc_suits(job.target):
+        if not may_fall_back() or not nvcc_suits(job.target):
             return None
         nvcc = Nvcc(self.nvcc)
-        outcome = _run_for_the_driver(nvcc, self._unit(source, search, job, nvcc), job)
+        outcome = run_for_the_driver(nvcc, self._unit(source, search, job, nvcc), job)
         return None if outcome.code is None else outcome
-
-
-def _run_for_the_driver(back_end: Nvrtc | Nvcc, unit: "Unit", job: Job) -> Outcome:
-    """Where the driver could not read this compiler's PTX, make the card's machine code of it."""
-    target = job.target
-    if not target.card or not target.is_too_new((compiler := back_end.describe(target)).release):
-        return back_end.run(unit, job)
-    from ._back_ends import nvjitlink
-
-    job_for_card = job._replace(target=target.as_machine_code())
-    for_card = back_end.describe(job_for_card.target)
-    # NVRTC alone shows the source the card's built-in functions, and not the older ones.
-    is_whole = isinstance(back_end, Nvrtc) and not job.options.has("-rdc", "true")
-    library = nvjitlink.find(compiler) if is_whole and for_card.target.startswith("sm") else None
-    if library is None:
-        return back_end.run(unit, job_for_card)
-    outcome = back_end.run(unit, job)
-    if outcome.code is None:
-        return outcome
-    part = outcome.ptx + b"\0", driver.jit_input_type.PTX, "kernel.ptx"
-    return outcome._replace(
-        code=nvjitlink.link(library, for_card.target, [part]), compiler=for_card
-    )
 
 
 def _expression_list(expressions: Sequence[str]) -> list[str]:
     if isinstance(expressions, str | bytes):
         raise TypeError(f"name_expressions must be a list of strings, such as [{expressions!r}]")
     return list(dict.fromkeys(expressions))
-
-
-def _asks_for_nvcc(nvcc: StrPath) -> bool:
-    setting = _compiler_setting()
-    return setting == "nvcc" or (not setting and nvcc != "nvcc")
-
-
-def _may_fall_back() -> bool:
-    return not _compiler_setting() and not os.environ.get("CUDRIVE_NVRTC")
 
 
 def _effective_options(
@@ -350,41 +300,6 @@ def _effective_options(
     elif options.has("-G"):
         options.remove("-lineinfo")
     return options
-
-
-def _compiler_setting() -> str:
-    setting = os.environ.get("CUDRIVE_COMPILER", "")
-    if setting not in ("", "nvrtc", "nvcc"):
-        raise ValueError(f"CUDRIVE_COMPILER is {setting!r}; it takes 'nvrtc' or 'nvcc'")
-    return setting
-
-
-def _choose_back_end(nvcc: StrPath, options: Options, target: Target) -> Nvrtc | Nvcc:
-    setting = _compiler_setting()
-    if _asks_for_nvcc(nvcc):
-        return Nvcc(nvcc)
-    if needs := options.needing_nvcc() + variables_needing_nvcc():
-        reason = f"NVRTC cannot follow {', '.join(needs)}"
-        if setting:
-            raise CompileError(f"{reason}, and CUDRIVE_COMPILER=nvrtc rules nvcc out")
-        try:
-            return Nvcc(nvcc)
-        except CompilerNotFoundError:
-            raise CompilerNotFoundError(f"{reason}, and nvcc, which can, was not found") from None
-    try:
-        return Nvrtc(choose_nvrtc(target, for_linker=options.has("-rdc", "true")))
-    except (CompilerNotFoundError, UnsuitableCompilerError):
-        if _may_fall_back() and _nvcc_suits(target):
-            return Nvcc("nvcc")
-        raise
-
-
-def _nvcc_suits(target: Target) -> bool:
-    try:
-        major = Nvcc("nvcc").describe(target).release[0]
-    except CompileError:
-        return False
-    return target.driver_version is None or major <= target.driver_version // 1000
 
 
 def _new_kept_folder(source: str) -> Path:

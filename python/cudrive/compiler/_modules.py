@@ -12,9 +12,10 @@ from cudrive._image.ptx import Signature, signatures_in
 
 from ._back_ends.installations import static_library_folders
 from ._cache import CacheDir
-from ._compile import Request, StrPath, describe_compiler, folder_list
+from ._compile import Request, describe_compiler, folder_list
 from ._errors import CompilerNotFoundError, device_runtime_advice, install_advice
 from ._image import CompilerInfo, Image, make_image
+from ._source import StrPath
 
 if TYPE_CHECKING:
     from typing_extensions import Self

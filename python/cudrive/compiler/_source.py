@@ -6,6 +6,8 @@ from pathlib import Path
 
 from ._errors import CompileError
 
+StrPath = str | os.PathLike[str]
+
 MAIN_FILE = "kernel.cu"
 OWN_HEADERS = Path(__file__).absolute().parent.parent / "include"
 
