@@ -97,8 +97,8 @@ def test_the_cache_can_be_moved_or_switched_off(folder, monkeypatch, tmp_path):
 
 def test_the_size_is_bounded(monkeypatch):
     monkeypatch.setenv("CUDRIVE_CACHE_LIMIT", "1")
-    # The names of a kernel's parameters repeat its own, so each entry takes about 55 KiB.
-    sources = [f"__global__ void {'k' * 9000}{i}(int, int) {{}}" for i in range(24)]
+    # The names of a kernel's parameters repeat its own, so each entry nearly fills a 64 KiB shard.
+    sources = [f"__global__ void {'k' * 6000}{i}(int, int) {{}}" for i in range(36)]
     images = [compile(source, target="ptx") for source in sources]
     info = cache_info()
     assert sum(len(image) + len(image.declarations) for image in images) > info.limit_bytes
