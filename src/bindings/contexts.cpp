@@ -106,8 +106,7 @@ void register_context_class(py::module_& module) {
       .def("detach", &core::detach_context)
       .def("synchronize",
            [](Context& self) {
-             const Context::Use use(self, "The context");
-             const core::Pushed pushed(self);
+             const core::Pushed pushed(self, "The context");
              driver::call(cu::ctxSynchronize);
            })
       .def("api_version",

@@ -65,7 +65,7 @@ CUresult attempt(EntryTaking<Parameters...> entry, std::type_identity_t<Paramete
   const auto invoke = [&] {
     if (info.policy == Policy::quick) return function(arguments...);
     std::optional<simulator::Caller> caller;
-    if (table().name_caller) [[unlikely]]
+    if (table().simulator) [[unlikely]]
       caller.emplace(info.call);
     const process::Unlocked unlocked;
     if (info.policy == Policy::blocks) return function(arguments...);

@@ -60,16 +60,9 @@ std::string fill(Table& table, const std::string& place, std::optional<CUresult>
   for (std::size_t i = 0; i < entry_count; ++i) {
     table.symbols[i] = platform::find_symbol(library, entry_infos[i].export_name);
   }
-  table.simulator = platform::find_symbol(library, "cudriveSimulator") != nullptr;
-  table.lend = reinterpret_cast<decltype(table.lend)>(
-      platform::find_symbol(library, "cudriveSimulatorLend"));
-  table.reclaim = reinterpret_cast<decltype(table.reclaim)>(
-      platform::find_symbol(library, "cudriveSimulatorReclaim"));
-  table.name_caller = reinterpret_cast<decltype(table.name_caller)>(
-      platform::find_symbol(library, "cudriveSimulatorCaller"));
-  table.take_findings = reinterpret_cast<decltype(table.take_findings)>(
-      platform::find_symbol(library, "cudriveSimulatorFindings"));
-  table.recover = platform::find_symbol(library, "cudriveSimulatorRecover");
+  if (const Symbol extension = platform::find_symbol(library, "cudriveSimulator")) {
+    table.simulator = reinterpret_cast<const SimulatorExtension* (*)()>(extension)();
+  }
 
   // The version comes first: it explains a missing symbol better than the symbol's name does.
   if (const auto get_version = table[cu::driverGetVersion]) {
@@ -137,7 +130,7 @@ const Table& load_table() {
 
 bool is_simulator() {
   const Table* loaded = loaded_table.load();
-  return loaded ? loaded->simulator : platform::environment(choice_variable) == "sim";
+  return loaded ? loaded->simulator != nullptr : platform::environment(choice_variable) == "sim";
 }
 
 }  // namespace cudrive::driver

@@ -8,16 +8,16 @@ namespace cudrive::driver::simulator {
 Caller::Caller(const char* call) {
   if (!may_be_blamed(call)) return;
   line_ = process::interpreter.calling_line();
-  table().name_caller(line_.c_str());
+  table().simulator->name_caller(line_.c_str());
 }
 
-Caller::~Caller() { table().name_caller(nullptr); }
+Caller::~Caller() { table().simulator->name_caller(nullptr); }
 
 Findings take_findings() {
   Findings found;
   const Table* loaded = loaded_table.load();
-  if (!loaded || !loaded->take_findings || process::forked) return found;
-  found.are_errors = loaded->take_findings(
+  if (!loaded || !loaded->simulator || process::forked) return found;
+  found.are_errors = loaded->simulator->take_findings(
       [](void* taker, const char* text) {
         static_cast<Findings*>(taker)->texts.emplace_back(text);
       },
@@ -32,10 +32,10 @@ void give_findings() {
 
 void recover() {
   const Table* loaded = loaded_table.load();
-  if (!loaded || !loaded->recover || process::forked) return;
+  if (!loaded || !loaded->simulator || process::forked) return;
   {
     const process::Unlocked unlocked;  // Another thread's kernel may hold the simulator's lock.
-    loaded->recover();
+    loaded->simulator->recover();
   }
   forget_faults();
 }

@@ -60,19 +60,26 @@ inline constexpr std::array<EntryInfo, entry_count> entry_infos{{
 
 using Symbol = void (*)();
 
+// What the simulator has beyond the driver's entry points. Its cudriveSimulator() returns this.
+struct SimulatorExtension {
+  // The array cache gives out the first `size` bytes of a block, and gets them back. Each loan has
+  // an address of its own, so that the checks can tell the loans apart.
+  CUdeviceptr (*lend)(CUdeviceptr block, std::size_t size);
+  void (*reclaim)(CUdeviceptr lent);
+  // Names the line of Python that makes this thread's next calls. The text lasts until it is null.
+  void (*name_caller)(const char* line);
+  // Hands over what has been found since the last call, and says whether findings are errors.
+  bool (*take_findings)(void (*take)(void*, const char*), void* taker);
+  // Goes on after a kernel's fault, which no GPU allows. The pytest plugin does so between tests.
+  void (*recover)();
+};
+
 // Filled once and never unloaded.
 struct Table {
   std::array<Symbol, entry_count> symbols{};
   std::string path;
   int version = 0;
-  bool simulator = false;
-  // The simulator's alone: it is told when the array cache gives out a block, and gets it back.
-  CUdeviceptr (*lend)(CUdeviceptr block, std::size_t size) = nullptr;
-  void (*reclaim)(CUdeviceptr lent) = nullptr;
-  // These are for its checks: see simulator.hpp.
-  void (*name_caller)(const char* line) = nullptr;
-  bool (*take_findings)(void (*take)(void*, const char*), void* taker) = nullptr;
-  void (*recover)() = nullptr;
+  const SimulatorExtension* simulator = nullptr;  // Null for a real driver.
 
   template <class Function>
   Function operator[](Entry<Function> entry) const {

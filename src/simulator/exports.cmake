@@ -14,12 +14,8 @@ block()
 #define CUDA_ENABLE_DEPRECATED
 #include "simulator/api/gate.hpp"
 using namespace cudrive::sim::driver;
-CUDRIVE_EXPORT int cudriveSimulator() { return 1; }
 ]])
   set(names "EXPORTS\ncudriveSimulator\n")
-  foreach(name Caller Findings Lend Reclaim Recover)
-    string(APPEND names "cudriveSimulator${name}\n")
-  endforeach()
   foreach(row IN LISTS rows)
     string(REGEX MATCH "\\(([^,]+), \"([^\"]+)\", ([^,]+), ([0-9]+)," _ "${row}")
     set(id ${CMAKE_MATCH_1})

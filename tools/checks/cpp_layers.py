@@ -11,6 +11,8 @@ from pathlib import Path, PurePosixPath
 # layer, with all that it holds.
 LAYERS = {
     ".": ["bindings", "core simulator nvtx", "driver"],
+    "bindings": [".", "launches memory streams", "arguments", "support"],
+    "core": ["launches", "work", "memory", "streams", "contexts"],
     "simulator": [
         "api",
         "device",

@@ -25,7 +25,7 @@ PACKAGE_SOURCES = Path(__file__).resolve().parents[2] / "python"
 # What each binary must export, and a pattern of what else it may.
 EXTENSION_EXPORTS = ("PyInit__core", "")
 LIBRARY_EXPORTS = {
-    "cudrive_simulator": ("cuInit", r"cu[A-Z]\w+|cudriveSimulator\w*"),
+    "cudrive_simulator": ("cuInit", r"cu[A-Z]\w+|cudriveSimulator"),
     "cudrive_nvtx": ("InitializeInjectionNvtx2", ""),
 }
 LIBRARY_PATHS = {"linux": "cudrive/lib{}.so", "win": "cudrive/{}.dll"}

@@ -3,7 +3,6 @@
 #include "bindings/arguments/view_address.hpp"
 #include "bindings/support/interpreter.hpp"
 #include "bindings/support/numpy.hpp"
-#include "core/work/graph.hpp"
 #include "core/work/recording.hpp"
 #include "driver/text.hpp"
 
@@ -198,7 +197,7 @@ std::optional<CUstream> producer_of(py::handle array) {
 }
 
 void keep_if_capturing(py::handle object, const StreamArgument& stream) {
-  const auto recording = core::Graph::recording_of(stream.get());
+  const auto recording = core::Recording::of(stream.get());
   if (!recording) return;
   recording->keep(hold(py::reinterpret_borrow<py::object>(object)));
   if (const py::object exporter = exporter_of(object)) {
@@ -209,7 +208,7 @@ void keep_if_capturing(py::handle object, const StreamArgument& stream) {
 }
 
 void keep_buffer_if_capturing(py::handle object, const StreamArgument& stream) {
-  if (!core::Graph::any_capturing()) return;
+  if (!core::any_capturing()) return;
   // A reference stops NumPy from resizing. A bytearray or an mmap needs an open view.
   if (numpy::is_array(object.ptr())) return keep_if_capturing(object, stream);
   keep_if_capturing(own(PyMemoryView_FromObject(object.ptr())), stream);

@@ -5,7 +5,7 @@
 
 #include "bindings/launches/array_work.hpp"
 #include "bindings/support/interpreter.hpp"
-#include "core/work/graph.hpp"
+#include "core/work/recording.hpp"
 #include "driver/gate.hpp"
 
 namespace cudrive::bindings {
@@ -97,7 +97,7 @@ struct Launch {
 // Waits for the whole context, unless that would spoil a capture on another stream.
 void finish_work(const core::Stream* stream) {
   const core::Current context("cuCtxSynchronize");
-  if (!core::Graph::any_capturing()) return core::synchronize_context(context);
+  if (!core::any_capturing()) return core::synchronize_context(context);
   stream ? stream->synchronize() : core::synchronize_default_stream(context);
 }
 
@@ -113,7 +113,7 @@ double launch_with_chores(const Launch& packed, const LaunchRequest& request) {
   const StreamArgument& stream = packed.stream;
   const Packer& packer = packed.packer;
   for (const CUstream producer : packer.producers) stream.follow(producer);
-  const bool is_captured = core::Graph::recording_of(stream.get()) != nullptr;
+  const bool is_captured = core::Recording::of(stream.get()) != nullptr;
   if (is_captured) {
     for (PyObject* argument : request.arguments) keep_if_capturing(argument, stream);
   }
@@ -176,7 +176,7 @@ double launch(const core::Kernel& kernel, const core::Signature* signature,
 
   const Launch packed{kernel, signature, shape, stream, request.arguments, packer};
   if (request.timed || request.before_launch || !packer.handlers.empty() ||
-      !packer.producers.empty() || core::Graph::any_capturing()) [[unlikely]] {
+      !packer.producers.empty() || core::any_capturing()) [[unlikely]] {
     return launch_with_chores(packed, request);
   }
   packed.queue();

@@ -3,7 +3,8 @@
 #include "bindings/support/errors.hpp"
 #include "bindings/support/interpreter.hpp"
 #include "core/memory/array_cache.hpp"
-#include "core/work/stream_memory.hpp"
+#include "core/memory/stream_memory.hpp"
+#include "core/work/recording.hpp"
 
 namespace cudrive::bindings {
 namespace {
@@ -35,6 +36,23 @@ core::FreeingStream freeing_stream(py::handle object) {
   const std::string cause = explain_wrong_context(stream->context(), "The stream");
   if (!cause.empty()) throw Error(ErrorKind::logic, cause);
   return {stream->handle(), stream->timeline(), hold(py::reinterpret_borrow<py::object>(object))};
+}
+
+std::unique_ptr<StreamOrderedAllocation> mem_alloc_async(py::handle bytes, py::handle stream) {
+  const std::size_t size = as_size(bytes, "bytes");
+  const core::Current context("cuMemAllocFromPoolAsync");
+  const StreamArgument queue(stream);
+  const auto release = std::make_shared<core::StreamOrderedRelease>();
+  release->on = freeing_stream(stream);
+  // A captured allocation would exist only while its graph runs. Ordinary memory keeps every
+  // promise of stream-ordered memory, and the graph keeps it alive.
+  const auto memory = core::Recording::of(queue.get())
+                          ? Memory::make(MemoryKind::device, allocate_device(context, size))
+                          : allocate_on_stream(context, size, release);
+  // Work on other streams must wait for the allocation, as it would for a write.
+  const core::Span whole{memory->address(), memory->address() + size};
+  copy_in_order(context, queue.get(), {{memory, whole, {true, core::Worker::arrays}}}, [] {});
+  return std::make_unique<StreamOrderedAllocation>(memory, release);
 }
 
 // Exports a range of device addresses as a buffer, for libraries such as CUDA-aware MPI.
@@ -161,16 +179,7 @@ void register_allocators(py::module_& module) {
       },
       py::arg("bytes"), "Allocate device memory.");
   module.def(
-      "mem_alloc_async",
-      [](py::handle bytes, py::handle stream) {
-        const std::size_t size = as_size(bytes, "bytes");
-        const core::Current context("cuMemAllocFromPoolAsync");
-        const auto release = std::make_shared<core::StreamOrderedRelease>();
-        release->on = freeing_stream(stream);
-        return std::make_unique<StreamOrderedAllocation>(
-            allocate_on_stream(context, size, StreamArgument(stream).get(), release), release);
-      },
-      py::arg("bytes"), py::arg("stream") = py::none(),
+      "mem_alloc_async", &mem_alloc_async, py::arg("bytes"), py::arg("stream") = py::none(),
       "Allocate device memory for the work that follows on `stream`, from the driver's pool.\n\n"
       "It is freed in that stream's order too, and the host waits for neither step.");
   module.def(

@@ -26,7 +26,7 @@ void add_python_callback(const Stream& stream, py::handle callback, const py::ar
   }
   const py::object bound = py::module_::import("functools").attr("partial")(callback, *arguments);
   core::add_callback(stream, [held = hold(bound)](bool again) mutable {
-    call_from_driver(again ? held : std::move(held), core::release_dropped_by_callbacks);
+    call_from_driver(again ? held : std::move(held), core::release_postponed);
   });
 }
 
@@ -104,7 +104,7 @@ void register_graph(py::module_& module) {
           "launch",
           [](const Graph& self, py::handle stream) { self.launch(StreamArgument(stream).get()); },
           py::arg("stream") = py::none(), "Queue all the captured work on `stream`.");
-  module.def("is_capturing", &Graph::any_capturing);
+  module.def("is_capturing", &core::any_capturing);
   module.def("stream_is_capturing", [](const Stream& stream) { return stream.is_capturing(); });
 }
 

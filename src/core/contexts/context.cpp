@@ -4,9 +4,8 @@
 #include <string_view>
 #include <utility>
 
+#include "core/contexts/postponed.hpp"
 #include "core/contexts/timeline.hpp"
-#include "core/work/graph.hpp"
-#include "core/work/host_callback.hpp"
 #include "driver/gate.hpp"
 #include "driver/platform.hpp"
 
@@ -220,9 +219,8 @@ Ownership::Ownership(std::shared_ptr<Context> context, Resource resource)
 
 Ownership::~Ownership() {
   // In a forked child, the lock may belong to a thread that does not exist.
-  if (!context_ || process::forked || release_after_callback(*this)) return;
-  // Releasing a resource may synchronise, or queue work on a stream that is being captured.
-  std::optional<Graph::Pause> no_capture(std::in_place, this);
+  if (!context_ || process::forked) return;
+  std::optional<NoCapture> no_capture(std::in_place, this);
   if (!*no_capture) return;
   // Freeing memory can take as long as the device's work, and a capture need not wait for that.
   if (spares_captures_) no_capture.reset();

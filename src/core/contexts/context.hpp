@@ -30,7 +30,7 @@ struct Resource {
   std::function<void()> release;
   std::size_t bytes = 0;
   bool host_visible = false;
-  // Releasing it may wait, but does not spoil a capture.
+  // Releasing it may wait for the device, but does not make an open capture fail.
   bool spares_captures = false;
 };
 
@@ -101,7 +101,7 @@ class Context : public std::enable_shared_from_this<Context> {
   // A line for each kind of resource that is alive.
   std::vector<std::string> describe_resources() const;
 
-  // That of its default stream. It is set before any other code sees the context.
+  // The timeline of its default stream. It is set before any other code sees the context.
   std::shared_ptr<Timeline> default_timeline;
 
   // Set once work may run on a stream other than the default one.

@@ -178,11 +178,14 @@ std::string explain_wrong_context(const Context& owner, const std::string& what)
                 current->describe(), ". Use it inside `with` its own context, or make it anew.");
 }
 
-Pushed::Pushed(const Context& context) { driver::call(cu::ctxPushCurrent, context.handle()); }
+Pushed::Pushed(Context& context, const char* what)
+    : use_(context, what), switches_(top_of_stack() != context.handle()) {
+  if (switches_) driver::call(cu::ctxPushCurrent, context.handle());
+}
 
 Pushed::~Pushed() {
   CUcontext popped = nullptr;
-  driver::attempt(cu::ctxPopCurrent, &popped);
+  if (switches_) driver::attempt(cu::ctxPopCurrent, &popped);
 }
 
 }  // namespace cudrive::core

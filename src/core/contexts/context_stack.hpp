@@ -38,13 +38,17 @@ class Current {
 // Why `what`, which belongs to `owner`, cannot be used in this thread; empty if it can.
 std::string explain_wrong_context(const Context& owner, const std::string& what);
 
-// Makes a context current for a scope.
+// Makes a context current for a scope, and holds off its end as Context::Use does.
 class Pushed {
  public:
-  explicit Pushed(const Context& context);
+  explicit Pushed(Context& context, const char* what = "The context");
   ~Pushed();
   Pushed(const Pushed&) = delete;
   Pushed& operator=(const Pushed&) = delete;
+
+ private:
+  const Context::Use use_;
+  const bool switches_;
 };
 
 }  // namespace cudrive::core

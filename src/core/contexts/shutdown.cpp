@@ -1,7 +1,7 @@
 #include "core/contexts/shutdown.hpp"
 
 #include "core/contexts/context_stack.hpp"
-#include "core/work/graph.hpp"
+#include "core/contexts/postponed.hpp"
 #include "driver/gate.hpp"
 
 namespace cudrive::core {
@@ -9,8 +9,7 @@ namespace {
 
 void drain(Context& context) {
   try {
-    const Context::Use use(context, "The context");
-    const Pushed pushed(context);
+    const Pushed pushed(context, "The context");
     const CUresult status = driver::attempt(cu::ctxSynchronize);
     if (is_sticky(status)) remember_fault(status);
   } catch (const Error&) {
@@ -23,7 +22,7 @@ void drain(Context& context) {
 void shut_down() {
   if (!process::forked) {
     for (const auto& context : living_contexts()) {
-      if (context->runs_kernels && !Graph::any_capturing()) drain(*context);
+      if (context->runs_kernels && !any_capturing()) drain(*context);
       if constexpr (trace::detailed) {
         for (const std::string& line : context->describe_resources()) {
           if (!trace::enabled()) break;

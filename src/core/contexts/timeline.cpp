@@ -9,7 +9,7 @@
 namespace cudrive::core {
 namespace {
 
-// Forgetting an older one costs a longer or a repeated wait, and never a missing one.
+// Forgetting an older mark or wait costs a longer or a repeated wait, and never a missing one.
 constexpr std::size_t most_marks = 16;
 constexpr std::size_t most_followed = 64;
 // How many marks a stream gets ahead of need, after another has waited for it.
@@ -41,17 +41,12 @@ std::uint64_t new_timeline_id() {
 class Visit {
  public:
   explicit Visit(const std::weak_ptr<Context>& context) : context_(context.lock()) {
-    if (!context_ || context_->dead()) return;
-    use_.emplace(*context_, "The stream");
-    CUcontext current = nullptr;
-    driver::attempt(cu::ctxGetCurrent, &current);
-    if (current != context_->handle()) pushed_.emplace(*context_);
+    if (context_ && !context_->dead()) pushed_.emplace(*context_, "The stream");
   }
-  explicit operator bool() const { return use_.has_value(); }
+  explicit operator bool() const { return pushed_.has_value(); }
 
  private:
   const std::shared_ptr<Context> context_;
-  std::optional<Context::Use> use_;
   std::optional<Pushed> pushed_;
 };
 
@@ -202,7 +197,8 @@ void Timeline::mark_if_wanted() {
   mark_if_behind();
 }
 
-// The handle may be a new stream's by now. After this wait, that makes no difference.
+// The owner may have destroyed the stream, and a new one may have its handle. Waiting for the last
+// mark keeps all the work on this timeline in order even then.
 void Timeline::resume() {
   const process::Unlocked unlocked;
   const std::lock_guard marks_lock(marks_mutex_);

@@ -49,7 +49,7 @@ class Timeline : public std::enable_shared_from_this<Timeline> {
 
   // For a new stream of cudrive's own.
   static std::shared_ptr<Timeline> create(CUstream handle, unsigned flags, Ownership ownership);
-  // That of the stream of cudrive's own that has this handle, or null.
+  // Null unless `handle` is a stream that cudrive created.
   static std::shared_ptr<Timeline> find(const Context& context, CUstream handle);
   static std::shared_ptr<Timeline> of_foreign(Context& context, CUstream handle);
   // Call this before a capture begins: no mark can be recorded on a stream that takes part in it.
@@ -105,7 +105,7 @@ class Timeline : public std::enable_shared_from_this<Timeline> {
   const CUstream handle_;
   const Kind kind_;
   const std::uint64_t id_;
-  // That of the context's default stream, unless this is it.
+  // Null in the default stream's own timeline.
   const std::shared_ptr<Timeline> default_stream_;
   const std::optional<Ownership> ownership_;
 

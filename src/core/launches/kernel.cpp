@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/launches/launch_limits.hpp"
-#include "core/work/graph.hpp"
+#include "core/work/recording.hpp"
 #include "driver/gate.hpp"
 
 namespace cudrive::core {
@@ -59,8 +59,7 @@ std::string shape_text(const Dimensions& size) {
 Kernel::Kernel(std::shared_ptr<Module> module, const std::string& entry, std::string name,
                std::optional<Signature> declared)
     : module_(std::move(module)), name_(std::move(name)) {
-  const Context::Use use(module_->context(), "The module");
-  const Pushed pushed(module_->context());
+  const Pushed pushed(module_->context(), "The module");
   handle_ = driver::query(cu::moduleGetFunction, module_->handle(), entry.c_str());
   signature_ = Signature::of(handle_, std::move(declared));
   // Beyond 16 bytes, an alignment counts from an address that differs between architectures.
@@ -85,26 +84,22 @@ CUfunction Kernel::handle() const {
 }
 
 int Kernel::attribute(CUfunction_attribute attribute) const {
-  const Context::Use use(module_->context(), what);
-  const Pushed pushed(module_->context());
+  const Pushed pushed(module_->context(), what);
   return driver::query(cu::funcGetAttribute, attribute, handle_);
 }
 
 void Kernel::set_attribute(CUfunction_attribute attribute, int value) const {
-  const Context::Use use(module_->context(), what);
-  const Pushed pushed(module_->context());
+  const Pushed pushed(module_->context(), what);
   driver::call(cu::funcSetAttribute, handle_, attribute, value);
 }
 
 void Kernel::set_cache_config(CUfunc_cache config) const {
-  const Context::Use use(module_->context(), what);
-  const Pushed pushed(module_->context());
+  const Pushed pushed(module_->context(), what);
   driver::call(cu::funcSetCacheConfig, handle_, config);
 }
 
 int Kernel::max_active_blocks(int threads, std::size_t shared_bytes) const {
-  const Context::Use use(module_->context(), what);
-  const Pushed pushed(module_->context());
+  const Pushed pushed(module_->context(), what);
   return driver::query(cu::occupancyMaxActiveBlocksPerMultiprocessor, handle_, threads,
                        shared_bytes);
 }
@@ -120,8 +115,7 @@ int Kernel::max_cooperative_blocks(const LaunchShape& shape) const {
 }
 
 int Kernel::max_active_clusters(LaunchShape shape) const {
-  const Context::Use use(context(), what);
-  const Pushed pushed(context());
+  const Pushed pushed(context(), what);
   shape.cooperative = false;
   shape.grid = shape.cluster.value_or(required_cluster(*this).value_or(shape.grid));
   int count = 0;
@@ -132,8 +126,7 @@ int Kernel::max_active_clusters(LaunchShape shape) const {
 }
 
 int Kernel::max_cluster_size(const LaunchShape& shape) const {
-  const Context::Use use(context(), what);
-  const Pushed pushed(context());
+  const Pushed pushed(context(), what);
   if (!driver::query(cu::deviceGetAttribute, CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH,
                      context().device()))
     return 0;
@@ -175,8 +168,8 @@ void Kernel::launch(const LaunchShape& shape, const Stream* stream, void* argume
     throw Error(extended ? "cuLaunchKernelEx" : "cuLaunchKernel", status,
                 explain_refusal(*this, shape, status, stream));
   }
-  if (Graph::any_capturing()) [[unlikely]] {
-    Graph::keep(module_, stream);
+  if (any_capturing()) [[unlikely]] {
+    keep_for_replay(module_, stream);
   } else if constexpr (trace::detailed) {
     const CUresult outcome = driver::attempt(cu::streamSynchronize, queue);
     if (outcome == CUDA_SUCCESS) return;

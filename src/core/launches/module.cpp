@@ -77,8 +77,7 @@ CUmodule Module::handle() const {
 }
 
 std::pair<CUdeviceptr, std::size_t> Module::global(const std::string& name) const {
-  const Context::Use use(context(), "The module");
-  const Pushed pushed(context());
+  const Pushed pushed(context(), "The module");
   CUdeviceptr address = 0;
   std::size_t size = 0;
   const CUresult status =

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "core/work/graph.hpp"
 #include "driver/gate.hpp"
 #include "driver/platform.hpp"
 
@@ -28,41 +27,35 @@ std::size_t sixteenth_of_memory(const Context& context) {
   return driver::query(cu::deviceTotalMem, context.device()) / 16;
 }
 
-// Wastes an eighth at most.
+// Rounding sizes up lets blocks be reused more often, and wastes an eighth at most.
 std::size_t block_size_for(std::size_t size) {
-  const driver::Table& table = driver::table();
-  // Slack would hide an access out of bounds from a simulator that is not told of it.
-  if (table.simulator && !table.lend) return size;
   const std::size_t step = std::clamp<std::size_t>(std::bit_floor(size) / 8, 512, 2 * mebibyte);
   return std::max(size, (size + step - 1) / step * step);
 }
 
-// While a context has only its default stream, all work is in order, whoever allocates. Once that
-// has been relied on, the first other stream has to wait for it.
+// While a context has only its default stream, a freed block can be reused with no wait. This
+// notes that it was, so that expect_streams() waits for the default stream first.
 bool rely_on_default_stream(Context& context) {
   if (context.uses_streams) return false;
   if (!context.relied_on_default_stream) context.relied_on_default_stream = true;
   return !context.uses_streams;
 }
 
-// The simulator gives each loan of a block an address of its own, to tell the loans apart.
 CUdeviceptr lend(const Block& block, std::size_t size) {
-  const auto tell_simulator = driver::table().lend;
-  if (!tell_simulator) return block.address;
+  if (!driver::table().simulator) return block.address;
   const process::Unlocked unlocked;
-  return tell_simulator(block.address, size);
+  return driver::table().simulator->lend(block.address, size);
 }
 
 void reclaim(CUdeviceptr lent) {
-  const auto tell_simulator = driver::table().reclaim;
-  if (!tell_simulator || !driver::can_clean_up()) return;
+  if (!driver::table().simulator || !driver::can_clean_up()) return;
   const process::Unlocked unlocked;
-  tell_simulator(lent);
+  driver::table().simulator->reclaim(lent);
 }
 
 }  // namespace
 
-// Without fences, a wait is the only way to get blocks back, so it comes much sooner.
+// A driver without fences gets blocks back only by a wait, so there the cache holds back much less.
 ArrayCache::ArrayCache(const Context& context)
     : enabled_(cache_is_enabled()),
       most_held_back_(Fences::can_record()
@@ -79,7 +72,7 @@ std::shared_ptr<Memory> ArrayCache::allocate(std::size_t size) {
 
 std::shared_ptr<Memory> ArrayCache::allocate_for(std::size_t size, const Stream* stream) {
   // Captured work runs later, on whichever stream the graph is launched.
-  const bool is_captured = Graph::any_capturing() && stream && stream->is_capturing();
+  const bool is_captured = any_capturing() && stream && stream->is_capturing();
   return obtain(size, is_captured ? unknown_stream_id : id_of(stream), stream);
 }
 
@@ -120,11 +113,11 @@ std::optional<Block> ArrayCache::reuse(Context& context, std::size_t size, Strea
   const auto unlocked = [&](const auto& call) {
     lock.unlock();
     // Another library may be capturing the stream, and any of these calls could spoil that.
-    if (!in_use || Graph::any_capturing() || !in_use->is_capturing()) call();
+    if (!in_use || any_capturing() || !in_use->is_capturing()) call();
     lock.lock();
   };
   // A fence goes in ahead of need, so that it has passed by the time its blocks are wanted.
-  if (unfenced_.reaches({blocks_per_fence, bytes_per_fence}) && !Graph::any_capturing()) {
+  if (unfenced_.reaches({blocks_per_fence, bytes_per_fence}) && !any_capturing()) {
     unlocked([&] { fence_off(context); });
   }
   if (is_held_back(bin) && bin.front().dropped <= fenced_drops_) unlocked([&] { fences_.poll(); });
@@ -170,7 +163,7 @@ void ArrayCache::fence_off(const Context& context) {
 void ArrayCache::make_room(Context& context, std::size_t size) {
   const std::size_t idle = idle_bytes(context);
   // A smaller cache is not worth a look at the free memory.
-  if (idle < std::min(256 * mebibyte, most_held_back_.bytes) || Graph::any_capturing()) return;
+  if (idle < std::min(256 * mebibyte, most_held_back_.bytes) || any_capturing()) return;
   std::size_t free = 0;
   std::size_t total = 0;
   driver::call(cu::memGetInfo, &free, &total);
@@ -194,22 +187,14 @@ void ArrayCache::empty(Context& context) {
   cache->unfenced_ = {};
 }
 
-void ArrayCache::expect_streams(const Current& context) {
-  context->uses_streams = true;
-  if (!context->relied_on_default_stream) return;
-  driver::call(cu::streamSynchronize, nullptr);
-  context->relied_on_default_stream = false;
-}
-
 void ArrayCache::expect_borrower(const std::shared_ptr<Memory>& memory) {
   if (!memory || !memory->is_cached() || !driver::can_clean_up()) return;
   Context& context = *memory->context();
-  // Other libraries work in the primary context, whose streams a private one's fences miss.
+  // Other libraries work in the primary context, and a private context's fences do not cover it.
   if (context.origin() == Context::Origin::created) memory->bypasses_cache = true;
   memory->is_exposed = true;
   if (context.uses_streams && !context.relied_on_default_stream) return;
-  const Context::Use use(context, "The array");
-  const Pushed pushed(context);
+  const Pushed pushed(context, "The array");
   expect_streams(Current("cuStreamSynchronize"));
 }
 

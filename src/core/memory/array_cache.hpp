@@ -29,8 +29,6 @@ class ArrayCache : public BlockSink {
   // Gives every idle block back to the driver.
   static void empty(Context& context);
 
-  // Call this before the current context gets work on a stream other than the default one.
-  static void expect_streams(const Current& context);
   // Call this before another library is handed `memory`, which it may use on streams of its own.
   static void expect_borrower(const std::shared_ptr<Memory>& memory);
   // Whether only the default stream can reach `memory`, and whatever changes that will first wait

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "core/contexts/postponed.hpp"
 #include "core/memory/array_cache.hpp"
 #include "core/memory/pool.hpp"
-#include "core/work/graph.hpp"
-#include "core/work/stream_memory.hpp"
+#include "core/memory/stream_memory.hpp"
 #include "driver/gate.hpp"
 
 namespace cudrive::core {
@@ -51,7 +51,7 @@ void allocate_with_retry(const Current& context, const char* call, std::size_t s
       finish_stream_ordered_frees(*other);
       give_back_idle_memory(*other);
     }
-    Graph::free_postponed_memory();
+    free_postponed_memory();
     status = allocate();
   }
   if (status == CUDA_ERROR_OUT_OF_MEMORY) throw Error(call, status, explain_shortage(call, size));

@@ -5,15 +5,6 @@
 namespace cudrive::core {
 namespace {
 
-// Keeps a resource's context alive and current for one call.
-struct InGraphicsContext {
-  explicit InGraphicsContext(const GraphicsResource& resource)
-      : use(*resource.context(), "The OpenGL object"), pushed(*resource.context()) {}
-
-  const Context::Use use;
-  const Pushed pushed;
-};
-
 std::string explain_registration(CUresult status, unsigned name, bool is_image) {
   if (driver::table().simulator || is_sticky(status)) return {};
   if (status != CUDA_ERROR_INVALID_VALUE && status != CUDA_ERROR_INVALID_HANDLE) {
@@ -46,7 +37,7 @@ GraphicsResource::GraphicsResource(unsigned name, std::optional<unsigned> target
 
 GraphicsMapping::GraphicsMapping(std::shared_ptr<GraphicsResource> resource, const Stream* stream)
     : resource_(std::move(resource)) {
-  const InGraphicsContext scope(*resource_);
+  const Pushed pushed(*resource_->context(), "The OpenGL object");
   CUgraphicsResource handle = resource_->handle();
   driver::call(cu::graphicsMapResources, 1, &handle, handle_of(stream));
   const auto release = [handle, mapped = mapped_]() mutable {
@@ -59,14 +50,14 @@ GraphicsMapping::GraphicsMapping(std::shared_ptr<GraphicsResource> resource, con
 }
 
 void GraphicsMapping::unmap(const Stream* stream) {
-  const InGraphicsContext scope(*resource_);
+  const Pushed pushed(*resource_->context(), "The OpenGL object");
   CUgraphicsResource handle = resource_->handle();
   driver::call(cu::graphicsUnmapResources, 1, &handle, handle_of(stream));
   *mapped_ = false;
 }
 
 std::pair<CUdeviceptr, std::size_t> GraphicsMapping::range() const {
-  const InGraphicsContext scope(*resource_);
+  const Pushed pushed(*resource_->context(), "The OpenGL object");
   std::pair<CUdeviceptr, std::size_t> range;
   driver::call(cu::graphicsResourceGetMappedPointer, &range.first, &range.second,
                resource_->handle());
@@ -74,7 +65,7 @@ std::pair<CUdeviceptr, std::size_t> GraphicsMapping::range() const {
 }
 
 std::shared_ptr<CudaArray::Storage> GraphicsMapping::array(unsigned index, unsigned level) const {
-  const InGraphicsContext scope(*resource_);
+  const Pushed pushed(*resource_->context(), "The OpenGL object");
   CUarray handle = nullptr;
   const CUresult status = driver::attempt(cu::graphicsSubResourceGetMappedArray, &handle,
                                           resource_->handle(), index, level);

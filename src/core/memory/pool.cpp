@@ -15,22 +15,6 @@ constexpr std::size_t bins_per_doubling = std::size_t{1} << bin_bits;
 
 }  // namespace
 
-void Shelf::put(Block block) {
-  ++count_;
-  bytes_ += block.size;
-  blocks_[block.size].push_back(std::move(block));
-}
-
-std::optional<Block> Shelf::take(std::size_t size) {
-  const auto found = blocks_.find(size);
-  if (found == blocks_.end() || found->second.empty()) return std::nullopt;
-  std::optional<Block> block(std::move(found->second.back()));
-  found->second.pop_back();
-  --count_;
-  bytes_ -= size;
-  return block;
-}
-
 // Lives with a context's caches. Idle blocks keep their context alive, so they must go with those.
 class Pool::Tenants {
  public:
@@ -95,7 +79,9 @@ std::optional<Block> Pool::take_held(Context& context, std::size_t size) {
   {
     const std::lock_guard lock(mutex_);
     const auto [entry, is_new] = held_.try_emplace(&context);
-    if (!is_new) return entry->second.take(size);
+    Shelf& shelf = entry->second;
+    if (shelf.contains(size)) return std::move(shelf.extract(--shelf.upper_bound(size)).mapped());
+    if (!is_new) return std::nullopt;
   }
   const auto make = [&context] { return std::make_shared<Tenants>(&context); };
   context.attached<Tenants>(Context::Attachment::pools, make)->add(weak_from_this());
@@ -104,10 +90,11 @@ std::optional<Block> Pool::take_held(Context& context, std::size_t size) {
 
 void Pool::take_back(Block block, const Memory&) {
   block.history.pass_on();
+  const std::size_t size = block.size;
   const std::lock_guard lock(mutex_);
   active_.erase(block.address);
   const auto shelf = held_.find(block.ownership.context().get());
-  if (holding_ && shelf != held_.end()) shelf->second.put(std::move(block));
+  if (holding_ && shelf != held_.end()) shelf->second.emplace(size, std::move(block));
 }
 
 void Pool::forget(const Context* context) {
@@ -147,8 +134,8 @@ Pool::Statistics Pool::statistics() const {
     totals.managed_bytes += entry.second.second;
   }
   for (const auto& entry : held_) {
-    totals.held_blocks += entry.second.count();
-    totals.managed_bytes += entry.second.bytes();
+    totals.held_blocks += entry.second.size();
+    for (const auto& idle : entry.second) totals.managed_bytes += idle.first;
   }
   return totals;
 }

@@ -3,25 +3,10 @@
 
 #include <optional>
 #include <unordered_map>
-#include <vector>
 
 #include "core/memory/memory.hpp"
 
 namespace cudrive::core {
-
-// Idle blocks, by size. Its user does the locking.
-class Shelf {
- public:
-  void put(Block block);
-  std::optional<Block> take(std::size_t size);
-  std::size_t count() const { return count_; }
-  std::size_t bytes() const { return bytes_; }
-
- private:
-  std::unordered_map<std::size_t, std::vector<Block>> blocks_;
-  std::size_t count_ = 0;
-  std::size_t bytes_ = 0;
-};
 
 class Pool : public BlockSink, public std::enable_shared_from_this<Pool> {
  public:
@@ -47,6 +32,8 @@ class Pool : public BlockSink, public std::enable_shared_from_this<Pool> {
 
  private:
   class Tenants;
+  // Idle blocks, by size. Of equal ones, the newest is last.
+  using Shelf = std::multimap<std::size_t, Block>;
 
   std::optional<Block> take_held(Context& context, std::size_t size);
   void take_back(Block block, const Memory& memory) override;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/work/graph.hpp"
 #include "driver/gate.hpp"
 
 namespace cudrive::core {
@@ -18,7 +17,7 @@ bool Fences::can_record() { return driver::provides(cu::ctxRecordEvent); }
 bool Fences::record(const Context& context, std::uint64_t now) {
   if (!can_record()) return false;
   const process::Unlocked unlocked;
-  const Graph::Pause no_capture;
+  const NoCapture no_capture;
   const std::lock_guard lock(mutex_);
   if (!no_capture || pending_.size() >= most_pending_fences) return false;
   if (spare_.empty()) spare_.push_back(std::make_shared<Event>(CU_EVENT_DISABLE_TIMING));
@@ -52,7 +51,7 @@ void Fences::wait_for(const Context& context, std::uint64_t moment, std::uint64_
     event->synchronize();
     return poll();
   }
-  const Graph::Pause no_capture;
+  const NoCapture no_capture;
   if (!no_capture || passed_ >= moment) return;
   driver::call(cu::ctxSynchronize);
   const std::lock_guard lock(mutex_);

@@ -1,7 +1,5 @@
 #include "core/streams/stream.hpp"
 
-#include "core/memory/array_cache.hpp"
-#include "core/work/graph.hpp"
 #include "driver/gate.hpp"
 
 namespace cudrive::core {
@@ -67,9 +65,16 @@ bool is_capturing(CUstream stream) {
   return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
+void expect_streams(const Current& context) {
+  context->uses_streams = true;
+  if (!context->relied_on_default_stream) return;
+  driver::call(cu::streamSynchronize, nullptr);
+  context->relied_on_default_stream = false;
+}
+
 Stream::Stream(unsigned flags, int priority) {
   const Current context("cuStreamCreate");
-  ArrayCache::expect_streams(context);
+  expect_streams(context);
   context_ = context.shared();
   handle_ = priority == 0 ? driver::query(cu::streamCreate, flags)
                           : driver::query(cu::streamCreateWithPriority, flags, priority);
@@ -84,7 +89,7 @@ Stream::Stream(CUstream foreign)
   const Current context("cuStreamQuery");
   context_ = context.shared();
   if (is_legacy_default(foreign)) return;
-  ArrayCache::expect_streams(context);
+  expect_streams(context);
   timeline_ = Timeline::find(*context_, foreign);
   orders_streams = true;
 }
@@ -185,7 +190,7 @@ CUevent Event::handle() const {
 
 void Event::record(const Stream* stream) const {
   const Context::Use use(context(), "The event");
-  const bool is_captured = Graph::any_capturing() && stream && stream->is_capturing();
+  const bool is_captured = any_capturing() && stream && stream->is_capturing();
   const Moment end = is_captured ? Moment{} : end_of(known_timeline(stream));
   const CUresult status = driver::attempt(cu::eventRecord, handle_, handle_of(stream));
   if (status == CUDA_SUCCESS) {

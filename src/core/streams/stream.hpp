@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/contexts/context_stack.hpp"
+#include "core/contexts/postponed.hpp"
 #include "core/contexts/timeline.hpp"
 #include "core/streams/turns.hpp"
 
@@ -13,6 +14,9 @@ class Event;
 
 inline bool is_legacy_default(CUstream stream) { return !stream || stream == CU_STREAM_LEGACY; }
 bool is_capturing(CUstream stream);
+
+// Call this before the current context gets work on a stream other than the default one.
+void expect_streams(const Current& context);
 
 class Stream : public std::enable_shared_from_this<Stream> {
  public:

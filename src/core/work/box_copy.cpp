@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "core/work/graph.hpp"
+#include "core/work/recording.hpp"
 #include "driver/gate.hpp"
 
 namespace cudrive::core {
@@ -26,7 +26,7 @@ std::size_t extent(const BoxSide& side, const Box& box) {
 
 Touch claim(const char* call, const BoxSide& side, const Box& box, bool writes, Queue queue) {
   if (side.array) {
-    Graph::keep(side.array, queue.value_or(nullptr));
+    keep_for_replay(side.array, queue.value_or(nullptr));
     return {};
   }
   const std::size_t needed = extent(side, box);

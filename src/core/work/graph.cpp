@@ -1,50 +1,11 @@
 #include "core/work/graph.hpp"
 
-#include <condition_variable>
-#include <list>
-
 #include "core/memory/array_cache.hpp"
 #include "core/streams/producers.hpp"
 #include "core/work/recording.hpp"
 #include "driver/gate.hpp"
 
 namespace cudrive::core {
-namespace {
-
-struct Captures {
-  std::mutex mutex;
-  int pauses = 0;
-  std::condition_variable unpaused;
-  std::vector<std::shared_ptr<Recording>> recordings;
-  std::list<Ownership> postponed;
-};
-
-std::optional<cuuint64_t> capture_id(const Stream& stream) {
-  CUstreamCaptureStatus status{};
-  cuuint64_t id = 0;
-  driver::call(cu::streamGetCaptureInfo, stream.handle(), &status, &id, nullptr, nullptr, nullptr);
-  return status == CU_STREAM_CAPTURE_STATUS_ACTIVE ? std::optional(id) : std::nullopt;
-}
-
-}  // namespace
-
-Graph::Pause::Pause(Ownership* to_release) {
-  Captures& captures = process::leaked<Captures>();
-  const std::lock_guard lock(captures.mutex);
-  is_held_ = captures_ == 0;
-  if (is_held_) {
-    ++captures.pauses;
-  } else if (to_release) {
-    captures.postponed.push_back(std::move(*to_release));
-  }
-}
-
-Graph::Pause::~Pause() {
-  if (!is_held_) return;
-  Captures& captures = process::leaked<Captures>();
-  const std::lock_guard lock(captures.mutex);
-  if (--captures.pauses == 0) captures.unpaused.notify_all();
-}
 
 Graph::~Graph() { abandon_capture(); }
 
@@ -57,36 +18,16 @@ void Graph::begin_capture() {
   ArrayCache::expect_capture(stream_->context());
   const CUstream handle = stream_->handle();
   Timeline::mark_all(stream_->context());
-  recording_ = std::make_shared<Recording>();
-  enlist();
+  count_capture();
   // Relaxed, so that the block can allocate memory and load kernels, as arrays do on first use.
   const CUresult status =
       driver::attempt(cu::streamBeginCapture, handle, CU_STREAM_CAPTURE_MODE_RELAXED);
   if (status != CUDA_SUCCESS) {
-    delist();
+    uncount_capture();
     driver::throw_failure(cu::streamBeginCapture.index, status);
   }
   state_ = State::capturing;
-  recording_->id = capture_id(*stream_).value_or(0);
-}
-
-void Graph::enlist() {
-  Captures& captures = process::leaked<Captures>();
-  const process::Unlocked unlocked;
-  std::unique_lock lock(captures.mutex);
-  captures.recordings.push_back(recording_);
-  ++captures_;
-  captures.unpaused.wait(lock, [&captures] { return captures.pauses == 0; });
-}
-
-void Graph::delist() {
-  Captures& captures = process::leaked<Captures>();
-  std::unique_lock lock(captures.mutex);
-  std::erase(captures.recordings, recording_);
-  if (--captures_ > 0) return;
-  std::list<Ownership> doomed = std::exchange(captures.postponed, {});
-  lock.unlock();
-  while (!doomed.empty()) doomed.pop_front();
+  recording_ = Recording::start(*stream_);
 }
 
 CUresult Graph::stop_capturing(CUgraph& captured) {
@@ -96,23 +37,10 @@ CUresult Graph::stop_capturing(CUgraph& captured) {
     const Context::Use use(stream_->context(), "The stream");
     status = driver::attempt(cu::streamEndCapture, stream_->handle(), &captured);
   } catch (const Error&) {
-    // After a detach or a fork there is no capture in the driver, but the list still has this one.
+    // After a detach or a fork there is no capture in the driver, but this one is still counted.
   }
-  delist();
+  uncount_capture();
   return status;
-}
-
-void Graph::free_postponed_memory() {
-  Captures& captures = process::leaked<Captures>();
-  std::list<Ownership> doomed;
-  {
-    const std::lock_guard lock(captures.mutex);
-    for (auto next = captures.postponed.begin(); next != captures.postponed.end();) {
-      const auto entry = next++;
-      if (entry->spares_captures()) doomed.splice(doomed.end(), captures.postponed, entry);
-    }
-  }
-  for (Ownership& ownership : doomed) ownership.release_now();
 }
 
 void Graph::end_capture() {
@@ -149,21 +77,6 @@ void Graph::launch(const Stream* stream) const {
   in_order(
       stream_->context(), stream, [this](Work& work) { recording_->describe(work); },
       [&] { driver::call(cu::graphLaunch, executable_, handle_of(stream)); });
-}
-
-std::shared_ptr<Recording> Graph::recording_of(const Stream* stream) {
-  if (!any_capturing() || id_of(stream) == default_stream_id) return nullptr;
-  const std::optional<cuuint64_t> id = capture_id(*stream);
-  Captures& captures = process::leaked<Captures>();
-  const std::lock_guard lock(captures.mutex);
-  for (const auto& recording : captures.recordings) {
-    if (id == recording->id.load()) return recording;
-  }
-  return nullptr;
-}
-
-void Graph::keep(std::shared_ptr<const void> used, const Stream* stream) {
-  if (const auto recording = recording_of(stream)) recording->keep(std::move(used));
 }
 
 }  // namespace cudrive::core

@@ -1,9 +1,8 @@
 #include "core/work/host_callback.hpp"
 
-#include <deque>
 #include <utility>
 
-#include "core/work/graph.hpp"
+#include "core/work/recording.hpp"
 #include "driver/gate.hpp"
 
 namespace cudrive::core {
@@ -12,11 +11,6 @@ namespace {
 struct Callback {
   std::function<void(bool)> function;
   bool replayed;
-};
-
-struct Dropped {
-  std::mutex mutex;
-  std::deque<Ownership> ownerships;
 };
 
 void CUDA_CB run_callback(void* data) {
@@ -39,31 +33,14 @@ void add_callback(const Stream& stream, std::function<void(bool)> function) {
   driver::call(cu::launchHostFunc, handle_of(&stream), run_callback, callback.get());
   Callback* const queued = callback.release();
   // Another library's graph does not say when it ends, so its callback is kept for good.
-  if (!replayed || !Graph::recording_of(&stream)) return;
+  if (!replayed || !Recording::of(&stream)) return;
   // A replay may still be running when its graph is dropped.
   const auto release = [held = std::shared_ptr<Callback>(queued)] {
     driver::clean_up(cu::ctxSynchronize);
   };
-  Graph::keep(std::make_shared<Ownership>(stream.context().shared_from_this(),
-                                          Resource{"host callback", release}),
-              &stream);
-}
-
-bool release_after_callback(Ownership& ownership) {
-  if (!process::in_host_callback()) return false;
-  Dropped& dropped = process::leaked<Dropped>();
-  const std::lock_guard lock(dropped.mutex);
-  dropped.ownerships.push_back(std::move(ownership));
-  return true;
-}
-
-void release_dropped_by_callbacks() {
-  if (process::forked || process::in_host_callback()) return;
-  Dropped& dropped = process::leaked<Dropped>();
-  std::unique_lock lock(dropped.mutex);
-  std::deque<Ownership> doomed = std::exchange(dropped.ownerships, {});
-  lock.unlock();
-  while (!doomed.empty()) doomed.pop_front();
+  keep_for_replay(std::make_shared<Ownership>(stream.context().shared_from_this(),
+                                              Resource{"host callback", release}),
+                  &stream);
 }
 
 }  // namespace cudrive::core

@@ -11,9 +11,4 @@ namespace cudrive::core {
 // It is told whether it may run again, and must not throw.
 void add_callback(const Stream& stream, std::function<void(bool again)> callback);
 
-// A callback may drop a resource, but cannot call the driver. Inside one, this takes `ownership`
-// until release_dropped_by_callbacks(). Elsewhere it returns false, and takes nothing.
-bool release_after_callback(Ownership& ownership);
-void release_dropped_by_callbacks();
-
 }  // namespace cudrive::core

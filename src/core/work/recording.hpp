@@ -9,6 +9,11 @@ namespace cudrive::core {
 
 class Recording {
  public:
+  // For a capture that has just begun on `stream`.
+  static std::shared_ptr<Recording> start(const Stream& stream);
+  // Null unless the work of `stream` is going into a Graph.
+  static std::shared_ptr<Recording> of(const Stream* stream);
+
   // While the capture lasts, any thread may call these.
   void keep(std::shared_ptr<const void> used);
   void add(const Touch& touch);
@@ -23,9 +28,7 @@ class Recording {
   void describe(Work& launch);
   const std::map<const void*, FindProducer>& producers() const { return producers_; }
 
-  // The driver's number for the capture.
-  std::atomic<cuuint64_t> id{0};
-  // Of all memory, among the branches.
+  // Orders the branches. One serves for all memory.
   History history;
 
  private:
@@ -36,5 +39,10 @@ class Recording {
   std::map<CUstream, std::shared_ptr<Timeline>> branches_;
   Stamp stamp_;
 };
+
+// The graph that is capturing `stream`, if there is one, keeps `used` alive.
+inline void keep_for_replay(std::shared_ptr<const void> used, const Stream* stream) {
+  if (const auto recording = Recording::of(stream)) recording->keep(std::move(used));
+}
 
 }  // namespace cudrive::core

@@ -9,7 +9,6 @@
 
 #include "core/memory/array_cache.hpp"
 #include "core/memory/memory.hpp"
-#include "core/work/graph.hpp"
 #include "driver/gate.hpp"
 #include "driver/platform.hpp"
 
@@ -101,7 +100,7 @@ std::size_t open_lanes(Staging& staging, const Current& context, std::size_t wan
   return std::min(wanted, staging.lanes.size());
 }
 
-void run_lanes(const Staging& staging, std::size_t count, const Context& context, CUdeviceptr twin,
+void run_lanes(const Staging& staging, std::size_t count, Context& context, CUdeviceptr twin,
                std::size_t size, const LaneWork& work) {
   Pieces pieces(size);
   std::vector<std::exception_ptr> failures(count);
@@ -129,7 +128,7 @@ void run_lanes(const Staging& staging, std::size_t count, const Context& context
 
 bool stage(const Current& context, Direction direction, const void* host, CUdeviceptr device,
            std::size_t size, const Stream* stream, const LaneWork& work) {
-  if (size < least_staged || Graph::any_capturing()) return false;
+  if (size < least_staged || any_capturing()) return false;
   const std::size_t wanted =
       std::min({size / least_bytes_per_lane, most_lanes, std::size_t{platform::usable_cores()}});
   if (wanted < 2 || !is_pageable(host) || !lies_in_one_allocation(device, size)) return false;

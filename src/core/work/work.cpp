@@ -1,6 +1,5 @@
 #include "core/work/work.hpp"
 
-#include "core/work/graph.hpp"
 #include "core/work/recording.hpp"
 
 namespace cudrive::core {
@@ -8,10 +7,10 @@ namespace cudrive::core {
 Work::Work(Context& context, const Stream* stream) : context_(context), stream_(stream) {
   if (!stream || stream->id() == default_stream_id) {
     timeline_ = context.default_timeline.get();
-  } else if (stream->own_timeline() && !Graph::any_capturing()) {
+  } else if (stream->own_timeline() && !any_capturing()) {
     timeline_ = stream->own_timeline().get();
   } else {
-    recording_ = Graph::recording_of(stream);
+    recording_ = Recording::of(stream);
     if (recording_) {
       held_timeline_ = recording_->timeline_of(*stream);
     } else if (!stream->is_capturing()) {
@@ -76,7 +75,8 @@ void Work::wait_and_note() {
     }
     for (const Moment& moment : awaited) timeline_->wait_for(moment);
     lock.lock();
-    // Other threads' work since then is no earlier than this, but the next piece must wait for it.
+    // Another thread may have noted work meanwhile. This work is concurrent with it, but the next
+    // piece must wait for it, and so must not be let through by a stamp.
     newly_awaited = find_conflicts();
   }
   if (!is_foreign) note(std::move(lock), newly_awaited.empty());
@@ -105,7 +105,8 @@ void Work::note(std::unique_lock<std::mutex> lock, bool may_stamp) {
     if (may_stamp && touch.stamp) touch.stamp->add(stretch, touch.access);
   }
   lock.unlock();
-  // If there was a stretch already, the memory that was not added is noted in that one alone.
+  // Memory that a stamp let through is noted only in the stretch that was open at the start, so
+  // after_queueing() must compare with that one.
   if (stretch_ == 0) stretch_ = stretch;
   if (left) left->mark_if_wanted();
   for (const auto& timeline : chores.to_poll) timeline->poll();

@@ -1,37 +1,39 @@
-// The exports that only the simulator has, through which the extension and the checks talk.
+// The functions that only the simulator has, through which the extension and the checks talk.
 #include "simulator/api/gate.hpp"
 #include "simulator/device/streams.hpp"
 #include "simulator/memory/allocations.hpp"
 #include "simulator/report/findings.hpp"
 
 namespace cudrive::sim::driver {
+namespace {
 
-// Names the line of Python that makes this thread's next calls. The text lasts until it is null.
-CUDRIVE_EXPORT void cudriveSimulatorCaller(const char* line) { set_calling_line(line); }
-
-// Hands over what has been found since the last call, and says whether findings are errors.
-CUDRIVE_EXPORT bool cudriveSimulatorFindings(void (*take)(void*, const char*), void* taker) {
+bool take_findings(void (*take)(void*, const char*), void* taker) {
   for (const std::string& finding : checks::take_findings()) take(taker, finding.c_str());
   return checks::chosen.are_errors;
 }
 
-// The array cache gives out the first `size` bytes of a block, and gets them back.
-CUDRIVE_EXPORT CUdeviceptr cudriveSimulatorLend(CUdeviceptr block, std::size_t size) {
+CUdeviceptr lend(CUdeviceptr block, std::size_t size) {
   const auto lock = lock_driver();
   Allocation* lender = Allocations::all().find(block);
   return lender ? Allocations::all().lend(*lender, size).base : block;
 }
 
-CUDRIVE_EXPORT void cudriveSimulatorReclaim(CUdeviceptr lent) {
+void reclaim(CUdeviceptr lent) {
   const auto lock = lock_driver();
   if (Allocation* loan = Allocations::all().find(lent)) loan->is_dropped = true;
 }
 
-// Goes on after a kernel's fault, which no GPU allows. The pytest plugin does so between tests.
-CUDRIVE_EXPORT void cudriveSimulatorRecover() {
+void recover() {
   const auto lock = lock_driver();
   clear_faults();
   checks::forget_reported();
 }
+
+constexpr cudrive::driver::SimulatorExtension extension{lend, reclaim, set_calling_line,
+                                                        take_findings, recover};
+
+}  // namespace
+
+CUDRIVE_EXPORT const cudrive::driver::SimulatorExtension* cudriveSimulator() { return &extension; }
 
 }  // namespace cudrive::sim::driver

@@ -1,7 +1,5 @@
-#include "core/work/stream_memory.hpp"
+#include "core/memory/stream_memory.hpp"
 
-#include "core/work/graph.hpp"
-#include "core/work/work.hpp"
 #include "driver/gate.hpp"
 
 namespace cudrive::core {
@@ -49,7 +47,7 @@ void wait_for_users(const StreamOrderedRelease& release) try {
 void finish_stream_ordered_frees(Context& context) {
   if (!context.attachment(Context::Attachment::stream_pool)) return;
   const process::Unlocked unlocked;
-  const Graph::Pause no_capture;
+  const NoCapture no_capture;
   if (!no_capture) return;
   const Pushed pushed(context);
   driver::attempt(cu::ctxSynchronize);
@@ -61,11 +59,8 @@ void trim_stream_ordered_memory(Context& context) {
 }
 
 std::shared_ptr<Memory> allocate_on_stream(const Current& context, std::size_t size,
-                                           const Stream* stream,
                                            const std::shared_ptr<StreamOrderedRelease>& release) {
-  // A captured allocation would exist only while its graph runs. Ordinary memory keeps every
-  // promise of stream-ordered memory, and the graph keeps it alive.
-  if (size == 0 || Graph::recording_of(stream) || !has_pools(context->device())) {
+  if (size == 0 || !has_pools(context->device())) {
     return Memory::make(MemoryKind::device, allocate_device(context, size));
   }
   const auto pool = context->attached<StreamPool>(
@@ -85,11 +80,7 @@ std::shared_ptr<Memory> allocate_on_stream(const Current& context, std::size_t s
     driver::clean_up(cu::memFreeAsync, address, release->on.handle);
   };
   Block block{address, size, {context.shared(), {"stream-ordered memory", give_back, size}}};
-  auto memory = Memory::make(MemoryKind::device, std::move(block), {release, address, size});
-  in_order(
-      *context.shared(), stream,
-      [&](Work& work) { work.add_allocation_at(address, {true, Worker::arrays}); }, [] {});
-  return memory;
+  return Memory::make(MemoryKind::device, std::move(block), {release, address, size});
 }
 
 }  // namespace cudrive::core

@@ -27,9 +27,8 @@ void finish_stream_ordered_frees(Context& context);
 // Gives the idle memory of the context's pool back to the device.
 void trim_stream_ordered_memory(Context& context);
 
-// The memory is ready for work that is queued on `stream` from now on.
+// The memory is ready for work that is queued from now on, on the stream that `release` names.
 std::shared_ptr<Memory> allocate_on_stream(const Current& context, std::size_t size,
-                                           const Stream* stream,
                                            const std::shared_ptr<StreamOrderedRelease>& release);
 
 }  // namespace cudrive::core
