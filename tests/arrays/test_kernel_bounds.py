@@ -99,6 +99,14 @@ def test_an_array_does_not_run_on_into_its_neighbour():
         kernel("y[i] = x[i + k]")(both[:8], both[8:], 1)
 
 
+def test_a_call_that_passed_says_nothing_of_other_data():
+    cases = " ".join(f"case {k}: y[i + {k}] = {k * k}; break;" for k in range(9))
+    scatter, y = kernel(f"switch (x[i]) {{ {cases} }}"), gpuarray.zeros(8, "i4")
+    scatter(gpuarray.zeros(8, "i4"), y, 0)
+    with pytest.raises(ValueError, match="`y` has 8 elements"):
+        scatter(gpuarray.full(8, 1, "i4"), y, 0)
+
+
 def test_ranges_and_slices():
     add, x = kernel("if (x[i] > 0) y[i] += x[i]"), to_gpu(HOST)
     y, is_untouched = fenced(4)

@@ -120,6 +120,7 @@ class Accesses:
 
         depends, self._arrays, sums = self._dependencies(), self._provenance(), self._sums()
         steering = {place for each in code for p in each.guard for place in depends[p]}
+        steering.update(*(depends[each.sources[0]] for each in code if each.operation == "brx"))
         certain = _certain_places(code)
         for place, each in enumerate(code):
             if address := next((text for text in each.operands if text.startswith("[")), None):

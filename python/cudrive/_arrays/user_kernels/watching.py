@@ -16,7 +16,8 @@ _CHECKER = re.compile(
     re.DOTALL | re.MULTILINE,
 )
 _ACCESS = re.compile(
-    r"//[^\n]*|(?P<guard>@!?[%\w$]+\s+)?(?<![\w.$%])"
+    r'//[^\n]*|"[^"\n]*"|'
+    r"(?P<guard>@!?[%\w$]+\s+)?(?<![\w.$%])"
     rf"(?P<opcode>(?:{'|'.join(MEMORY_OPERATIONS)})\.[\w.:]+)"
     r"(?P<before>[^;\[]*)(?P<address>\[[^]]*\])(?P<after>[^;]*;)"
 )
@@ -83,7 +84,7 @@ def with_checks(ptx: str) -> str:
         _ACCESS.sub(_checked, t) for t in (ptx[: checker.start()], ptx[checker.end() :])
     )
     # The compiler has not seen these calls, so their function may be defined after them.
-    before = re.sub(r"\.address_size 64\n", lambda line: line[0] + prototype, before, count=1)
+    before = re.sub(r"\.address_size 64\s", lambda line: line[0] + prototype, before, count=1)
     return before + checker[0] + after
 
 
