@@ -43,7 +43,7 @@ def examine(timeout: float) -> Report:
     findings: dict[str, Finding] = {}
     fatal: dict[str, Finding] = {}
     with tempfile.TemporaryDirectory(prefix="cudrive-", ignore_cleanup_errors=True) as folder:
-        # After a death a new child leaves that step out, so that the rest are still checked.
+        # If a step kills the child, a new child skips that step, so the rest are still checked.
         while True:
             trace = Path(folder, f"trace-{len(fatal)}.log")
             run = _run_probe(findings, list(fatal), trace, timeout)

@@ -76,7 +76,7 @@ class Descendants:
 
     def stop(self) -> None:
         tried: set[int] = set()
-        # Stopping one may bring its children to light.
+        # The children of a stopped process become ours, so look again until there are none.
         while fresh := set(self._running()) - tried:
             tried |= fresh
             for process in fresh:

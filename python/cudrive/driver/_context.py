@@ -211,11 +211,11 @@ class Context:
         try:
             self._state.leave()
         except _core.Error:
-            # The block's own exception is the one to see.
+            # An exception from inside the `with` block must not be hidden by this one.
             if error is None:
                 raise
 
-    # Not by handle, which the driver gives to a new context once this one has gone.
+    # Handles are not compared, because the driver reuses that of a destroyed context.
     def __eq__(self, other: object) -> bool:
         return self._state is other._state if isinstance(other, Context) else NotImplemented
 

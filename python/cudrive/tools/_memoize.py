@@ -37,7 +37,7 @@ def context_dependent_memoize(
             pass
         else:
             return result
-        # Outside the handler, so that an error in `func` does not show a KeyError as its cause.
+        # Outside `except`, so that an error in `func` does not show a KeyError as its cause.
         result = results.setdefault(key, func(*args, **kwargs))
         return result
 

@@ -125,7 +125,7 @@ void Decoder::check_width(const Term& name, Type declared, Type used) const {
   }
 }
 
-// A term that is none of the statement's operands is its guard.
+// Records a register's role for the checks. One that is in no operand is the guard, as in `@p`.
 Operand Decoder::note_use(const Term& used, Operand operand, Type type, bool is_result) {
   const auto holder =
       std::ranges::find_if(statement.operands, [&](const Term& t) { return contains(t, used); });

@@ -1,4 +1,4 @@
-// What decoding needs of the instructions, which are written on top of it.
+// The instructions as the decoder sees them. They are defined in a higher layer, and passed down.
 #pragma once
 
 #include <optional>

@@ -186,7 +186,8 @@ void Linker::relocate(std::size_t unit, const syntax::Variable& source, GlobalVa
 // Gives each kernel the shared variables that it may reach. The search goes from each variable up
 // through the callers, so a chain of calls that uses none costs nothing.
 void Linker::assign_shared_slots(std::span<const References> references) {
-  // One more routine, which calls all whose address is taken, stands for a call through a pointer.
+  // A call through a pointer counts as a call of one made-up routine, which calls every function
+  // whose address is taken.
   const auto any_pointer = static_cast<u32>(references.size());
   std::vector<std::vector<u32>> callers(references.size() + 1);
   std::vector<std::vector<u32>> users(program_->shared_variables.size());

@@ -32,7 +32,7 @@ struct Attempt {
   }
 };
 
-// An address a little below a window is a negative index into it.
+// Also true a little below the window, where a negative index into shared or local memory lands.
 bool is_near(u64 address, u64 window) { return address + kWindowSize - window < 2 * kWindowSize; }
 
 Region find_shared(const Attempt& attempt, Area& area) {
@@ -127,7 +127,8 @@ void announce(Warp& warp, Mask lanes, const Row& addresses, u32 bytes, Access ac
     const int first = *Lanes{lanes};
     const Area area = find_area({warp, access, bytes, addresses[first], first});
     Mask inside = lanes;
-    // An offset is outside if it, or the room after it, is negative. This form is vectorised.
+    // A lane is outside the area if its offset, or the room after it, is negative. Collecting the
+    // sign bits, with no branch for each lane, lets the compiler vectorise the loop.
     const u64 base = area.base, last = area.size - bytes;
     u64 signs = 0;
     for (int lane = 0; lane < kWarpSize; ++lane) {

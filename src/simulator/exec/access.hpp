@@ -7,7 +7,7 @@
 
 namespace cudrive::sim::engine {
 
-// Accesses of one size and kind. It remembers the last range, which the next lane usually shares.
+// Checks accesses of one size and kind. It keeps the last region, as the next lane usually uses it.
 class Accessor {
  public:
   Accessor(Warp& warp, Access access, u32 bytes) : warp_(warp), access_(access), bytes_(bytes) {}
@@ -45,7 +45,7 @@ inline u64 resolve(const Warp& warp, const Address& address, int lane) {
   return resolve(address, warp.read(address.base)[lane]);
 }
 
-// These tell the warp's observer, which it must have, of accesses by the running instruction.
+// These report the running instruction's accesses to the warp's observer, which must exist.
 void announce(Warp& warp, Mask lanes, const Row& addresses, u32 bytes, Access access,
               Ordering ordering = {}, Mask changed = kAllLanes);
 void announce(Warp& warp, const Address& address, u32 bytes, Access access,

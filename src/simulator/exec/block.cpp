@@ -49,7 +49,7 @@ void Block::arrive(const Warp& warp, Mask lanes, Mask votes, u32 number, u32 thr
   barrier.expected = threads;
   barriers_in_use_ |= 1u << number;
   ++grid.arrivals;
-  // A barrier for some of the block may be used again before the round ends.
+  // A barrier with a thread count opens at once, as other warps may reuse it in this round.
   if (threads) release_if_complete(number);
 }
 

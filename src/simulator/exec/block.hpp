@@ -19,7 +19,7 @@ class Block {
 
   void start(const std::array<u32, 3>& position);
 
-  // Gives each warp a turn. False if all that any of them did was to wait for an mbarrier.
+  // Gives each warp a turn. Returns false if they did nothing but wait for mbarriers.
   bool run_round();
   bool can_run() const;
   bool is_live() const;
@@ -33,7 +33,7 @@ class Block {
     Mask waiting = 0;  // Until everyone has arrived.
   };
 
-  // What was missing when a thread last waited in vain for an mbarrier.
+  // The arrivals and bytes that an mbarrier lacked at the last failed wait, to report a deadlock.
   struct Awaited {
     u64 tries = 0;
     u32 arrivals = 0;

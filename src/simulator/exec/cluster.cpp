@@ -9,7 +9,7 @@
 namespace cudrive::sim::engine {
 namespace {
 
-// A wait for an mbarrier is a loop, which may have a time limit of its own.
+// A kernel may give up on an mbarrier by itself, so a deadlock is reported only after both limits.
 constexpr u64 kMostWaitingRounds = 1024;
 constexpr std::chrono::seconds kLongestWait{1};
 

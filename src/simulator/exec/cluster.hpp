@@ -10,7 +10,7 @@
 
 namespace cudrive::sim::engine {
 
-// Where strands wait for the cluster's barrier, after those that blocks have.
+// The number of the cluster's barrier, which follows the numbers of a block's own barriers.
 inline constexpr u32 kClusterBarrier = kBarrierCount;
 
 class Cluster {

@@ -38,7 +38,7 @@ class Grid {
   std::array<Region, 16> recent_regions{};
   std::size_t regions_found = 0;
 
-  // Signs of progress.
+  // Counters by which the launch tells a grid that makes progress from one that is stuck.
   u64 exits = 0;
   u64 arrivals = 0;
   u64 waiting_rounds = 0;  // In which a cluster only waited for its own threads.

@@ -12,7 +12,7 @@
 
 namespace cudrive::sim {
 
-// What kernels hold from malloc. Each context has one.
+// The memory that kernels have taken with malloc and not freed. Each context has one.
 struct DeviceHeap {
   std::size_t limit = std::size_t{8} << 20;
   std::size_t used = 0;

@@ -67,7 +67,7 @@ void Warp::park(Strand strand) {
         other.stack_top == strand.stack_top && other.barrier == strand.barrier &&
         other.is_waiting() == strand.is_waiting()) {
       other.lanes |= strand.lanes;
-      // Joining must not undo a yield, or two strands could take turns and starve a third.
+      // A strand that has yielded stays so when it is joined, or two could starve a third for ever.
       other.state = std::max(other.state, strand.state);
       return;
     }

@@ -63,7 +63,7 @@ class Warp {
   // them before any goes on, so that it can read what they `posted`.
   void rendezvous();
 
-  // Notes a look at memory that another thread may change. Repeating it soon ends the turn.
+  // Notes a read that may be a spin-wait. Repeating it at one address soon ends the warp's turn.
   void poll(u64 address);
   void give_way() { fuel_ = 0; }  // Ends the turn at the next backward branch.
 

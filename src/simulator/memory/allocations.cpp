@@ -20,7 +20,7 @@ constexpr std::size_t kLoansRemembered = 64;  // Of each block. Older ones count
 constexpr std::uint64_t kSpacing = std::uint64_t{1} << 24;
 constexpr std::uint64_t kNearby = kSpacing / 2;
 
-// Hosts that overcommit would grant a far larger request, and then die poisoning it.
+// A host that overcommits would grant a far larger request, and run out while filling it.
 constexpr std::uint64_t kLargestPinned = std::uint64_t{1} << 36;
 
 std::string byte_count(std::uint64_t count) {
@@ -133,7 +133,7 @@ std::string Allocations::explain(std::uint64_t address, std::uint64_t bytes) {
   if (address < 4096)
     return address ? "is a small offset from a null pointer" : "is a null pointer";
 
-  // Pageable memory lies between host allocations, so only a near miss there is an overrun.
+  // Ordinary host memory surrounds a host allocation, so only a near miss counts as its overrun.
   const std::uint64_t nearby = address >= kDeviceStart ? kNearby : 4096;
   const auto above = live_.upper_bound(address);
   if (above != live_.begin()) {

@@ -54,7 +54,7 @@ struct Allocation : AllocationRecord {
   std::vector<std::uint64_t> loans;  // The latest of them, oldest first.
   bool is_dropped = false;
 
-  // What the checks know of it.
+  // The state that the checks keep for this allocation.
   bool starts_written = false;
   bool was_argument = false;
   std::shared_ptr<checks::UnwrittenBits> unwritten;

@@ -7,7 +7,7 @@
 
 namespace cudrive::sim::engine {
 
-// Both are halves with fewer bits, and E4M3's exponent has a bias that is smaller by 8.
+// Both formats are laid out as a half with fewer bits. E4M3's exponent bias is smaller by 8.
 double widen_float8(u64 bits, Float8 format) {
   if (format == kE5m2) return widen(bits << 8, kHalf);
   if ((bits & 0x7f) == 0x7f) return widen(kHalfNan, kHalf);

@@ -138,7 +138,7 @@ u64 soft_add(double a, double b, Format format, Rounding rounding) {
 }
 
 u64 soft_multiply(double a, double b, Format format, Rounding rounding) {
-  // Adding the zero that yields to the other keeps the product's sign.
+  // A zero product keeps its sign if -0 is added, or +0 when rounding down.
   return soft_fma(a, b, rounding == Rounding::down ? 0.0 : -0.0, format, rounding);
 }
 
@@ -167,7 +167,7 @@ u64 soft_fma(double a, double b, double c, Format format, Rounding rounding) {
   return large.significand == Wide{} ? cancelled(format, rounding) : pack(large, format, rounding);
 }
 
-// A double's quotient or root of narrower operands is too close to the truth to round differently.
+// For narrower formats, the double quotient or root rounds to the same bits as the exact one.
 u64 soft_divide(double a, double b, Format format, Rounding rounding) {
   const double quotient = with_gpu_nan(a / b, a, b);
   const bool exact = !std::isfinite(a) || !std::isfinite(b) || a == 0 || b == 0;

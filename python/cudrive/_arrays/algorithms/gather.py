@@ -140,7 +140,7 @@ def _run(action: str, plain: Array, selection: Selection, stream: Any) -> None:
         launch(grid, (THREADS,), stream, *arguments, 0)
         return
 
-    # The host reads a flag in its own memory sooner than it could copy one back.
+    # The flag for a bad index lies in pinned host memory, which is quicker than copying one back.
     idle_flags: list[tuple[Any, int]] = remembered(_new_flag, list)
     try:
         flag, address = idle_flags.pop()

@@ -172,7 +172,7 @@ def _selection(array: Array, entries: list[Any]) -> Selection:
         if isinstance(indices, np.ndarray) and 0 not in picks:
             check_on_host(indices, axis)
 
-    # The picks stand where the arrays stood if those are side by side, and otherwise first.
+    # As in NumPy, the axes that index arrays give replace them if they are adjacent, or come first.
     are_adjacent = max(starts) - min(starts) + 1 == len(starts)
     split = min(starts.values()) if are_adjacent else 0
     kept = [axis for axis in range(view.ndim) if axis not in taken]

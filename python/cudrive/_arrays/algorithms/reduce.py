@@ -138,7 +138,8 @@ class ReducePlan:
         program = Program(terms)
         self.inputs = program.inputs
 
-        # The largest array decides the order of the walk. Without any, one that is never read does.
+        # The largest array decides the order in which elements are read. An expression of scalars
+        # alone gets a dummy array for that.
         layouts = [load.layout for load in program.loads] or [dense_layout((), element)]
         all_strides = [broadcast_strides(layout, shape) for layout in layouts]
         leader = max(range(len(layouts)), key=lambda number: layouts[number].size)

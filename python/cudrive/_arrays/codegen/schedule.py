@@ -22,10 +22,11 @@ from .kernels import (
 Launcher: TypeAlias = Callable[..., object]
 
 _BLOCK = (THREADS, 1, 1)
-# Whole waves of blocks end together. A second evens out the first; more only add partial results.
+# A wave is as many blocks as the device runs at once. A second wave evens out the ends of the
+# first, and further ones would only add partial results.
 _WAVES = 2
 _ENOUGH_THREADS = 1 << 18
-# Fewer tiles than this take a block less time than a second launch would.
+# A block reads this many tiles in less time than it takes to launch a second kernel.
 _TILES_WORTH_A_BLOCK = 4
 _MANY_LINES = 4096
 _JOB = struct.Struct("qq4I")
@@ -138,7 +139,7 @@ class Schedule:
         terms_per_member = width * depth_for(width)
         teams_side_by_side = 1 if terms_are_close else min(power_of_two(outputs), WARP)
         team_size = min(THREADS // teams_side_by_side, power_of_two(length))
-        # With outputs to spare, a smaller team has whole tiles to read and less to exchange.
+        # Where outputs alone fill the device, smaller teams read whole tiles and exchange less.
         while team_size > max(_ENOUGH_THREADS // max(outputs, 1), length // terms_per_member, 1):
             team_size //= 2
         blocks = _blocks_for(outputs, team_size)

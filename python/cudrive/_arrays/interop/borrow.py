@@ -82,7 +82,7 @@ def _wait_for_producer(array: Array, producer: int, stream: Any) -> None:
     driver.wait_for_stream(producer, stream)
     if producer != DEFAULT_STREAM:
         return
-    # That number may mean the default stream of another context, in which the array lives.
+    # The stream's number may mean the default stream of the array's own context.
     with at_home(array) as home_stream:
         if home_stream is None:
             return

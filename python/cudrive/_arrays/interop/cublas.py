@@ -29,7 +29,7 @@ _ANY_ALGORITHM = -1
 # cuBLAS may otherwise add up parts of a float16 product in float16.
 _DISALLOW_REDUCED_PRECISION_REDUCTION = 16
 
-# Each lasts as long as its context, which frees the device memory that it holds.
+# One handle for each context. None is ever destroyed: its memory goes with its context.
 _handles: dict[int, c_void_p | None] = {}
 _one_call_at_a_time = threading.Lock()
 

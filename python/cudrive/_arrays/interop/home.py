@@ -41,5 +41,5 @@ def at_home(array: Array) -> Iterator[driver.Stream | None]:
         else:
             home.push()
             undo.callback(home.leave)
-            # Not the thread's current stream, which belongs to the context that it had.
+            # The default stream, because the thread's current one belongs to another context.
             yield driver.Stream.from_handle(0)

@@ -18,7 +18,7 @@ def as_stream(stream: Any) -> driver.Stream:
             "stream must be None, a Stream or an object with __cuda_stream__, "
             f"not {type(stream).__name__}. Stream.from_handle() wraps a raw handle."
         )
-    # The protocol's first users made it an attribute.
+    # Some libraries make `__cuda_stream__` an attribute, and others a method.
     return driver.Stream.from_handle((protocol() if callable(protocol) else protocol)[1])
 
 

@@ -92,7 +92,7 @@ def opaque_type(dtype: DType) -> str:
 def alignment_of(dtype: DType) -> int:
     """The power of two that a kernel expects to divide each element's address."""
     if dtype.fields:
-        # NumPy says 1 for any struct not made with align=True, the vector types among them.
+        # NumPy's own alignment is 1 for any struct made without align=True, vector types included.
         widest = max(field[0].alignment for field in dtype.fields.values())
         return math.gcd(widest, dtype.itemsize)
     return dtype.alignment
