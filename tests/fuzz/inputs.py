@@ -36,7 +36,7 @@ _PTX_WORDS = """
 PTX_WORDS = [
     *_PTX_WORDS.split(),
     *(" ", "\n", "\t", "\n.global ", ".entry a(", ".func (", " {\t", "ret;", "call f;", "L:"),
-    "// cudrive: registers 9\n",
+    "// A comment\n",
 ]
 SAMPLE = """
 texture<float, 1> image; __constant__ float table[4] = {1, 2}; __device__ int counter;

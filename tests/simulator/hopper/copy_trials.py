@@ -26,7 +26,8 @@ def module():
 def launch(name, first, *arguments, threads=32, **shape):
     """What a kernel leaves in a copy of `first`."""
     result = first.copy()
-    module().get_function(name)(cuda.InOut(result), *arguments, block=(threads, 1, 1), **shape)
+    memory = cuda.InOut(result.reshape(-1).view(np.uint8))
+    module().get_function(name)(memory, *arguments, block=(threads, 1, 1), **shape)
     return result
 
 
