@@ -1,4 +1,4 @@
-// Passes what the simulator's checks find to cudrive._findings.
+// Passes what the simulator's checks find to cudrive._simulator.findings.
 #include <cstdio>
 #include <cstdlib>
 
@@ -18,7 +18,7 @@ py::list texts_of(const driver::simulator::Findings& found) {
 }
 
 void pass_on(const driver::simulator::Findings& found) {
-  const py::object receiver = py::module_::import("cudrive._findings").attr("give");
+  const py::object receiver = py::module_::import("cudrive._simulator.findings").attr("give");
   const py::tuple arguments = py::make_tuple(texts_of(found), found.are_errors);
   own(or_sleep_at_exit([&] { return PyObject_CallObject(receiver.ptr(), arguments.ptr()); }));
 }

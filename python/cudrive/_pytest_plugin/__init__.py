@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from cudrive import _findings
 from cudrive._pytest_plugin._ledger import Ledger
+from cudrive._simulator import findings
 
 if TYPE_CHECKING:
     from cudrive.driver import Context
@@ -112,10 +112,10 @@ class _Watcher:
         self._gpu_is_lost = False
         self._failed_by_the_fault: str | None = None
         self._faults_at_start = 0
-        _findings.witnesses.append(self._ledger.enter)
+        findings.witnesses.append(self._ledger.enter)
 
     def pytest_unconfigure(self) -> None:
-        _findings.witnesses.remove(self._ledger.enter)
+        findings.witnesses.remove(self._ledger.enter)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self) -> Generator[None, Any, None]:

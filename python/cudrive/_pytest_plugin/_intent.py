@@ -14,7 +14,7 @@ from types import FrameType
 
 import pytest
 
-from cudrive import _findings
+from cudrive._simulator import findings
 from cudrive.warnings import CudriveWarning, SimulatorWarning
 
 # What `pytest.raises` and `assertRaises` call the classes that they were given.
@@ -23,7 +23,7 @@ _EXPECTATIONS = ("expected_exceptions", "expected_exception", "expected")
 
 def is_allowed(finding: SimulatorWarning) -> bool:
     """Whether a filter or `pytest.warns` lets pass, by name, a finding that was just given."""
-    actions = _findings.actions_by_name(str(finding))
+    actions = findings.actions_by_name(str(finding))
     if actions and actions[0] != "error":
         return True
     # Nothing in pytest says which `warns` blocks are open, but one of them has recorded it.

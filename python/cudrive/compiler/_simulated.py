@@ -1,7 +1,7 @@
 """Code for the simulator: the PTX of a real compilation, with the registers that it took."""
 
 from cudrive._image.cubin import Cubin
-from cudrive._simulated_card import PTX_MARK, trailer
+from cudrive._simulator.cards import PTX_MARK, trailer
 
 from ._image import Outcome
 

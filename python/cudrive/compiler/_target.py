@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from cudrive import _simulated_card, driver
+from cudrive import driver
+from cudrive._simulator import cards
 
 from ._errors import CompileError, UnsuitableCompilerError, install_advice
 from ._options import Options
@@ -83,7 +84,7 @@ def choose_target(
     best = _best_of(targets, format)
     if driver.is_simulator() and (will_load or not targets):
         if not best.runs_on(_current_capability()):
-            raise _simulated_card.cannot_run(best.name)
+            raise cards.cannot_run(best.name)
         return best._replace(format="cubin", as_asked=False)
     if will_load and best.format == "ptx" and best.runs_on(card := _current_capability()):
         best = best._replace(card=card)
@@ -148,7 +149,7 @@ def _parse(name: str, format: str) -> Target:
 
 def _current_capability() -> int:
     if driver.is_simulator():
-        return _simulated_card.capability()
+        return cards.capability()
     major, minor = driver.Context.get_device().compute_capability()
     return major * 10 + minor
 

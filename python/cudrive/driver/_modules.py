@@ -9,10 +9,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cudrive import _core, _image, _simulated_card
+from cudrive import _core, _image
 from cudrive._image import cubin, fat_binary
 from cudrive._image.mangling import demangle
 from cudrive._image.ptx import Signature, signatures_in
+from cudrive._simulator import cards
 from cudrive.driver._array_checks import check_argument
 from cudrive.driver._constants import jit_input_type
 from cudrive.driver._parameters import parameters_of
@@ -32,9 +33,9 @@ def _open(buffer: HostBuffer) -> tuple[bytes, bytes, dict[str, Signature]]:
     if parts := fat_binary.parts_of(image):
         part = fat_binary.part_for_current_device(parts)
         if _core.is_simulator():
-            image = part.ptx + _simulated_card.PTX_MARK
+            image = part.ptx + cards.PTX_MARK
         return image, part.ptx, part.signatures
-    image = _simulated_card.loadable(image)
+    image = cards.loadable(image)
     # What `cudrive.compiler.compile` returns carries its kernels' signatures.
     carried = getattr(buffer, "_signatures", None)
     return image, image, carried or ({} if _image.is_binary(image) else signatures_in(image))
@@ -98,7 +99,7 @@ class Module:
             raise
         if signature.registers and _core.is_simulator():
             with contextlib.suppress(_core.Error):
-                kernel.set_attribute(_simulated_card.REGISTER_COUNT_ATTRIBUTE, signature.registers)
+                kernel.set_attribute(cards.REGISTER_COUNT_ATTRIBUTE, signature.registers)
         return kernel
 
     def _entry_for(self, name: str) -> str | None:
@@ -206,7 +207,7 @@ class Linker:
         """Add an image of a `jit_input_type`. Messages call it `name`."""
         image, _, signatures = _open(data)
         input_type = jit_input_type.checked(input_type)
-        if _simulated_card.PTX_MARK in image and not _image.is_binary(image):
+        if cards.PTX_MARK in image and not _image.is_binary(image):
             input_type = jit_input_type.PTX
         self._inputs.append((input_type, image, name))
         self._signatures |= signatures

@@ -15,7 +15,7 @@ constinit std::array<PyObject*, 5> error_classes{};
 
 // The pytest plugin must know of a fault even if the test swallows its exception.
 void show_to_witness(const py::object& fault) {
-  PyObject* findings = PyImport_GetModule(py::str("cudrive._findings").ptr());
+  PyObject* findings = PyImport_GetModule(py::str("cudrive._simulator.findings").ptr());
   if (!findings) return PyErr_Clear();
   own(findings).attr("witness")(fault);
 }

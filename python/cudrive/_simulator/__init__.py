@@ -1,0 +1,1 @@
+"""Python's side of the simulator: its cards, and what its checks find."""
