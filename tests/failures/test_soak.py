@@ -61,7 +61,8 @@ def growth(one_round, count):
 
 def tidy(number):
     explicit, dropped, cached = cuda.mem_alloc(256), cuda.mem_alloc(256), cuda.cached_alloc(256)
-    addresses = int(explicit), int(dropped), int(cached)
+    # int(cached) would lend the block, and the cache would then hold several back.
+    addresses = int(explicit), int(dropped), cudrive._core.peek_address(cached)
     store(explicit, number, block=ONE)
     store(cached, np.int32(number), block=ONE)
     assert cuda.from_device(explicit, 1, np.int32)[0] == number
