@@ -3,6 +3,7 @@
 On a GPU their results are checked. On the simulator a missing wait is also a finding.
 """
 
+import ctypes
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -42,7 +43,7 @@ def theirs(kernels, array):
     """Another library, whose work on the first element of `array` cudrive does not see."""
     queue, address, seen = UnknownStream(), array.ptr, cuda.pagelocked_zeros(1, np.int32)
 
-    def read():
+    def read(address=address):
         queue.launch(kernels.copy_late, seen.base.get_device_pointer(), address, 0)
         queue.synchronize()
         return seen[0]
@@ -104,6 +105,26 @@ def test_a_consumers_stream_waits_for_the_array(kernels, stream, array, theirs, 
     assert theirs.read() == 3
 
 
+@pytest.mark.parametrize("protocol", ["interface", "dlpack"])
+def test_another_contexts_default_stream_waits_for_the_arrays_own(kernels, array, protocol):
+    lent = SimpleNamespace(__cuda_array_interface__=array.__cuda_array_interface__)
+    seen, driver = ctypes.c_int(), ctypes.CDLL(cuda.driver_path())
+    other = cuda.Device(0).make_context()
+    other.pop()
+    try:
+        kernels.write_late(array, 3, cycles(0.05), block=1)
+        with other:
+            if protocol == "interface":
+                gpuarray.from_cuda_array_interface(lent)
+            else:
+                array.__dlpack__(stream=1)
+            address, size = ctypes.c_uint64(array.ptr), ctypes.c_size_t(4)
+            assert driver.cuMemcpyDtoH_v2(ctypes.byref(seen), address, size) == 0
+    finally:
+        other.detach()
+    assert seen.value == 3
+
+
 def test_set_waits_for_the_kernel_that_fills_a_view_with_gaps(array, theirs):
     array[::2].set(np.full(32, 3, np.int32))
     assert theirs.read() == 3
@@ -117,10 +138,11 @@ def test_set_and_get_wait_even_with_pinned_memory(stream, array):
     assert (array.get(host, stream=stream) == 3).all()
 
 
-def test_take_waits_to_check_its_indices(stream, array):
+def test_take_waits_to_check_its_indices(array, theirs):
     indices = gpuarray.to_gpu(np.arange(8, dtype=np.int32))
     array.fill(3)
-    assert (gpuarray.take(array, indices).get(stream=stream) == 3).all()
+    taken = gpuarray.take(array, indices)
+    assert theirs.read(taken.ptr) == 3
 
 
 def test_a_new_generator_can_be_captured_at_once(stream, array):
