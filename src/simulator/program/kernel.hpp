@@ -18,14 +18,14 @@ constexpr std::uint64_t volume(const Dim3& shape) {
   return std::uint64_t{shape[0]} * shape[1] * shape[2];
 }
 
-struct Parameter {
+struct ParameterSlot {
   std::size_t offset = 0;
   std::size_t size = 0;
 };
 
 struct Kernel {
   std::string name;
-  std::vector<Parameter> parameters;
+  std::vector<ParameterSlot> parameters;
   std::size_t parameter_bytes = 0;  // Without tail padding.
   std::size_t static_shared_bytes = 0;
   std::size_t local_bytes = 0;

@@ -61,7 +61,7 @@ std::vector<std::byte> gather_arguments(const Kernel& kernel, void** pointers, v
   require(!pointers || !extra, "the arguments are given in two ways");
   std::vector<std::byte> arguments(kernel.parameter_bytes);
   if (pointers) {
-    for (const Parameter& parameter : kernel.parameters) {
+    for (const ParameterSlot& parameter : kernel.parameters) {
       std::memcpy(arguments.data() + parameter.offset, *pointers++, parameter.size);
     }
     return arguments;
