@@ -1,6 +1,7 @@
 """The one place that says what a compiled image holds.
 
 `ptx`, `cubin` and `fat_binary` each read one format, and `mangling` reads the C++ names in them.
+`instructions` reads the statements inside a kernel of PTX.
 """
 
 import struct

@@ -14,13 +14,12 @@ import zlib
 from typing import NamedTuple
 
 from cudrive import _core
-from cudrive._image.ptx import Signature, as_records, from_records
+from cudrive._image.ptx import Signature, as_records, from_records, target_of
 
 MAGIC = b"\x50\xed\x55\xba"
 
 _NOTES = b"\n.global .b8 __cudrive_notes"
 _CHECKSUM = rb"(__cudrive_checksum\s*=\s*0x)([0-9a-f]{8})"
-_TARGET = rb"(?m)^\.target\s+sm_(\d+)([af]?)"
 _INVALID_IMAGE, _NO_BINARY_FOR_GPU = 200, 209
 _MAJOR_ATTRIBUTE, _MINOR_ATTRIBUTE = 75, 76
 
@@ -36,14 +35,8 @@ class Part(NamedTuple):
         return any(signature.registers for signature in self.signatures.values())
 
     @property
-    def architecture(self) -> tuple[int, str]:
-        """As in (90, "a") for sm_90a."""
-        number, suffix = re.findall(_TARGET, self.ptx)[0]
-        return int(number), suffix.decode()
-
-    @property
     def name(self) -> str:
-        return "{}_{}{}".format("sm" if self.has_machine_code else "compute", *self.architecture)
+        return "{}_{}{}".format("sm" if self.has_machine_code else "compute", *target_of(self.ptx))
 
     def text(self, checksum: int) -> bytes:
         """The PTX to store. The checksum is that of the file in which it is given as zero."""
@@ -94,11 +87,12 @@ def part_for_current_device(parts: list[Part]) -> Part:
     card = major * 10 + minor
 
     def runs(part: Part) -> bool:
-        number, suffix = part.architecture
+        number, suffix = target_of(part.ptx)
         return number <= card <= {"a": number, "f": number // 10 * 10 + 9}.get(suffix, card)
 
     def rank(part: Part) -> tuple[bool, tuple[int, str]]:
-        return part.has_machine_code and part.architecture[0] // 10 == major, part.architecture
+        target = target_of(part.ptx)
+        return part.has_machine_code and target[0] // 10 == major, target
 
     if fitting := list(filter(runs, parts)):
         return max(fitting, key=rank)

@@ -203,3 +203,8 @@ def _derived(code: str, inner: CType) -> CType:
         return CType(left + sign, inner.right, target=inner)
     words = " ".join(_QUALIFIERS[letter] for letter in reversed(code))
     return inner._replace(left=f"{inner.left}{words}" if inner.target else f"{words} {inner.left}")
+
+
+def cpp_name(symbol: str) -> str:
+    """The name as the source has it, with its namespaces."""
+    return str(demangled.name) if (demangled := demangle(symbol)) else symbol

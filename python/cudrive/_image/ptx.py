@@ -1,9 +1,9 @@
-"""What PTX says of its kernels. A cubin knows its parameters' sizes, but not their types."""
+"""Reads the declarations of PTX: its kernels, with their parameters' types, and its variables."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from cudrive._image.mangling import demangle
@@ -63,7 +63,7 @@ def signatures_in(
     registers: Mapping[str, int] | None = None,
 ) -> dict[str, Signature]:
     """The kernels of `ptx` by their names there, with what its compiler said of them besides."""
-    code = _Code(_without_comments(ptx.decode(errors="replace")))
+    code = _Code(without_comments(ptx.decode(errors="replace")))
     kernels = {
         entry: code.signature_of(entry)._replace(registers=(registers or {}).get(entry, 0))
         for entry in code.headers
@@ -76,7 +76,7 @@ def signatures_in(
     return kernels
 
 
-def _without_comments(ptx: str) -> str:
+def without_comments(ptx: str) -> str:
     return _COMMENT.sub(r"\1 ", ptx) if "/" in ptx else ptx
 
 
@@ -169,11 +169,62 @@ class _Code:
         return reached
 
 
-def byte_arrays(ptx: bytes, size: int | None = None) -> dict[str, bytes]:
-    """The initial value of each array of bytes, or of each that has `size` of them."""
-    count = rb"\d+" if size is None else b"%d" % size
-    arrays = re.findall(rb"\.b8\s+([\w$]+)\[%s\]\s*=\s*\{([\d,\s]+)\}" % count, ptx)
+def byte_arrays(ptx: bytes, size: int) -> dict[str, bytes]:
+    """The initial value of each array of `size` bytes."""
+    arrays = re.findall(rb"\.b8\s+([\w$]+)\[%d\]\s*=\s*\{([\d,\s]+)\}" % size, ptx)
     return {
         name.decode(): bytes(int(n) % 256 for n in re.findall(rb"\d{1,9}", numbers))
         for name, numbers in arrays
     }
+
+
+def parameters_in(header: str) -> list[tuple[str, int, int]] | None:
+    """The kind, size and alignment of each parameter. I is an integer and S a struct."""
+    parameters = []
+    for declaration in filter(str.strip, header.split(",")):
+        scalar = re.search(r"\.([usfb])(8|16|32|64)\b", declaration)
+        if scalar is None:
+            return None
+        kind, size = {"f": "f", "b": "?"}.get(scalar[1], "I"), int(scalar[2]) // 8
+        count = re.search(r"\[\s*0*(\d{1,9})\s*\]", declaration)
+        # An alignment after the type is that of what a pointer points to.
+        aligned = re.search(r"\.align\s+0*(\d{1,9})", declaration[: scalar.start()])
+        alignment = int(aligned[1]) if aligned else size
+        if count:
+            kind, size = "S", size * int(count[1])
+        elif ".ptr" in declaration:
+            kind = "I"
+        parameters.append((kind, size, alignment))
+    return parameters
+
+
+def pointers(ptx: bytes, prefix: str) -> dict[int, str]:
+    """The symbol that each variable points to, for those whose name is `prefix` and a number."""
+    found = re.findall(rf"{prefix}(\d+) = (?:generic\()?([\w$]+)", ptx.decode("latin-1"))
+    return {int(number): symbol for number, symbol in found}
+
+
+def undefined_functions(ptx: bytes) -> list[str]:
+    return re.findall(r"\.extern\s+\.func\s+(?:\([^)]*\)\s*)?([\w$]+)", ptx.decode("latin-1"))
+
+
+def target_of(ptx: bytes) -> tuple[int, str]:
+    """The architecture, as in (90, "a") for sm_90a."""
+    number, suffix = re.findall(rb"(?m)^\.target\s+sm_(\d+)([af]?)", ptx)[0]
+    return int(number), suffix.decode()
+
+
+def with_version_at_most(ptx: str, newest: tuple[int, int]) -> str:
+    def lowered(line: re.Match[str]) -> str:
+        return ".version {}.{}".format(*min(newest, (int(line[1]), int(line[2]))))
+
+    return re.sub(r"(?m)^\.version (\d+)\.(\d+)", lowered, ptx, count=1)
+
+
+def with_plain_file_names(ptx: bytes, names: Container[str]) -> bytes:
+    """Compilers put their working directory before a bare file name, though no file is there."""
+
+    def shorten(match: re.Match[bytes]) -> bytes:
+        return match[1] + match[2] if match[2].decode() in names else match[0]
+
+    return re.sub(rb'(\.file\s+\d+\s+")[^\n]*[/\\]([\w.-]+)(?=")', shorten, ptx)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from cudrive import driver
-from cudrive._image.ptx import signatures_in
+from cudrive._image.ptx import signatures_in, with_plain_file_names
 from cudrive.warnings import CompilerWarning, warn
 
 from ._back_ends.choice import (
@@ -29,7 +29,6 @@ from ._image import (
     Image,
     Outcome,
     make_image,
-    with_plain_file_names,
 )
 from ._job import Job
 from ._options import Options, variables_needing_nvcc

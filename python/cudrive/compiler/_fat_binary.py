@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cudrive._image.cubin import Cubin
 from cudrive._image.fat_binary import Part, checksum_of, parts_of
-from cudrive._image.ptx import signatures_in
+from cudrive._image.ptx import signatures_in, target_of
 
 from ._back_ends.installations import find_library
 from ._errors import CompileError, CompilerNotFoundError, UnsuitableCompilerError, install_advice
@@ -25,7 +25,7 @@ def pack(targets: Sequence[Target], compile_for: Callable[[Target], Outcome]) ->
         if each.code and each.compiler.target.startswith("sm")
     }
     # nvcc makes the machine code of several architectures from one PTX, if it is told to.
-    parts = list({part.architecture: part for part in map(_part_of, outcomes)}.values())
+    parts = list({target_of(part.ptx): part for part in map(_part_of, outcomes)}.values())
     _check_signatures_agree(parts)
 
     newest = max((each.compiler for each in outcomes), key=lambda compiler: compiler.release)
@@ -108,7 +108,7 @@ def _join(
         for architecture, cubin in cubins.items():
             add("Cubin", cubin, architecture)
         for part in parts:
-            add("PTX", part.text(checksum) + b"\0", "{}{}".format(*part.architecture), b"")
+            add("PTX", part.text(checksum) + b"\0", "{}{}".format(*target_of(part.ptx)), b"")
         call("Size", handle, ctypes.byref(size))
         image = ctypes.create_string_buffer(size.value)
         call("Get", handle, image)

@@ -1,12 +1,10 @@
 """What a compilation produces."""
 
 import re
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from cudrive._image.ptx import Signature, as_records, from_records
-
-_SOURCE_FILE = re.compile(rb'(\.file\s+\d+\s+")[^\n]*[/\\]([\w.-]+)(?=")')
 
 
 class CompilerInfo(NamedTuple):
@@ -84,15 +82,6 @@ def make_image(
     image.from_cache = from_cache
     image.lowered_names = {}
     return image
-
-
-def with_plain_file_names(ptx: bytes, names: Container[str]) -> bytes:
-    """Compilers put their working directory before a bare file name, though no file is there."""
-
-    def shorten(match: re.Match[bytes]) -> bytes:
-        return match[1] + match[2] if match[2].decode() in names else match[0]
-
-    return _SOURCE_FILE.sub(shorten, ptx)
 
 
 class DeclaredKernel(NamedTuple):

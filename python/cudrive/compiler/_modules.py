@@ -1,14 +1,13 @@
 """Modules that are compiled, and perhaps linked, on their way into the current context."""
 
 import contextlib
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cudrive import driver
-from cudrive._image.ptx import Signature, signatures_in
+from cudrive._image.ptx import Signature, signatures_in, with_version_at_most
 
 from ._back_ends.installations import static_library_folders
 from ._cache import CacheDir
@@ -171,11 +170,7 @@ def module_of_ptx(ptx: str) -> CudaModule:
         # A compiler may be newer than the driver, whose PTX has all that such a kernel needs.
         major, minor = divmod(driver.get_driver_version() // 10, 100)
         known = (major - 4, minor - ((major, minor) >= (12, 6) and major == 12))
-
-        def readable(line: re.Match[str]) -> str:
-            return ".version {}.{}".format(*min(known, (int(line[1]), int(line[2]))))
-
-        ptx = re.sub(r"^\.version (\d+)\.(\d+)", readable, ptx, count=1, flags=re.MULTILINE)
+        ptx = with_version_at_most(ptx, known)
     module = CudaModule()
     module.module = driver.module_from_buffer(ptx)
     return module

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from cudrive._image.ptx import undefined_functions
 from cudrive._reader import limits
 from cudrive._reader.declarations import Program
 from cudrive._reader.edits import Edits
@@ -23,9 +24,6 @@ Attempt = Callable[[str, Sequence[str]], Outcome]
 """Compile a text with name expressions."""
 
 _QUESTIONS_FILE = "cudrive-questions"
-_UNDEFINED_FUNCTION = re.compile(
-    r"\.extern\s+\.func\s+(?:\([^)]*\)\s*)?([\w$]+)|Unresolved extern function '([\w$]+)'"
-)
 # Unused, and "this pragma must precede a statement": what leaving code out brings about.
 _QUIET = "#pragma nv_diag_suppress 177,550,607,609\n"
 
@@ -140,8 +138,9 @@ class Translation:
                 if not host.repair(problems_in(labelled.log)):
                     break
                 outcome = self._edited(repaired, _QUIET)
-            symbols = _UNDEFINED_FUNCTION.findall(outcome.log + outcome.ptx.decode("latin-1"))
-            missed = host.missed_among(map("".join, symbols), may_be_external=relocatable)
+            symbols = re.findall(r"Unresolved extern function '([\w$]+)'", outcome.log)
+            symbols += undefined_functions(outcome.ptx)
+            missed = host.missed_among(symbols, may_be_external=relocatable)
             missed |= host.missed_in(problems_in(outcome.log))
             if missed <= spared:
                 return outcome._replace(doubts=[*outcome.doubts, *host.doubts()])

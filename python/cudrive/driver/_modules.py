@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from cudrive import _core, _image
 from cudrive._image import cubin, fat_binary
-from cudrive._image.mangling import demangle
+from cudrive._image.mangling import cpp_name, demangle
 from cudrive._image.ptx import Signature, signatures_in
 from cudrive._simulator import cards
 from cudrive.driver._array_checks import check_argument
@@ -47,11 +47,6 @@ def _read(filename: str | os.PathLike[str], call: str) -> bytes:
         error = _core.RuntimeError(f"{call} failed: {cause}")
         error.call, error.code = call, _FILE_NOT_FOUND
         raise error from None
-
-
-def _cpp_name(entry: str) -> str:
-    symbol = demangle(entry)
-    return str(symbol.name) if symbol else entry
 
 
 def _normalised(name: str) -> str:
@@ -119,14 +114,14 @@ class Module:
 
     def _variables_used_by(self, name: str) -> list[str]:
         variable = self._signatures.get(self._entry_for(name) or name, Signature()).variable
-        return [_cpp_name(variable)] if variable else []
+        return [cpp_name(variable)] if variable else []
 
     @functools.cached_property
     def _entries_by_name(self) -> dict[str, list[str]]:
         entries: dict[str, list[str]] = {}
         for entry in self._entries:
             names = self._signatures.get(entry, Signature()).names
-            for name in set(map(_normalised, [_cpp_name(entry), *names])):
+            for name in set(map(_normalised, [cpp_name(entry), *names])):
                 entries.setdefault(name, []).append(entry)
         return entries
 
@@ -139,7 +134,7 @@ class Module:
             return "\n".join(lines)
         text = f"There is no kernel named {name!r}."
         if self._entries:
-            text += f" The module has: {', '.join(sorted(map(_cpp_name, self._entries)))}."
+            text += f" The module has: {', '.join(sorted(map(cpp_name, self._entries)))}."
         return (
             f"{text} A kernel is a function declared __global__. A template needs its arguments, "
             'as in "k<float>", and a linked module must have those in its name_expressions.'

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from cudrive._checks import Element, Member, Number, element_of
 from cudrive._image.mangling import CType, demangle
-from cudrive._image.ptx import Signature
+from cudrive._image.ptx import Signature, parameters_in
 from cudrive._vector_types import VECTOR_DTYPES
 
 
@@ -88,7 +88,8 @@ def parameters_of(
 
     `places` are the offsets and sizes that its machine code states.
     """
-    parameters = _in_header(signature.header) if signature else None
+    declared = parameters_in(signature.header) if signature else None
+    parameters = None if declared is None else [Parameter(*each) for each in declared]
     if places is not None:
         sizes = [size for _, size in places]
         # A signature that does not fit is another kernel's, and says nothing of this one.
@@ -111,25 +112,6 @@ def parameters_of(
             parameters[position] = _typed(parameters[position], type, element)
             expected[position] = Expected(element, bool(type.target), expected[position].texels)
     return parameters, expected
-
-
-def _in_header(header: str) -> list[Parameter] | None:
-    parameters = []
-    for declaration in filter(str.strip, header.split(",")):
-        scalar = re.search(r"\.([usfb])(8|16|32|64)\b", declaration)
-        if scalar is None:
-            return None
-        kind, size = {"f": "f", "b": "?"}.get(scalar[1], "I"), int(scalar[2]) // 8
-        count = re.search(r"\[\s*0*(\d{1,9})\s*\]", declaration)
-        # An alignment after the type is that of what a pointer points to.
-        aligned = re.search(r"\.align\s+0*(\d{1,9})", declaration[: scalar.start()])
-        alignment = int(aligned[1]) if aligned else size
-        if count:
-            kind, size = "S", size * int(count[1])
-        elif ".ptr" in declaration:
-            kind = "I"
-        parameters.append(Parameter(kind, size, alignment))
-    return parameters
 
 
 def _in_signature(lowered: str) -> list[tuple[CType, Element]] | None:

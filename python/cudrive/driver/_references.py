@@ -19,6 +19,7 @@ import numpy as np
 from cudrive import _core
 from cudrive._checks import ArrayView, Span, require_contiguous, view_of
 from cudrive._image import marked_variables
+from cudrive._image.mangling import cpp_name
 from cudrive.driver._constants import (
     TRSF_NORMALIZED_COORDINATES,
     TRSF_READ_AS_INTEGER,
@@ -320,7 +321,7 @@ class References:
     def find(self, name: str, kind: type[_Kind], call: str) -> _Kind:
         known = {key: found for key, found in self.by_name.items() if isinstance(found, kind)}
         # A static variable, or one in a namespace, may have a mangled name.
-        mangled = [key for key in known if key.startswith("_Z") and f"{len(name)}{name}" in key]
+        mangled = [key for key in known if cpp_name(key).rpartition("::")[2] == name]
         if name in known or len(mangled) == 1:
             return known[name if name in known else mangled[0]]
         listed = f"The module has: {', '.join(known)}." if known else "The module has none."

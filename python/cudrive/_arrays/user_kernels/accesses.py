@@ -8,26 +8,26 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
+
+from cudrive._image.instructions import (
+    JUMPS,
+    MEMORY_OPERATIONS,
+    NAME,
+    OTHER_SPACES,
+    Instruction,
+    bytes_moved,
+    instructions_of,
+    split_address,
+)
 
 #: C++ that gives `cudrive_i` the value of `i`, in a register that this module can find.
 MARK_INDEX = 'asm volatile("mov.b64 %0, %1; // cudrive index" : "=l"(cudrive_i) : "l"(i));'
 
-#: The operations that read or write memory, and the spaces in which no array lies.
-MEMORY_OPERATIONS = ("ld", "ldu", "st", "atom", "red")
-OTHER_SPACES = re.compile(r"\.(param|local|shared|const)\b")
-
+# The mark is read as the instruction `index`.
 _MARK = re.compile(r"mov\.b64 (\S+), \S+; // cudrive index")
-_NOT_CODE = re.compile(r'"[^"\n]*"|//[^\n]*|/\*.*?\*/|^\s*\.loc\s[^\n]*', re.DOTALL | re.MULTILINE)
-_STATEMENT = re.compile(
-    r"(?P<labels>(?:[\s{}]|[\w$]+:)*)(?P<guard>@!?[%\w$]+)?\s*(?P<opcode>[a-z][\w.:]*)(?P<rest>.*)",
-    re.DOTALL,
-)
-_NAME = re.compile(r"[%$A-Za-z_][\w$]*")
-_JUMPS = ("bra", "brx", "call", "ret", "exit", "trap")
-_WITHOUT_RESULT = (*_JUMPS, "st", "red")
 #: Special registers that have the same value in each launch of the same size.
 _REPEATABLE = ("%tid", "%ntid", "%ctaid", "%nctaid", "%laneid")
 
@@ -72,29 +72,6 @@ class Use:
         return not self.has_unknown_accesses and all(a.is_at_i(itemsize) for a in self.accesses)
 
 
-class _Instruction(NamedTuple):
-    labels: list[str]
-    guard: list[str]
-    opcode: str
-    operation: str
-    operands: list[str]
-    results: list[str]
-    sources: list[str]
-
-
-def bytes_moved(opcode: str) -> int:
-    """The size of the access that an opcode such as `ld.global.v4.f32` makes."""
-    bits, is_pair = re.findall(r"\.(?:bf|[bfsu])(\d+)(x2)?\b", opcode)[-1]
-    lanes = re.search(r"\.v(\d)\b", opcode)
-    return int(bits) // 8 * (2 if is_pair else 1) * (int(lanes[1]) if lanes else 1)
-
-
-def split_address(operand: str) -> tuple[str, int]:
-    """The register and the offset of an operand such as `[%rd4+-8]`."""
-    base, _, offset = operand.strip("[]").partition("+")
-    return base.strip(), int(offset.strip() or "0", 0)
-
-
 class Accesses:
     """The accesses of the kernel `name`, whose parameters at the places `pointers` are arrays.
 
@@ -102,7 +79,7 @@ class Accesses:
     """
 
     def __init__(self, ptx: str, name: str, pointers: Collection[int], count: int | None) -> None:
-        self._code = code = list(_instructions(ptx, name))
+        self._code = code = list(instructions_of(_MARK.sub(r"index \1;", ptx), name))
         self._places = {
             source: int(found[1])
             for each in code
@@ -126,13 +103,13 @@ class Accesses:
             if address := next((text for text in each.operands if text.startswith("[")), None):
                 self._note(each, address, sums, place in certain)
                 if self._arrays_in([address]) and not each.opcode.startswith("ld.param"):
-                    steering.update(*(depends[name] for name in _NAME.findall(address)))
+                    steering.update(*(depends[name] for name in NAME.findall(address)))
         is_repeatable = _DATA not in steering and not any(u.escapes for u in self.uses.values())
         #: The places of the numbers that decide which elements it uses, or None if data has a say.
         self.steering = sorted(steering.difference(pointers)) if is_repeatable else None
 
     def _note(
-        self, each: _Instruction, address: str, sums: dict[str, _Sum], is_certain: bool
+        self, each: Instruction, address: str, sums: dict[str, _Sum], is_certain: bool
     ) -> None:
         is_global, is_write = ".global" in each.opcode, not each.operation.startswith("ld")
         stored = each.operands[each.operands.index(address) + 1 :]
@@ -164,11 +141,11 @@ class Accesses:
             use.has_unknown_accesses |= access is None
 
     def _arrays_in(self, operands: Sequence[str]) -> set[int]:
-        names = _NAME.findall(" ".join(operands))
+        names = NAME.findall(" ".join(operands))
         return {place for name in names for place in self._arrays[name]}
 
     def _spread(
-        self, start: dict[str, set[int]], sources: Callable[[_Instruction], list[str]]
+        self, start: dict[str, set[int]], sources: Callable[[Instruction], list[str]]
     ) -> dict[str, set[int]]:
         """Give each register all that its `sources` have, in any instruction that writes it."""
         found = defaultdict(set, start)
@@ -199,10 +176,10 @@ class Accesses:
         """For each register, the arrays whose addresses may be part of its value."""
         start = {name: {place} for name, place in self._places.items() if place in self.uses}
 
-        def sources(each: _Instruction) -> list[str]:
+        def sources(each: Instruction) -> list[str]:
             return [] if _reads_memory(each) or each.operation == "setp" else each.sources
 
-        def without_distances(each: _Instruction) -> list[str]:
+        def without_distances(each: Instruction) -> list[str]:
             ends = [rough[name] for name in each.sources] if each.operation == "sub" else []
             is_distance = len(ends) == 2 and len(ends[0]) == 1 and ends[0] == ends[1]
             return [] if is_distance else sources(each)
@@ -222,7 +199,7 @@ class Accesses:
                 sums[each.results[0]] = value
         return sums
 
-    def _sum_of(self, each: _Instruction, sums: dict[str, _Sum]) -> _Sum | None:
+    def _sum_of(self, each: Instruction, sums: dict[str, _Sum]) -> _Sum | None:
         if not each.opcode.endswith(("b64", "s64", "u64")):
             return None
         if each.opcode.startswith("ld.param"):
@@ -261,14 +238,14 @@ def _combined(scaled: _Sum, factor: int, added: _Sum) -> _Sum:
     return {key: value for key, value in total.items() if value}
 
 
-def _reads_memory(each: _Instruction) -> bool:
+def _reads_memory(each: Instruction) -> bool:
     """Whether its result is anything else than a parameter or a function of registers."""
     if each.opcode.startswith("ld.param"):
         return not any("_param_" in name or name[0] == "%" for name in each.sources)
     return any(operand.startswith("[") for operand in each.operands)
 
 
-def _loops_in(code: Sequence[_Instruction]) -> int:
+def _loops_in(code: Sequence[Instruction]) -> int:
     seen: set[str] = set()
     targets = set()
     for each in code:
@@ -278,37 +255,11 @@ def _loops_in(code: Sequence[_Instruction]) -> int:
     return len(targets)
 
 
-def _certain_places(code: Sequence[_Instruction]) -> range:
+def _certain_places(code: Sequence[Instruction]) -> range:
     """The instructions that run for every `i`: those from its mark to the next jump."""
     marks = [place for place, each in enumerate(code) if each.opcode == "index"]
-    jumps = [place for place, each in enumerate(code) if each.operation in _JUMPS]
+    jumps = [place for place, each in enumerate(code) if each.operation in JUMPS]
     # One jump before the mark is the loop's own test.
     if len(marks) != 1 or sum(place < marks[0] for place in jumps) > 1:
         return range(0)
     return range(marks[0], min(place for place in [*jumps, len(code)] if place > marks[0]))
-
-
-def _instructions(ptx: str, name: str) -> Iterator[_Instruction]:
-    """Those of the kernel `name`. The mark of the index becomes the instruction `index`."""
-    text = _NOT_CODE.sub(" ", _MARK.sub(r"index \1;", ptx))
-    body = re.split(rf"\.entry\s+{re.escape(name)}\s*\(", text)[1].partition("{")[2]
-    depth = 1
-    for statement in body.split(";"):
-        head = re.match(r"(?:[\s{}]|[\w$]+:)*", statement)
-        for character in head[0] if head else "":
-            depth += (character == "{") - (character == "}")
-            if depth == 0:
-                return
-        if parts := _STATEMENT.fullmatch(statement):
-            operands = re.findall(r"\[[^]]*\]|\{[^}]*\}|[^,\s][^,]*", parts["rest"].strip())
-            operation = parts["opcode"].partition(".")[0]
-            has_result = operands and operation not in _WITHOUT_RESULT and operands[0][0] != "["
-            yield _Instruction(
-                re.findall(r"[\w$]+", parts["labels"]),
-                _NAME.findall(parts["guard"] or ""),
-                parts["opcode"],
-                operation,
-                [operand.strip() for operand in operands],
-                _NAME.findall(operands[0]) if has_result else [],
-                _NAME.findall(" ".join(operands[1:] if has_result else operands)),
-            )

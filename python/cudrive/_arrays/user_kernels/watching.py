@@ -2,26 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from cudrive._arrays.codegen.kernels import CParameter, device_code
-
-from .accesses import MEMORY_OPERATIONS, OTHER_SPACES, bytes_moved, split_address
+from cudrive._image.instructions import bulk_access_in, bytes_moved, with_accesses_replaced
 
 _TAG_SHIFT = 52
-_CHECKER = re.compile(
-    r"^[^\n]*\.func\s*\([^)]*\)\s*cudrive_checked\s*\([^)]*\)(?P<body>[^;{]*\{.*?^\})",
-    re.DOTALL | re.MULTILINE,
-)
-_ACCESS = re.compile(
-    r'//[^\n]*|"[^"\n]*"|'
-    r"(?P<guard>@!?[%\w$]+\s+)?(?<![\w.$%])"
-    rf"(?P<opcode>(?:{'|'.join(MEMORY_OPERATIONS)})\.[\w.:]+)"
-    r"(?P<before>[^;\[]*)(?P<address>\[[^]]*\])(?P<after>[^;]*;)"
-)
-_UNCHECKABLE = re.compile(r"\b(cp\.async|cp\.reduce|wmma\.load|wmma\.store)\b")
 _CHECKED_ACCESS = """{{
 .reg .b64 %cudrive_address;
 .param .b64 cudrive_given;
@@ -72,32 +59,14 @@ class Fault(NamedTuple):
 
 def with_checks(ptx: str) -> str:
     """Send the address of each access that could be to an array through `cudrive_checked`."""
-    if found := _UNCHECKABLE.search(ptx):
+    if found := bulk_access_in(ptx):
         raise ValueError(
-            f"this kernel uses {found[1]}, whose addresses cannot be checked against its arrays' "
+            f"this kernel uses {found}, whose addresses cannot be checked against its arrays' "
             "ends; write it as a SourceModule"
         )
-    checker = _CHECKER.search(ptx)
-    assert checker is not None, "start_watching calls it"
-    prototype = ptx[checker.start() : checker.start("body")] + ";\n"
-    before, after = (
-        _ACCESS.sub(_checked, t) for t in (ptx[: checker.start()], ptx[checker.end() :])
-    )
-    # The compiler has not seen these calls, so their function may be defined after them.
-    before = re.sub(r"\.address_size 64\s", lambda line: line[0] + prototype, before, count=1)
-    return before + checker[0] + after
+    return with_accesses_replaced(ptx, _checked, helper="cudrive_checked")
 
 
-def _checked(access: re.Match[str]) -> str:
-    opcode = access["opcode"]
-    if opcode is None or OTHER_SPACES.search(opcode):
-        return access[0]
-    base, offset = split_address(access["address"])
-    is_variable = not base.startswith("%") and not re.search(
-        rf"\.reg\b[^;]*\b{re.escape(base)}\b", access.string
-    )
-    if is_variable:
-        return access[0]
-    size_and_kind = 2 * bytes_moved(opcode) + (not opcode.startswith("ld"))
-    parts = access.groupdict(default="")
-    return _CHECKED_ACCESS.format(**parts, base=base, offset=offset, access=size_and_kind)
+def _checked(parts: dict[str, str]) -> str:
+    size_and_kind = 2 * bytes_moved(parts["opcode"]) + (not parts["opcode"].startswith("ld"))
+    return _CHECKED_ACCESS.format(**parts, access=size_and_kind)

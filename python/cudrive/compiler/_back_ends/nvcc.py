@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cudrive._image.ptx import pointers
 from cudrive.compiler import _cache
 from cudrive.compiler._errors import CompileError, CompilerNotFoundError
 from cudrive.compiler._headers.search import stamp_of
@@ -88,8 +89,7 @@ class Nvcc:
                 code = (folder / output).read_bytes()
                 ptx = b"".join(path.read_bytes() for path in sorted(folder.glob("*.ptx"))[:1])
                 files = _dependencies_in(folder / _DEPENDENCIES)
-            symbols = re.findall(rf"{prefix}(\d+) = (?:generic\()?([\w$]+)", ptx.decode("latin-1"))
-            lowered = [(expressions[int(index)], symbol) for index, symbol in symbols]
+            lowered = [(expressions[n], symbol) for n, symbol in pointers(ptx, prefix).items()]
             return Outcome(compiler, command, log, code, ptx, lowered, files_read=files)
 
         return _translated(unit, attempt, job.name_expressions, job.ask)
