@@ -43,7 +43,8 @@ _GCC_MACRO = r"""
     __GLIBC\w* | __GNU_LIBRARY__ | _GLIBCXX\w+ | __GCC_\w+ | __GXX_\w+ | __GNUC_\w+ | __VERSION__
     | _POSIX2?_\w+ | _XOPEN_\w+ | _(?:DEFAULT|ATFILE|LARGEFILE\d*|ISOC\w+)_SOURCE | __USE_[A-Z\d_]+
     | __(?:SSE2?|SSE2?_MATH|MMX|FXSR|ARM_NEON|k8)(?:__)? | __(?:PI[CE]|pi[ce]|OPTIMIZE|NO_INLINE)__
-    | __(?:U?INT|W?CHAR|WINT|SIG_ATOMIC|L?DBL|FLT|DEC)\w*(?:__|_C) | __SIZEOF_\w+ | __ATOMIC_\w+
+    | __(?:U?INT|W?CHAR(?!_UNSIGNED)|WINT|SIG_ATOMIC|L?DBL|FLT|DEC)\w*(?:__|_C)
+    | __SIZEOF_\w+ | __ATOMIC_\w+
     | _(?:STDIO|STDLIB|STRING|MATH|STDINT|STDDEF|CTYPE|ASSERT|TIME|UNISTD|SYS_TYPES)_H
     | __has_(?:builtin|attribute) | linux | unix | SIG(?:KILL|ALRM) | M_[A-Z\d_]+(?:l|f\d*x?)
     | (?:U?(?:INT|LONG|LLONG|SHRT)|[SU]?CHAR|BOOL)_WIDTH | U?LONG_LONG_M(?:AX|IN) | HUGE_VAL_F\w+
