@@ -92,12 +92,7 @@ class Module:
                 error.args = (f"{first_line}\n{self._explain_unknown_kernel(name)}",)
             raise
         if signature.registers and _core.is_simulator():
-<<<<<<< HEAD
-            with contextlib.suppress(_core.Error):
-                kernel.set_attribute(cards.REGISTER_COUNT_ATTRIBUTE, signature.registers)
-=======
-            kernel.set_attribute(_simulated_card.REGISTER_COUNT_ATTRIBUTE, signature.registers)
->>>>>>> 72d91a2 (Let a refused register count raise)
+            kernel.set_attribute(cards.REGISTER_COUNT_ATTRIBUTE, signature.registers)
         return kernel
 
     def _entry_for(self, name: str) -> str | None:
