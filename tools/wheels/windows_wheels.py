@@ -30,6 +30,8 @@ def with_msvc(session: nox.Session) -> None:
     _add_options(parser)
     parser.add_argument("--twice", action="store_true", help="build again, and compare the bytes")
     options, for_pytest = parse_with_pytest_arguments(session, parser)
+    if options.twice and options.trace:
+        parser.error("--twice cannot go with --trace, whose files of symbols differ in each build")
     compiler = msvc.variables(session, Path(session.invoked_from, options.folder))
     for version in _versions(session, options):
         wheel = msvc.build_wheel(
