@@ -257,6 +257,7 @@ def test_a_failed_build_says_why_and_leaves_the_output(small, tmp_path, text, ar
         (["absent.cu", "-o", "out"], "absent.cu"),
         (["kernels.cu", "-o", "absent/out"], "absent"),
         (["kernels.cu", "-o", "out", "-opt-info=inline"], "give -o once"),
+        (["kernels.cu", "more.cu", "-o", "out"], "name one source file"),
         (["kernels.cu", "-o", "kernels.cu"], "is the source itself"),
         (["kernels.cu", "-o", "out", "-lineinfoo"], "Did you mean '-lineinfo'"),
     ],
@@ -269,3 +270,11 @@ def test_the_command_fails_in_one_line(tmp_path, arguments, message):
     assert line.startswith("cudrive build: ")
     assert message in line
     assert [path.read_text() for path in tmp_path.iterdir()] == [PLAIN]
+
+
+def test_the_command_keeps_options_in_order_and_with_their_values(context, tmp_path):
+    write(tmp_path, "__global__ void k(int *x) { *x = 10 * TENS + ONES; }")
+    before = ["-std", "c++17", "-UTENS", "-D", "TENS=4", "-Xcompiler", "-DONES=2"]
+    child = cudrive_build(*before, "kernels.cu", "--arch=sm_75", "-o", "k.fatbin", cwd=tmp_path)
+    assert (child.returncode, child.stderr) == (0, "")
+    assert result_of(cuda.module_from_file(tmp_path / "k.fatbin").get_function("k")) == 42

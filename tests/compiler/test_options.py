@@ -110,6 +110,7 @@ def test_the_host_compilers_options_reach_device_code_as_under_nvcc(tmp_path, mo
     options = ["-Xcompiler", "-Wall,-DTWO=2", "-isystem", tmp_path, "-Xcompiler=-include,one.h"]
     assert value_of("ONE + TWO", options=options) == 3
     assert value_of("1", options=["-Xcompiler", "-fPIC,-O3,-fopenmp,/wd4819", "-ccbin=g++"]) == 1
+    assert value_of("1", options=["-Xcompiler", "/wd 4819"]) == 1
 
 
 @pytest.mark.parametrize(

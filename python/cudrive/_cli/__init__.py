@@ -22,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     arguments, others = parser.parse_known_args(argv)
     if arguments.command == "build":
-        arguments.options += others
+        arguments.words = others
     elif others:
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     handler: Callable[[argparse.Namespace], int] = arguments.handler

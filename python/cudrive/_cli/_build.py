@@ -13,10 +13,11 @@ def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -
         "build",
         help=summary,
         description=summary,
-        epilog="Other options are nvcc's, such as -lineinfo or --std=c++20.",
+        usage="%(prog)s SOURCE --arch LIST -o FILE [--name KERNEL] [nvcc's options]",
+        epilog="SOURCE is a file of CUDA C++. Other options are nvcc's, such as -DMACRO=VALUE, "
+        "-I FOLDER, -lineinfo or --std=c++20.",
         allow_abbrev=False,
     )
-    parser.add_argument("source", help="the file of CUDA C++")
     parser.add_argument(
         "--arch",
         action="append",
@@ -34,35 +35,26 @@ def add_command(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -
         metavar="KERNEL",
         help="an instance of a template to compile, as in 'scale<float>'; may be repeated",
     )
-    for option, metavar, meaning in (
-        ("-D", "MACRO[=VALUE]", "define a macro"),
-        ("-I", "FOLDER", "search a folder for headers"),
-    ):
-        parser.add_argument(
-            option,
-            dest="options",
-            action="append",
-            default=[],
-            type=option.__add__,
-            metavar=metavar,
-            help=meaning,
-        )
+    # The other words stay in their order, since only nvcc's table says which are options' values.
     parser.set_defaults(handler=_handle)
 
 
 def _handle(arguments: argparse.Namespace) -> int:
-    from cudrive.compiler import CompileError, build
+    from cudrive.compiler import CompileError, build, files_and_options
 
     output, *others = arguments.output
+    sources, options = files_and_options(arguments.words)
     try:
         if others:  # argparse reads -optf and -opt-info as -o.
             raise ValueError("give -o once, and nvcc's options that start so by their long names")
+        if len(sources) != 1:
+            raise ValueError(f"name one source file, not {' and '.join(sources) or 'none'}")
         with warnings.catch_warnings(record=True) as caught:
             image = build(
-                arguments.source,
+                sources[0],
                 output,
                 arch=",".join(arguments.arch),
-                options=arguments.options,
+                options=options,
                 name_expressions=arguments.name,
             )
     except (CompileError, ValueError) as error:

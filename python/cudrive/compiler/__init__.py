@@ -13,6 +13,7 @@ from ._modules import CudaModule, DynamicModule, DynamicSourceModule, SourceModu
 from ._modules import generated_module as generated_module  # For the array layer.
 from ._modules import generated_ptx as generated_ptx
 from ._modules import module_of_ptx as module_of_ptx
+from ._options import files_and_options as files_and_options  # For the command.
 from ._source import OWN_HEADERS as _OWN_HEADERS
 
 DEFAULT_NVCC_FLAGS: list[str] = os.environ.get("PYCUDA_DEFAULT_NVCC_FLAGS", "").split()

@@ -181,6 +181,7 @@ class Options:
 
     def _sort_for_the_host(self, row: Row, text: str) -> None:
         text = text[1:-1] if re.fullmatch(r'"[^"]*"|\'[^\']*\'', text) else text
+        text = re.sub(r"([-/]w[deo1-4])\s+(?=\d)", r"\1", text)  # MSVC also takes `/wd 4819`.
         items = iter(re.findall(r'(?:"[^"]*"|\\,|[^\s,])+', text))
         for item in items:
             if match := _PREPROCESSING.fullmatch(item):
@@ -221,6 +222,17 @@ class Options:
         """All that can change the code, but for the target and the folders."""
         headers = (f"--pre-include={header}" for header in self.headers)
         return shlex.join([*self.spelled(*Use), *self.macros, *headers])
+
+
+def files_and_options(words: Iterable[str]) -> tuple[list[str], list[str]]:
+    """Part the files of a command line from its options and their values."""
+    files: list[str] = []
+    options: list[str] = []
+    is_value = False
+    for word in words:
+        (options if is_value or word.startswith("-") else files).append(word)
+        is_value = not is_value and word in _BY_NAME and _BY_NAME[word].takes_value
+    return files, options
 
 
 def variables_needing_nvcc() -> list[str]:
