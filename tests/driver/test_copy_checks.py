@@ -1,5 +1,8 @@
 """A copy, a fill or a texture keeps to the elements of the arrays that it is given."""
 
+import ctypes
+from array import array as python_array
+
 import numpy as np
 import pytest
 from driver.foreign_arrays import Foreign, Lent
@@ -105,6 +108,32 @@ def test_arrays_of_one_shape_must_have_one_order():
     np.testing.assert_array_equal(device.get(), FRAME)
     with pytest.raises(ValueError, match="dest is in C order"):
         cuda.from_device_like(device, FRAME)
+
+
+def test_a_copy_of_rows_does_not_transpose():
+    square = FRAME[0, :, :4].copy()
+    wide = gpuarray.zeros((4, 8), "f")
+    with pytest.raises(ValueError, match="dest is in C order and src in Fortran order"):
+        box(np.asfortranarray(square), wide[:, :4], 16, 4, (16, 32))
+    box(square, wide[:, :4], 16, 4, (16, 32))
+    np.testing.assert_array_equal(wide.get()[:, :4], square)
+
+
+def test_the_buffers_of_the_standard_library_have_a_type():
+    device = gpuarray.zeros(4, "f")
+    for doubles in (python_array("d", [1, 2]), (ctypes.c_double * 2)(1, 2)):
+        with pytest.raises(TypeError, match="float64"):
+            cuda.memcpy_htod(device, doubles)
+        with pytest.raises(TypeError, match="float64"):
+            cuda.memcpy_dtoh(doubles, device)
+    cuda.memcpy_htod(device, python_array("f", [1, 2, 3, 4]))
+    for buffer in ((ctypes.c_float * 4)(), ctypes.create_string_buffer(16)):
+        cuda.memcpy_dtoh(buffer, device)
+        assert np.frombuffer(buffer, "f").tolist() == [1, 2, 3, 4]
+    table, addresses = gpuarray.zeros(2, np.uintp), (ctypes.c_void_p * 2)(16, 32)
+    for buffer in (addresses, memoryview(addresses)):
+        cuda.memcpy_htod(table.fill(0), buffer)
+        assert table.get().tolist() == [16, 32]
 
 
 def test_a_copy_on_the_device_may_not_overlap_itself():

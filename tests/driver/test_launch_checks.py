@@ -94,6 +94,9 @@ __global__ void chars(int *out, const char *x, char y) { out[0] = x[0], out[1] =
 __global__ void fetch(float *out, cudaTextureObject_t real, cudaTextureObject_t whole) {
     out[0] = tex1Dfetch<float>(real, 0) + tex1Dfetch<int>(whole, 0);
 }
+__global__ void sample(float *out, cudaTextureObject_t image) {
+    out[0] = tex2D<float>(image, 0.5f, 1.5f);
+}
 """ + "".join(f"__global__ void to_{i}({t} *) {{}}\n" for i, t in enumerate(POINTERS))
 
 
@@ -279,6 +282,15 @@ def test_a_texture_must_give_what_the_kernel_reads(module):
         fetch(np.float32([1]), np.float32([2]))
     with pytest.raises(TypeError, match=r"Argument 3 .* read as integers"):
         fetch(np.uint8([1]), np.uint8([2]), normalized_values=True)
+
+
+def test_a_texture_over_a_gpu_array_is_not_read_with_coordinates(module):
+    sample, out = module.get_function("sample"), np.zeros(1, "f")
+    image = gpuarray.to_gpu(np.float32([[1, 2], [3, 4]]))
+    sample(cuda.Out(out), cuda.TextureObject(cuda.gpuarray_to_array(image, "C")), block=1)
+    assert out[0] == 3
+    with pytest.raises(TypeError, match=r"Argument 2 .* only tex1Dfetch.* gpuarray_to_array"):
+        sample(cuda.Out(out), cuda.TextureObject(image), block=1)
 
 
 def test_with_the_checks_off_any_array_is_passed():

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import array as array_module
+import ctypes
 import math
+import re
 import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,6 +16,9 @@ from cudrive import _core
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
+
+_TYPED_BUFFERS = (memoryview, array_module.array, ctypes.Array)
+_NUMBER_FORMAT = re.compile(r"[@=<>!]?Z?[?bBhHiIlLqQefd]")
 
 
 class OverrunError(_core.LogicError, ValueError):
@@ -44,6 +50,14 @@ class ArrayView(NamedTuple):
         steps = zip(self.strides, self.shape, strict=True)
         return [] if 0 in self.shape else [axis for axis in steps if axis[1] > 1]
 
+    @property
+    def order(self) -> str | None:
+        """Whether the axes lie as in "C" or as in "Fortran", even with gaps. None if in both."""
+        strides = [stride for stride, _ in self.axes]
+        if len(strides) < 2:
+            return None
+        return "C" if strides[0] > strides[-1] else "Fortran"
+
     def is_contiguous(self, order: str) -> bool:
         """Whether the elements fill their memory in the order "C" or "F"."""
         return not _beyond_run(self.axes[::-1] if order == "C" else self.axes, self.dtype)[1]
@@ -66,8 +80,11 @@ def view_of(array: Any, name: str, interface: Mapping[str, Any] | None = None) -
     `interface` is its ``__cuda_array_interface__``, if that has been read already.
     """
     refuse_mask(array, name)
-    if isinstance(array, memoryview):
-        array = np.asarray(array)
+    if isinstance(array, _TYPED_BUFFERS):
+        buffer = memoryview(array)
+        if not (isinstance(buffer.obj, np.ndarray) or _NUMBER_FORMAT.fullmatch(buffer.format)):
+            return None  # NumPy cannot describe pointers or bit-fields.
+        array = np.asarray(buffer)
     # A GPUArray is asked directly, since reading its interface counts as lending it.
     if interface is None and not isinstance(array, np.ndarray) and not hasattr(array, "_layout"):
         interface = _core.array_interface_of(array)

@@ -20,6 +20,7 @@ _NAME = re.compile(r"(?<![\w$.%])(?!\d)[\w$]+")
 # Strings, the tables of the maths library, and the initial values of local arrays.
 _COMPILERS_OWN = ("$", "__cudart", "__T", "__unnamed", "__const")
 _LONGEST_NAME = 1000
+_TEXTURE_READ = re.compile(r"\b(?:tex|tld4)(?:\.\w+){1,3}\.v[24]\.([usf])([^;\[]{1,200})\[(%\w+),")
 
 
 class Signature(NamedTuple):
@@ -36,7 +37,8 @@ class Signature(NamedTuple):
     synchronises_grid: bool = False
     #: One of the ``__device__`` and ``__constant__`` variables that it could share, if it uses any.
     variable: str = ""
-    #: The position of each parameter that it reads as a texture, with f or i for what it reads.
+    #: The position of each parameter that it reads as a texture, with f or i for what it reads,
+    #: and with a if only a CUDA array can serve those reads.
     textures: Sequence[tuple[int, str]] = ()
     #: The registers that its machine code takes, or 0 if none was made.
     registers: int = 0
@@ -101,11 +103,16 @@ def _textures_in(body: str, parameters: list[str]) -> Iterator[tuple[int, str]]:
     if "tex." not in body and "tld4." not in body:
         return
     loaded = dict(re.findall(r"\bld\.param\.\w+\s+(%\w+),\s*\[([\w$]+)\]", body))
-    reads = re.findall(r"\b(?:tex|tld4)(?:\.\w+){1,3}\.v[24]\.([usf])[^;\[]{1,200}\[(%\w+),", body)
-    places = {name: place for place, name in enumerate(parameters)}
-    for type, register in sorted(set(reads)):
-        if loaded.get(register) in places:
-            yield places[loaded[register]], "f" if type == "f" else "i"
+    reads: dict[str, set[tuple[str, str]]] = {}
+    for type, rest, register in _TEXTURE_READ.findall(body):
+        reads.setdefault(loaded.get(register, ""), set()).add((type, rest))
+    for place, name in enumerate(parameters):
+        forms = reads.get(name, set())
+        kinds = {"f" if type == "f" else "i" for type, _ in forms}
+        # Only tex1Dfetch reads linear memory, and it has integers for coordinates.
+        if forms and not any(".s32" in rest for _, rest in forms):
+            kinds.add("a")
+        yield from ((place, kind) for kind in sorted(kinds))
 
 
 class _Code:

@@ -25,14 +25,6 @@ def check_copy(dest: Any, src: Any, size: int) -> None:
     """For a copy of `size` bytes in a row, or with no `src` a fill. The extension calls this."""
     target, source = checked_view(dest, Span(size), "dest"), checked_view(src, Span(size), "src")
     require_same_elements(dest, target, src, source)
-    if target and source and target.shape == source.shape:
-        orders = ["C" if view.is_contiguous("C") else "Fortran" for view in (target, source)]
-        if orders[0] != orders[1]:
-            raise ValueError(
-                f"dest is in {orders[0]} order and src in {orders[1]} order, so a copy of their "
-                "bytes would move elements to other indices. Give both one order, or use the get() "
-                "and set() of a GPUArray."
-            )
 
 
 def checked_view(memory: Any, span: Span | None, name: str) -> ArrayView | None:
@@ -49,6 +41,12 @@ def require_same_elements(
     dest: Any, target: ArrayView | None, src: Any, source: ArrayView | None
 ) -> None:
     """Raise if both sides of a copy have a type, and the two contradict one another."""
+    if target and source and target.shape == source.shape and target.order != source.order:
+        raise ValueError(
+            f"dest is in {target.order} order and src in {source.order} order, so a copy of their "
+            "bytes would move elements to other indices. Give both one order, or use the get() "
+            "and set() of a GPUArray."
+        )
     # A CUDA array has a `_texel`, and no view.
     for array, view, other in ((dest, source, src), (src, target, dest)):
         if texel := getattr(array, "_texel", None):

@@ -39,7 +39,7 @@ class Expected(NamedTuple):
     #: What the parameter points to, or else holds.
     element: Element | None = None
     is_pointer: bool = False
-    #: What the kernel reads from it as a texture: f for floats, i for integers, or both.
+    #: What the kernel reads from it as a texture: f for floats, i for integers, a for an `Array`.
     texels: str = ""
 
 

@@ -66,10 +66,20 @@ class TextureObject(_Sampler):
             self._sampler = _core.linear_texture(source, view.nbytes, *texel, sampling)
         held = texel.channel if dtype is None else dtype
         # A launch checks each value of this once.
-        self._texels = (texel.kinds_read(dtype, normalized_values), str(held))
+        self._texels = (
+            texel.kinds_read(dtype, normalized_values),
+            str(held),
+            isinstance(source, Array),
+        )
 
     def _require_readable_as(self, kinds: str, subject: str) -> None:
-        require_kind(kinds, *self._texels, subject)
+        given, held, is_array = self._texels
+        if "a" in kinds and not is_array:
+            raise TypeError(
+                f"{subject} is read with coordinates, as by tex2D, but a texture over a GPU array "
+                "serves only tex1Dfetch. Make it over gpuarray_to_array(array, order)."
+            )
+        require_kind(kinds.replace("a", ""), given, held, subject)
 
 
 class SurfaceObject(_Sampler):
