@@ -191,6 +191,7 @@ def test_functions_that_look_at_the_arrays_themselves(a):
         lambda x, y: x + (1 if x is y else 2),
         lambda x, y: x * getattr(x, "label", 1),
         lambda x, y: x * (2 if type(x) is gpuarray.GPUArray else 3),
+        lambda x, y: x * (2 if x.__class__ is gpuarray.GPUArray else 3),
     ):
         fused = fuse(function)
         for pair in ((a, a), (a, b), (b, a), (special, a)):
@@ -254,3 +255,19 @@ def test_pycudas_rules(function):
     for array in (square, square.T):
         result = fuse(function)(array)
         assert (type(result), values(result)) == (type(array), values(function(array)))
+
+
+def test_an_attribute_of_an_argument_is_read_at_each_call(a):
+    fused = fuse(lambda x: x * x.kind)  # A dtype's `kind` never changes, but this one does.
+    for a.kind in (2, 3):
+        assert values(fused(a)) == values(a * a.kind)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i4"])
+def test_pycudas_comparisons_come_out_as_masks(dtype):
+    array = pycuda_module("gpuarray").arange(5, dtype=dtype)
+    between = fuse(lambda x, top: (x > 0) & (x < top))
+    joined = fuse(lambda one, other: one | other)
+    for top in (3, 4):
+        assert array[between(array, top)].get().tolist() == list(range(1, top))
+        assert array[joined(array < 1, array == top)].get().tolist() == [0, top]

@@ -382,3 +382,13 @@ def test_disjoint_slices_overlap(context, kernels, flags):
         array[:4].fill(1, stream=slow)
         assert array[4:].fill(2, stream=quick).get(stream=quick).tolist() == [2] * 4
     assert array.get().tolist() == [1] * 4 + [2] * 4
+
+
+def test_an_element_keeps_the_value_that_another_stream_was_yet_to_write(
+    kernels, array, first, second
+):
+    delay(kernels, first)
+    array.fill(1, stream=first)
+    element = array[3]
+    array.fill(2, stream=second)
+    assert element.item() == 1

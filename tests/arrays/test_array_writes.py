@@ -181,6 +181,19 @@ def test_what_asks_for_a_copy_on_the_host():
         np.testing.assert_array_equal(copy, host)
 
 
+def test_a_graph_leaves_an_older_element_alone_and_swaps_its_own_at_each_launch():
+    array, stream = to_gpu(np.float32([1, 2, 3])), driver.Stream()
+    older = array[2]
+    with stream, stream.capture() as graph:
+        array[0], array[1] = array[1], array[0]
+        array *= older
+    for expected in ([6, 3, 9], [9, 18, 27]):
+        assert older.item() == 3
+        graph.launch(stream)
+        assert array.get().tolist() == expected
+    assert older.item() == 3
+
+
 def test_in_a_capture_a_row_picked_on_the_device_can_be_read_and_assigned_to():
     array, stream = to_gpu(np.float32([[1, 2], [3, 4]])), driver.Stream()
     k = array[:, 0].argmax()
@@ -199,6 +212,9 @@ def test_in_a_capture_a_row_picked_on_the_device_can_be_read_and_assigned_to():
     [
         "z.real[0] = 5",
         "z.imag[1:].fill(5)",
+        "z.imag.flat = 5",
+        "z.imag.real = 5",
+        "z.real.sort()",
         "z.real.set(np.ones(3, 'f4'))",
         "z[0], z[1] = z[1], z[0]",
         "kept = z[0]; z[0] = z[1]; z[1] = kept",

@@ -130,6 +130,20 @@ def test_integers_that_may_be_a_mask_or_positions_are_refused(index):
         a[eval(index)]
 
 
+def test_an_inverted_comparison_of_bytes_does_not_pick_the_last_two_of_256():
+    a = old.arange(256, dtype="u1")
+    with pytest.raises(IndexError, match="a mask or a list of positions"):
+        a[~(a > 20)]
+
+
+@pytest.mark.parametrize("dtype", ["i4", "f4"])
+def test_a_comparison_of_another_shape_is_refused_as_a_mask_is(dtype):
+    a = old.arange(4, dtype=dtype)
+    with pytest.raises(IndexError, match="the mask does not match"):
+        a[a[1:] > 1] = 9
+    assert a.get().tolist() == [0, 1, 2, 3]
+
+
 def test_the_array_interface_names_the_stream_and_the_fields():
     with driver.Stream() as stream:
         records = old.zeros(2, "i4,f4")

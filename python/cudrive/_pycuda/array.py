@@ -51,6 +51,7 @@ class GPUArray(gpuarray.GPUArray, ArithmeticIntoOutput, metaclass=_AnyGPUArray):
 
     __module__ = "pycuda.gpuarray"  # The name that pickles store.
     _rules = PYCUDA
+    _marks = ("_holds_truths",)
     _holds_truths = False
 
     size = _Count("size", "The number of elements.")
@@ -98,6 +99,11 @@ class GPUArray(gpuarray.GPUArray, ArithmeticIntoOutput, metaclass=_AnyGPUArray):
         """Copy in a host or device array of the same size and dtype, as it lies in memory."""
         self._refuse_lost_write()
         super().set(ary, async_, stream)
+
+    def sort(self, *args: Any, **kwargs: Any) -> None:
+        """Sort the elements in place, along an axis."""
+        self._refuse_lost_write()
+        super().sort(*args, **kwargs)
 
     def __pos__(self) -> GPUArray:
         return self

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from cudrive._arrays.model.streams import can_wait
 from cudrive.gpuarray import GPUArray, asarray
 
@@ -31,7 +33,7 @@ def connective(name: str, on_floats: Binary) -> Binary:
     bitwise = getattr(GPUArray, name)
 
     def method(self: Any, other: Any) -> Any:
-        if not (self._holds_truths and getattr(other, "_holds_truths", False)):
+        if not all(getattr(each, "_holds_truths", False) for each in (self, other)):
             return bitwise(self, other)
         are_integers = self.dtype.kind in "biu" and other.dtype.kind in "biu"
         return _marking(bitwise if are_integers else on_floats)(self, other)
@@ -39,8 +41,11 @@ def connective(name: str, on_floats: Binary) -> Binary:
     return method
 
 
-def mask_or_positions(self: Any) -> GPUArray:
-    """What an index with the shape of a mask means. Where that cannot be told, it is refused."""
+def mask_or_positions(self: Any, fits_as_mask: bool) -> GPUArray:
+    """What an index means. Where that cannot be told, it is refused."""
+    # A comparison of the wrong shape is still a mask, and must fail as one.
+    if not (fits_as_mask or self._holds_truths):
+        return self  # type: ignore[no-any-return]
     numbers = asarray(self)  # With NumPy's rules.
     if numbers.dtype.kind == "b":
         return numbers
@@ -51,7 +56,8 @@ def mask_or_positions(self: Any) -> GPUArray:
     elif numbers.dtype.kind in "iu":
         extremes = {numbers.min().item(), numbers.max().item()}
         is_mask = self._holds_truths and extremes <= {0, 1}
-        is_doubtful = extremes <= {0, 1} or extremes <= {~0, ~1}
+        inverted = set((~np.array([0, 1], numbers.dtype)).tolist())
+        is_doubtful = extremes <= {0, 1} or extremes <= inverted
     else:  # These are never positions.
         is_mask = is_doubtful = bool(((numbers == 0) | (numbers == 1)).all())
     if is_mask:

@@ -161,6 +161,8 @@ class Captured:
         reach = reach_of(code, frozenset([*cells, *bound]))
         if reach.catches and is_at_home:  # An error would come after the function has returned.
             self._need(Mode.UNFUSED)
+        if is_at_home and not reach.attributes.isdisjoint({"__class__", "__dict__"}):
+            self._need(Mode.UNFUSED)
         if reach.has_effects or not reach.attributes <= _PURE_ATTRIBUTES:
             self._need(Mode.RETRACE)
         for read in dict.fromkeys(reach.reads):

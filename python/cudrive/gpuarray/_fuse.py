@@ -18,7 +18,14 @@ from cudrive._core import cached_alloc, context_cache, device_writes
 
 from ._array import GPUArray
 from ._captured import FAILED_LOOK_UP, ORIGINALS, Captured, Mode, is_constant
-from ._traced import FusionError, NeedsMemoryOrder, TracedArray, TracedScalar, lies_crosswise
+from ._traced import (
+    FusionError,
+    NeedsMemoryOrder,
+    TracedArray,
+    TracedScalar,
+    TracedTotal,
+    lies_crosswise,
+)
 
 Result = TypeVar("Result")
 
@@ -135,9 +142,10 @@ class _Fused:
             if mode is Mode.REPLAY_EXACT or not any(map(_is_number, values)):
                 raise
         else:
-            kept: list[_Variant] = remembered(key, list)
-            current = [each for each in kept if each.version is captured.version]
-            kept[:] = [variant, *current[: _VARIANTS_KEPT - 1]]
+            if variant.replay.is_reusable:
+                kept: list[_Variant] = remembered(key, list)
+                current = [each for each in kept if each.version is captured.version]
+                kept[:] = [variant, *current[: _VARIANTS_KEPT - 1]]
             return variant
         # Either the error is the function's own, or a scalar's stand-in would not do.
         return self._variant(captured, Mode.REPLAY_EXACT, key, values, keywords)
@@ -153,7 +161,9 @@ class _Fused:
             if type(returned) in (tuple, list) or hasattr(type(returned), "_make"):
                 results, container = list(returned), getattr(returned, "_make", type(returned))
             _check(trace, stand_ins, results, has_written=device_writes() != writes)
-            return Replay(self._name, trace, [result._as_result() for result in results]), container
+            replay = Replay(self._name, trace, [result._as_result() for result in results])
+            marks = [_marks_of(result) for result in results]
+            return replay, functools.partial(_marked, marks, container) if any(marks) else container
         finally:
             trace.close()
 
@@ -187,6 +197,20 @@ def _check(
     for array in (*stand_ins, *results):
         if isinstance(array, TracedArray) and any(name[0] != "_" for name in vars(array)):
             raise FusionError("a fused function cannot give an array attributes; do that outside")
+
+
+def _marks_of(result: TracedArray) -> dict[str, Any]:
+    """What the result's class has noted on its stand-in, such as that it is a comparison's."""
+    names = () if isinstance(result, TracedTotal) else result._plain._marks
+    return {name: getattr(result, name) for name in names if hasattr(result, name)}
+
+
+def _marked(
+    marks: Sequence[dict[str, Any]], container: Callable[[Any], Any], results: list[GPUArray]
+) -> Any:
+    for result, own in zip(results, marks, strict=True):
+        vars(result).update(own)
+    return container(results)
 
 
 def _only(results: list[GPUArray]) -> Any:

@@ -91,4 +91,4 @@ def set_flat(self: Array, value: Any) -> None:
     values: Any = as_array(value) if is_on_device(value) else host_array(value, self.dtype)
     if values.size not in (1, self.size):
         raise ValueError(f"flat takes one value or {self.size}, not {values.size}")
-    assign(self, values.reshape(() if values.size == 1 else self.shape))
+    self.fill(values.reshape(() if values.size == 1 else self.shape))

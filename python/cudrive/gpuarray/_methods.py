@@ -76,7 +76,10 @@ def imag(self: Array) -> Array:
 
 def set_real(self: Array, value: Any) -> None:
     """Overwrite the real parts."""
-    assign(part(self, 0) if self.dtype.kind == "c" else self, value)
+    if self.dtype.kind == "c":
+        assign(part(self, 0), value)
+    else:
+        self.fill(value)
 
 
 def set_imag(self: Array, value: Any) -> None:

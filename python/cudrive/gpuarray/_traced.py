@@ -95,6 +95,11 @@ class _Recorder(Deferred):
         return Scalar(kind_of_operand(operand), self._trace.constant(operand))
 
 
+def _as_its_class_does(name: str) -> Any:
+    """An operator that PyCUDA's class overrides."""
+    return lambda self, *others: getattr(self._plain, name)(self, *others)
+
+
 class TracedArray(_Recorder, GPUArray):
     """An array with a layout and no memory. Whatever needs its memory cannot be fused."""
 
@@ -125,7 +130,10 @@ class TracedArray(_Recorder, GPUArray):
         """The attributes that the program has given an argument."""
         slot = self._slot
         labels = {} if slot is None else getattr(self._trace.values[slot], "__dict__", {})
-        return labels[name] if name in labels else object.__getattribute__(self, name)
+        if name not in labels:
+            return object.__getattribute__(self, name)
+        self._trace.has_read_labels = True
+        return labels[name]
 
     def _as_result(self) -> Elements | Total:
         return Elements(self._node, layout_like(self._layout, self.dtype), self._plain)
@@ -149,8 +157,9 @@ class TracedArray(_Recorder, GPUArray):
         # A debugger or a test's report may show a stand-in once the function has ended.
         return "<a stand-in for an array>" if self._trace.is_closed else self._needs_memory()
 
-    def __pos__(self) -> GPUArray:
-        return self._plain.__pos__(self)
+    __pos__, __and__, __or__ = map(_as_its_class_does, ("__pos__", "__and__", "__or__"))
+    __eq__, __ne__, __lt__ = map(_as_its_class_does, ("__eq__", "__ne__", "__lt__"))
+    __le__, __gt__, __ge__ = map(_as_its_class_does, ("__le__", "__gt__", "__ge__"))
 
     def _viewed(self, view: View) -> GPUArray:
         layout, _ = view(self._layout)

@@ -65,6 +65,8 @@ class Trace:
         self.host_steps: list[_HostStep] = []
         #: Why the function cannot be fused, once that has been raised in it.
         self.refusal = ""
+        #: Whether it read an attribute that the program gave an array, which no replay checks.
+        self.has_read_labels = False
         self.is_closed = False
         self._loads: dict[tuple[Layout, int, int], Load] = {}
 
@@ -231,6 +233,7 @@ class Replay:
     """The kernels that give a trace's `results`. It holds on to none of the traced arguments."""
 
     def __init__(self, name: str, trace: Trace, results: Sequence[Elements | Total]) -> None:
+        self.is_reusable = not trace.has_read_labels
         self._other_values = trace.values[trace.arguments :]
         self._host_steps = tuple(trace.host_steps)
         self._kernels, self._order = remembered(

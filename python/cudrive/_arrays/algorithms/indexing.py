@@ -89,8 +89,9 @@ def _like(index: Any, entries: list[Any]) -> Any:
 def _entries(array: Array, index: Any) -> list[Any]:
     entries: list[Any] = []
     for given in _listed(index):
-        may_be_mask = isinstance(given, Array) and _fits_as_mask(given, array, entries)
-        entries.append(_entry(given._as_index() if may_be_mask else given))
+        is_ours = isinstance(given, Array)
+        meant = given._as_index(_fits_as_mask(given, array, entries)) if is_ours else given
+        entries.append(_entry(meant))
     arrays = list(filter(_is_array, entries))
     if arrays and all(map(_is_integer_on_device, arrays)) and can_wait(None):
         return [entry.item() if _is_array(entry) else entry for entry in entries]

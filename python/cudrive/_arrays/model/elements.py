@@ -14,18 +14,20 @@ from typing import Any
 from weakref import getweakrefs, ref
 
 from cudrive import driver
-from cudrive._core import peek_address
+from cudrive._core import copy_array, is_capturing, peek_address
 
 from .layout import Layout
 from .storage import Array, new_result
+from .streams import can_wait
 from .types import DType
 
 _WIDEST_NUMBER = 16
 
 
 class _Held(ref[Array]):
-    __slots__ = ("place",)
+    __slots__ = ("is_from_capture", "place")
     place: tuple[int, int]
+    is_from_capture: bool
 
 
 #: The address and the identity of each element's reference, in order.
@@ -41,6 +43,7 @@ def hold(element: Array) -> None:
     element._is_element = True
     reference = _Held(element, _dropped.append)
     reference.place = (peek_address(element.gpudata), id(reference))
+    reference.is_from_capture = is_capturing()
     with _lock:
         _forget_dropped()
         _references[id(reference)] = reference
@@ -66,11 +69,15 @@ def save_before_write(array: Array, stream: Any) -> None:
     """Give the elements within `array` memory of their own. A write to one would then be lost."""
     for element in held_within(array):
         if element._rules.elements_keep_values:
-            saved = new_result(element._layout, None, stream)
-            driver.memcpy_dtod_async(saved.gpudata, element.gpudata, saved._layout.nbytes, stream)
+            references = [each for each in getweakrefs(element) if type(each) is _Held]
+            # A graph must not copy again, at each launch, an element that is older than it is.
+            is_in_step = can_wait(stream) or any(each.is_from_capture for each in references)
+            copying = stream if is_in_step else driver.Stream(driver.stream_flags.NON_BLOCKING)
+            saved = new_result(element._layout, None, copying)
+            copy_array(saved.gpudata, element.gpudata, saved._layout.nbytes, copying)
             element.gpudata, element.base, element._read_only = saved.gpudata, None, True
             element._layout = _layout_once_saved(element._layout.dtype)
-            _dropped.extend(each for each in getweakrefs(element) if type(each) is _Held)
+            _dropped.extend(references)
 
 
 @cache

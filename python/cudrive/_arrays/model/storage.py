@@ -43,6 +43,8 @@ class Storage:
     #: PyCUDA's rules. A user's subclass inherits it. cudrive's `GPUArray` puts itself here.
     _plain: type[Array]
     _rules: Rules = NUMPY
+    #: The attributes that this class's operators may set on their results.
+    _marks: tuple[str, ...] = ()
 
     _layout: Layout
     #: The allocation, or for a view other than a transposition, the first element's address: an
@@ -154,8 +156,8 @@ class Storage:
         """The device address of the first element, which any library may be given."""
         return int(self.gpudata)
 
-    def _as_index(self) -> Array:
-        """What this array means as an index, where it has the shape that a mask would have."""
+    def _as_index(self, fits_as_mask: bool) -> Array:
+        """What this array means as an index, where it has a mask's shape or another."""
         return self  # type: ignore[return-value]
 
     def _new_like_me(self, dtype: DTypeLike | None = None, order: str = "K") -> Array:
