@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "simulator/exec/launch.hpp"
+#include "simulator/program/register.hpp"
 #include "simulator/report/ptx_error.hpp"
 
 namespace cudrive::sim {
@@ -54,7 +55,7 @@ class Module {
   std::shared_ptr<const Program> program_;
   AddressSpace& memory_;
   std::vector<Global> globals_;
-  std::vector<std::array<std::uint64_t, 32>> addresses_;  // Of each variable, once for each lane.
+  std::vector<engine::Register> addresses_;  // Of each variable.
 };
 
 }  // namespace cudrive::sim

@@ -110,13 +110,18 @@ Area find_area(const Attempt& attempt) {
 
 }  // namespace
 
-Accessor::Range Accessor::find(Warp& warp, Access access, u32 bytes, u64 address, int lane) {
+Area locate_area(Warp& warp, Access access, u32 bytes, u64 address, int lane) {
   const Attempt attempt{warp, access, bytes, address, lane};
   const Area area = find_area(attempt);
   if (address % bytes) {
     attempt.fail(FaultKind::misaligned,
                  {"address ", Hex{address}, " is not a multiple of ", bytes});
   }
+  return area;
+}
+
+Accessor::Range Accessor::find(Warp& warp, Access access, u32 bytes, u64 address, int lane) {
+  const Area area = locate_area(warp, access, bytes, address, lane);
   return {area.base, area.size - bytes + 1, area.host, area.lane_stride};
 }
 
@@ -145,7 +150,7 @@ void announce(Warp& warp, Mask lanes, const Row& addresses, u32 bytes, Access ac
 }
 
 void announce(Warp& warp, const Address& address, u32 bytes, Access access, Mask changed) {
-  const Row& bases = warp.read(address.base);
+  const Register& bases = warp.read(address.base);
   Row addresses;
   for (int lane = 0; lane < kWarpSize; ++lane) addresses[lane] = resolve(address, bases[lane]);
   announce(warp, warp.active(), addresses, bytes, access, address.ordering, changed);

@@ -7,6 +7,9 @@
 
 namespace cudrive::sim::engine {
 
+// The area that holds an address. Raises a fault unless the lane may make this access to it.
+Area locate_area(Warp& warp, Access access, u32 bytes, u64 address, int lane);
+
 // Checks accesses of one size and kind. It keeps the last region, as the next lane usually uses it.
 class Accessor {
  public:

@@ -16,7 +16,7 @@ bool same_sizes(const std::vector<FrameSlot>& a, const std::vector<FrameSlot>& b
   return std::ranges::equal(a, b, {}, &FrameSlot::size, &FrameSlot::size);
 }
 
-Mask lanes_equal_to_first(const Row& values, Mask lanes) {
+Mask lanes_equal_to_first(const Register& values, Mask lanes) {
   Mask equal = 0;
   for (const int lane : Lanes{lanes}) {
     if (values[lane] == values[*Lanes{lanes}]) equal |= lane_bit(lane);
@@ -60,7 +60,7 @@ Strand Warp::open_frame(const Routine& routine, Mask lanes, u32 frame, u64 stack
     stacks_.swap(larger);
     stack_stride_ = stride;
   }
-  Row& base = registers_[frame + kFrameRegister.row];
+  Register& base = registers_[frame + kFrameRegister.row];
   for (const int lane : Lanes{routine.frame_bytes || frame ? lanes : 0}) {
     base[lane] = stack_base;
     std::fill_n(stack(lane) + stack_base, routine.frame_bytes, std::byte{kPoison});
@@ -72,7 +72,7 @@ Strand Warp::open_frame(const Routine& routine, Mask lanes, u32 frame, u64 stack
 
 void Warp::call(u32 site, Operand function) {
   const std::vector<Routine>& routines = grid.program.routines;
-  const Row addresses = read(function);  // A copy, as a new frame may move the registers.
+  const Register addresses = read(function);  // A copy, as a new frame may move the registers.
   for (Mask left = active(); left;) {
     const int lane = *Lanes{left};
     const u64 offset = addresses[lane] - kFunctionWindow;
@@ -138,7 +138,7 @@ void Warp::call_system(const CallSite& site, const Routine& callee, Mask lanes) 
 
 void Warp::return_to_caller() {
   const Program& program = grid.program;
-  const Row& links = read(kCallSiteRegister);
+  const Register& links = read(kCallSiteRegister);
   for (const int lane : Lanes{active()}) {
     const CallSite& site = call_site(current_.frame, lane);
     const Routine& caller = program.routines[site.caller];

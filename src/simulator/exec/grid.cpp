@@ -32,7 +32,7 @@ class Watchdog {
 
 }  // namespace
 
-Grid::Grid(const Program& code, std::span<const Row> addresses, AddressSpace& space,
+Grid::Grid(const Program& code, std::span<const Register> addresses, AddressSpace& space,
            const Kernel& entry, const Launch& request, Outcome& result)
     : program(code),
       variable_addresses(addresses),

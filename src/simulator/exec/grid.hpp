@@ -9,7 +9,7 @@ namespace cudrive::sim::engine {
 
 class Grid {
  public:
-  Grid(const Program& code, std::span<const Row> addresses, AddressSpace& space,
+  Grid(const Program& code, std::span<const Register> addresses, AddressSpace& space,
        const Kernel& entry, const Launch& request, Outcome& result);
   Grid(const Grid&) = delete;
   Grid& operator=(const Grid&) = delete;
@@ -22,7 +22,7 @@ class Grid {
   u32 blocks_per_cluster() const { return static_cast<u32>(volume(launch.cluster)); }
 
   const Program& program;
-  const std::span<const Row> variable_addresses;
+  const std::span<const Register> variable_addresses;
   AddressSpace& memory;
   const Kernel& kernel;
   const Launch& launch;

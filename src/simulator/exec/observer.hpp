@@ -39,6 +39,10 @@ struct Completion {
 
 // What some lanes do to one area, with the instruction that their warp is running.
 struct MemoryAccess {
+  // What the interpreter has noticed of the offsets. Any access may be called scattered. In a
+  // consecutive one the lanes are an unbroken run, and each starts where the one before it ends.
+  enum Pattern : u8 { scattered, same, consecutive };
+
   Access access;
   Ordering ordering;
   u32 bytes;
@@ -48,10 +52,13 @@ struct MemoryAccess {
   const Row& offsets;
   const Completion* completion = nullptr;  // Set if the access is part of an asynchronous copy.
   const MemoryAccess* source = nullptr;    // The read whose bytes such a write copies.
+  Pattern pattern = scattered;
 
   // Calls visit(offset, bytes), with neighbouring lanes that touch neighbouring bytes as one.
   void for_each_run(auto visit) const {
     u64 start = offsets[*Lanes{lanes}], end = start;
+    if (pattern != scattered)
+      return visit(start, u64{bytes} * (pattern == same ? 1 : std::popcount(lanes)));
     for (const int lane : Lanes{lanes}) {
       if (offsets[lane] != end && offsets[lane] + bytes != end) {
         visit(start, end - start);

@@ -113,16 +113,15 @@ bool Warp::resume() {
 }
 
 void Warp::broadcast(Operand destination, u64 value) {
-  Row& row = write(destination);
+  Register& row = write(destination);
   if (active() == kAllLanes) return row.fill(value);
   for (const int lane : Lanes{active()}) row[lane] = value;
 }
 
 Mask Warp::lanes_where(Operand predicate) const {
-  const Row& values = read(predicate);
+  const Words& values = read(predicate).low;
   Mask lanes = 0;
-  for (int lane = kWarpSize - 1; lane >= 0; --lane)
-    lanes = lanes * 2 + (static_cast<Mask>(values[lane]) & 1);
+  for (int lane = kWarpSize - 1; lane >= 0; --lane) lanes = lanes * 2 + (values[lane] & 1);
   return lanes & active();
 }
 

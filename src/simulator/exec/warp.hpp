@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "simulator/exec/observer.hpp"
+#include "simulator/program/register.hpp"
 
 namespace cudrive::sim::engine {
 
@@ -45,8 +46,8 @@ class Warp {
   std::span<const Strand> strands() const { return parked_; }
 
   // Operands.
-  const Row& read(Operand operand) const { return banks_[operand.bank][operand.row]; }
-  Row& write(Operand operand) { return frame_registers_[operand.row]; }
+  const Register& read(Operand operand) const { return banks_[operand.bank][operand.row]; }
+  Register& write(Operand operand) { return frame_registers_[operand.row]; }
   void broadcast(Operand destination, u64 value);
   Mask active() const { return current_.lanes; }
   Mask live() const { return live_; }
@@ -86,7 +87,7 @@ class Warp {
   const u32 index;
   Observer* const observer;  // The grid's.
   bool watched = false;      // Whether the observer is told of each instruction.
-  std::array<std::array<u32, kWarpSize>, 3> thread_indices{};
+  std::array<Words, 3> thread_indices{};
   std::array<Mask, kWarpSize> members{};
   Row posted{};
   u32 barrier_threads = 0;  // Of the barrier last left: how many came, and how many voted true.
@@ -104,8 +105,8 @@ class Warp {
                   const std::vector<FrameSlot>& sources);
   void call_system(const CallSite& site, const Routine& callee, Mask lanes);
 
-  std::array<const Row*, kBankCount> banks_{};
-  Row* frame_registers_ = nullptr;
+  std::array<const Register*, kBankCount> banks_{};
+  Register* frame_registers_ = nullptr;
   Strand current_;
   const Instruction* stop_at_ = nullptr;  // Where another strand waits to be joined.
   Mask threads_ = 0;
@@ -115,7 +116,7 @@ class Warp {
   bool turn_over_ = false;
   std::array<u64, 8> polled_{};
   std::vector<Strand> parked_;
-  std::vector<Row> registers_;
+  std::vector<Register> registers_;
   std::vector<std::byte> stacks_;
   std::size_t stack_stride_ = 0;
 };

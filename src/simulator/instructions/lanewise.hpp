@@ -48,21 +48,20 @@ struct Lanewise<Function, Result (*)(Inputs...)> {
 
   template <std::size_t... I>
   static void apply(Warp& warp, const Instruction& instruction, std::index_sequence<I...>) {
-    const u64* const inputs[] = {warp.read(instruction.operands[I + 1]).data()...};
-    u64* const output = warp.write(instruction.operands[0]).data();
+    const Register* const inputs[] = {&warp.read(instruction.operands[I + 1])...};
+    const auto result = [&](int lane) {
+      return to_bits(Function(from_bits<Inputs>((*inputs[I])[lane])...));
+    };
+    Register& output = warp.write(instruction.operands[0]);
     const Mask active = warp.active();
     if (active != kAllLanes) {
-      for (const int lane : Lanes{active})
-        output[lane] = to_bits(Function(from_bits<Inputs>(inputs[I][lane])...));
+      for (const int lane : Lanes{active}) output[lane] = result(lane);
       return;
     }
-    // Two lanes at a time, both read before either is written, can share a vector register.
-    for (int lane = 0; lane < kWarpSize; lane += 2) {
-      const u64 even = to_bits(Function(from_bits<Inputs>(inputs[I][lane])...));
-      const u64 odd = to_bits(Function(from_bits<Inputs>(inputs[I][lane + 1])...));
-      output[lane] = even;
-      output[lane + 1] = odd;
-    }
+    // The output may be an input too. Writing elsewhere first lets the compiler vectorise the loop.
+    Register results;
+    for (int lane = 0; lane < kWarpSize; ++lane) results[lane] = result(lane);
+    output = results;
   }
 };
 

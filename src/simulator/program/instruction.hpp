@@ -13,8 +13,7 @@ inline constexpr int kWarpSize = 32;
 using Mask = u32;  // One bit for each lane.
 inline constexpr Mask kAllLanes = ~Mask{0};
 
-// A register or constant, for each lane. Bits above a value's width mean nothing, so readers
-// truncate, and many instructions need no version for each width.
+// A number for each lane, such as an address.
 using Row = std::array<u64, kWarpSize>;
 
 // The lanes of a mask, for a range-for.

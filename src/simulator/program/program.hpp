@@ -9,6 +9,7 @@
 
 #include "simulator/program/instruction.hpp"
 #include "simulator/program/kernel.hpp"
+#include "simulator/program/register.hpp"
 
 namespace cudrive::sim::engine {
 
@@ -114,7 +115,7 @@ struct Program {
   std::vector<Location> locations;  // Of each instruction.
   std::vector<Statement> statements;
   std::vector<std::string> files;
-  std::vector<Row> constants;
+  std::vector<Register> constants;
   std::vector<Routine> routines;
   std::vector<CallSite> call_sites;
   std::vector<Kernel> kernels;

@@ -11,7 +11,7 @@ enum Form : u32 { kSubtracts = 1, kCarryIn = 2, kCarryOut = 4, kWide = 8 };
 void add_with_carry(Warp& warp, const Instruction& instruction) {
   const u32 form = instruction.mode;
   const u64 width = low_bits(form & kWide ? 64 : 32);
-  Row& flags = warp.write(kCarryRegister);
+  Register& flags = warp.write(kCarryRegister);
   for (const int lane : Lanes{warp.active()}) {
     const u64 a = warp.read(instruction.operands[1])[lane] & width;
     const u64 b =

@@ -13,7 +13,7 @@ namespace {
 
 // `mode` is the component: 0 for x.
 void read_thread_index(Warp& warp, const Instruction& instruction) {
-  Row& result = warp.write(instruction.operands[0]);
+  Register& result = warp.write(instruction.operands[0]);
   for (const int lane : Lanes{warp.active()})
     result[lane] = warp.thread_indices[instruction.mode][lane];
 }

@@ -12,8 +12,8 @@ constexpr u64 kAbsentValue = ~u64{0};
 
 // The operands are the mask of members, and the value, of `mode` bits.
 void meet(Warp& warp, const Instruction& instruction) {
-  const Row& masks = warp.read(instruction.operands[0]);
-  const Row& values = warp.read(instruction.operands[1]);
+  const Register& masks = warp.read(instruction.operands[0]);
+  const Register& values = warp.read(instruction.operands[1]);
   const u64 width = low_bits(instruction.mode);
   for (const int lane : Lanes{warp.active()}) {
     warp.members[lane] = static_cast<Mask>(masks[lane]);

@@ -27,7 +27,7 @@ void move_piece(Warp& warp, Access access, Piece piece, const Row& addresses) {
     u64 stored = 0;
     std::memcpy(&stored, bytes, piece.bytes);
     if (access == Access::read) {
-      u64& word = warp.write(piece.operand)[lane];
+      const Register::Lane word = warp.write(piece.operand)[lane];
       word = (word & low_bits(piece.shift)) | stored << piece.shift;
     } else {
       const u64 value = warp.read(piece.operand)[lane] >> piece.shift & low_bits(8 * piece.bytes);
@@ -70,7 +70,7 @@ void move_matrices(Warp& warp, const Instruction& instruction) {
 
 void transpose_matrix(Warp& warp, const Instruction& instruction) {
   require_whole_warp(warp);
-  const Row words = warp.read(instruction.operands[1]);
+  const Register words = warp.read(instruction.operands[1]);
   for (u32 lane = 0; lane < kWarpSize; ++lane) {
     const auto element = [&](u32 row) {
       return words[row * 4 + lane / 8] >> (lane / 4 % 2 * 16) & 0xffff;

@@ -60,7 +60,7 @@ std::vector<double> gather(const Warp& warp, const Fragment& fragment) {
   std::vector<double> matrix(fragment.rows * fragment.columns);
   const u32 per_lane = fragment.per_lane(), per_register = fragment.per_register();
   for (u32 position = 0; position < matrix.size() / kWarpSize; ++position) {
-    const Row& words = warp.read(fragment.registers[position / per_register]);
+    const Register& words = warp.read(fragment.registers[position / per_register]);
     const u32 shift = position % per_register * fragment.bits;
     for (u32 lane = 0; lane < kWarpSize; ++lane) {
       const Cell cell = fragment.cells[lane * per_lane + position];
@@ -93,7 +93,7 @@ std::vector<double> spread(const Warp& warp, const Instruction& instruction, con
   const u32 unit_bits = a.bits >= 16 ? 16 : 8, units = a.columns * a.bits / unit_bits;
   const u32 first =
       static_cast<u32>(warp.read(instruction.operands[1])[0]) % (32 / units) * units / 8;
-  const Row& metadata = warp.read(instruction.operands[0]);
+  const Register& metadata = warp.read(instruction.operands[0]);
   std::vector<double> matrix(2 * packed.size());
   for (u32 row = 0; row < a.rows; ++row) {
     for (u32 column = 0; column < a.columns; ++column) {

@@ -24,13 +24,13 @@ u64 read_value(const std::byte* bytes) {
 template <class T>
 void load(Warp& warp, const Instruction& instruction) {
   const Address address = instruction.address;
-  const Row& bases = warp.read(address.base);
+  const Register& bases = warp.read(address.base);
   const u32 count = instruction.mode;
   const u32 size = count * static_cast<u32>(sizeof(T));
   if (warp.observer) announce(warp, address, size, Access::read);
   Accessor memory(warp, Access::read, size);
   if (count == 1) {
-    Row& result = warp.write(instruction.operands[0]);
+    Register& result = warp.write(instruction.operands[0]);
     for (const int lane : Lanes{warp.active()})
       result[lane] = read_value<T>(memory.at(resolve(address, bases[lane]), lane));
     return;
@@ -58,7 +58,7 @@ void load_uniform(Warp& warp, const Instruction& instruction) {
 template <class T>
 void observed_store(Warp& warp, const Instruction& instruction) {
   const Address address = instruction.address;
-  const Row& bases = warp.read(address.base);
+  const Register& bases = warp.read(address.base);
   const u32 count = instruction.mode, size = count * static_cast<u32>(sizeof(T));
   Accessor memory(warp, Access::write, size);
   Mask changed = 0;
@@ -77,16 +77,15 @@ template <class T>
 void store(Warp& warp, const Instruction& instruction) {
   if (warp.observer) return observed_store<T>(warp, instruction);
   const Address address = instruction.address;
-  const Row& bases = warp.read(address.base);
+  const Register& bases = warp.read(address.base);
   const u32 count = instruction.mode;
   Accessor memory(warp, Access::write, count * static_cast<u32>(sizeof(T)));
-  const Row& first = warp.read(instruction.operands[0]);
   for (const int lane : Lanes{warp.active()}) {
     std::byte* bytes = memory.at(resolve(address, bases[lane]), lane);
-    // Hosts are little-endian, as GPUs are, so a value's low bytes come first.
-    std::memcpy(bytes, &first[lane], sizeof(T));
-    for (u32 i = 1; i < count; ++i)
-      std::memcpy(bytes + i * sizeof(T), &warp.read(instruction.operands[i])[lane], sizeof(T));
+    for (u32 i = 0; i < count; ++i) {
+      const auto value = static_cast<T>(warp.read(instruction.operands[i])[lane]);
+      std::memcpy(bytes + i * sizeof(T), &value, sizeof value);
+    }
   }
 }
 

@@ -63,10 +63,11 @@ void transfer(Warp& warp, const Instruction& instruction, int lane, u64 object,
       static_cast<SurfaceBoundary>(mode.boundary), warp.observer ? &used : nullptr);
   for (std::size_t i = 0; i < mode.channels; ++i) {
     if (!mode.stores) {
-      u64& channel = warp.write(instruction.operands[i])[lane] = 0;
+      u64 channel = 0;
       if (texel) std::memcpy(&channel, texel + i * size, size);
+      warp.write(instruction.operands[i])[lane] = channel;
     } else if (texel) {
-      const u64& channel = warp.read(instruction.operands[i])[lane];
+      const u64 channel = warp.read(instruction.operands[i])[lane];
       changed |= std::memcmp(texel + i * size, &channel, size) != 0;
       std::memcpy(texel + i * size, &channel, size);
     }

@@ -66,15 +66,15 @@ struct Flow {
 
   // Runs the statement with the tainted bits of one input set to `own`, and of the rest to
   // `others`.
-  std::vector<Row> try_out(const Register& varied, u64 own, u64 others) const {
-    std::vector<std::pair<Operand, Row>> saved;
+  std::vector<engine::Register> try_out(const Register& varied, u64 own, u64 others) const {
+    std::vector<std::pair<Operand, engine::Register>> saved;
     for (const Use& use : statement.uses) {
       if (use.operand.bank == kRegisters) saved.push_back({use.operand, warp.read(use.operand)});
     }
     const auto force = [&](const Register& input, u64 value) {
       for (const int lane : Lanes{lanes}) {
-        u64& bits = warp.write(input.use->operand)[lane];
-        bits ^= (bits ^ value) & input.taints[lane].bits;
+        const auto bits = warp.write(input.use->operand)[lane];
+        bits = bits ^ ((bits ^ value) & input.taints[lane].bits);
       }
     };
     for (const Register& input : inputs) force(input, others);
@@ -83,7 +83,7 @@ struct Flow {
       const Instruction& instruction = warp.grid.program.code[i];
       instruction.execute(warp, instruction);
     }
-    std::vector<Row> values;
+    std::vector<engine::Register> values;
     for (const Register& result : results) values.push_back(warp.read(result.use->operand));
     for (const auto& [operand, row] : saved) warp.write(operand) = row;
     return values;
@@ -91,8 +91,8 @@ struct Flow {
 
   void follow_bits(const Register& input) {
     for (const u64 others : {u64{0}, ~u64{0}}) {
-      const std::vector<Row> clear = try_out(input, 0, others),
-                             set = try_out(input, ~u64{0}, others);
+      const std::vector<engine::Register> clear = try_out(input, 0, others),
+                                          set = try_out(input, ~u64{0}, others);
       for (std::size_t i = 0; i < results.size(); ++i) {
         for (const int lane : Lanes{lanes}) {
           const Taint& taint = input.taints[lane];
