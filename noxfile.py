@@ -19,6 +19,7 @@ from tools.project import (
     EXTRAS,
     ROOT,
     RUN_REQUIREMENTS,
+    TOOLCHAINS,
     groups,
     install_groups,
     require_program,
@@ -90,6 +91,15 @@ def bench(session: nox.Session) -> None:
     """Time cudrive beside its peers: -- [ARGUMENTS OF benchmarks/run.py]"""
     session.install(requirement(shared_wheel(), "cu12"), *groups("bench"))
     session.run("python", "benchmarks/run.py", *session.posargs, env=back_end.choose(session))
+
+
+@nox.session(requires=["build"])
+def bench_simulator(session: nox.Session) -> None:
+    """Time the simulator beside PoCL: -- [ARGUMENTS OF benchmarks/simulator_speed.py]"""
+    session.install(requirement(shared_wheel(), "cu12"))
+    pocl = conda_forge.environment(session, TOOLCHAINS / "pocl", ["pocl", "pyopencl"])
+    peer = f"--pocl={pocl / 'bin' / 'python'}"
+    session.run("python", "benchmarks/simulator_speed.py", peer, *session.posargs)
 
 
 # ---- Deeper checks ----

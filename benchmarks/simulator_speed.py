@@ -1,0 +1,174 @@
+"""The simulator's time, with its checks off and on, beside PoCL's, and its gain from more cores.
+
+PoCL compiles the same kernels for the processor, and checks nothing. With --pocl, the exit status
+is 1 if a target is missed. Needs NVRTC.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from statistics import geometric_mean
+
+import numpy as np
+from simulator_kernels import AS_CUDA, AS_OPENCL, CASES, MAIN_KINDS, SOURCE, Array, Case
+
+MOST_TIMES_POCL = {"off": 4, "on": 12}
+
+# Uploads a case, then yields a function that runs it to its end, and then yields its result.
+Runner = Callable[[str, Case], Iterator[Callable[[], object] | Array]]
+Table = dict[str, dict[str, float]]  # By column, then by kernel.
+
+
+def simulator() -> Runner:
+    import cudrive.autoinit  # noqa: F401
+    from cudrive import driver
+    from cudrive.compiler import SourceModule
+
+    if not driver.is_simulator():
+        sys.exit("CUDRIVE_DRIVER must be unset, or name a build of the simulator")
+    module = SourceModule(AS_CUDA + SOURCE)
+
+    def run(name: str, case: Case) -> Iterator[Callable[[], object] | Array]:
+        kernel, result = module.get_function(name), np.zeros_like(case.expected)
+        arguments = [driver.to_device(x) if x.ndim else x for x in (result, *case.inputs)]
+        grid = tuple(all_ // each for all_, each in zip(case.threads, case.block, strict=True))
+        driver.Context.synchronize()
+        yield lambda: (
+            kernel(*arguments, block=(*case.block, 1), grid=grid),
+            driver.Context.synchronize(),
+        )
+        driver.memcpy_dtoh(result, arguments[0])
+        yield result
+
+    return run
+
+
+def pocl() -> Runner:
+    import pyopencl as cl
+
+    (platform,) = (each for each in cl.get_platforms() if "Portable" in each.name)
+    context = cl.Context(platform.get_devices(cl.device_type.CPU))
+    queue = cl.CommandQueue(context)
+    program = cl.Program(context, AS_OPENCL + SOURCE).build()
+    kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
+
+    def run(name: str, case: Case) -> Iterator[Callable[[], object] | Array]:
+        result = np.zeros_like(case.expected)
+        arguments = [
+            cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=x) if x.ndim else x
+            for x in (result, *case.inputs)
+        ]
+        yield lambda: kernels[name](queue, case.threads, case.block, *arguments).wait()
+        cl.enqueue_copy(queue, result, arguments[0])
+        yield result
+
+    return run
+
+
+def best_time(run: Runner, name: str, repeats: int, clock: Callable[[], float]) -> float:
+    """The shortest of several launches, without their copies. Each result is checked."""
+    case, seconds = CASES[name](), []
+    for _ in range(repeats):
+        steps = run(name, case)
+        launch = next(steps)
+        start = clock()
+        launch()
+        seconds.append(clock() - start)
+        tolerance = 1e-4 if case.expected.dtype.kind == "f" else 0
+        np.testing.assert_allclose(next(steps), case.expected, rtol=tolerance, err_msg=name)
+    return min(seconds)
+
+
+def measure(python: str, peer: str, **switches: str) -> dict[str, float]:
+    """Switches are read once, so each setting has a process of its own."""
+    environment = {"CUDRIVE_DRIVER": "sim", "OPENBLAS_NUM_THREADS": "1", **os.environ, **switches}
+    command = [python, __file__, *sys.argv[1:], f"--measure={peer}"]
+    return dict(json.loads(subprocess.check_output(command, env=environment)))
+
+
+def ratios(above: dict[str, float], below: dict[str, float]) -> dict[str, float]:
+    return {name: above[name] / below[name] for name in above}
+
+
+def main_kinds(column: dict[str, float]) -> list[float]:
+    return [value for name, value in column.items() if CASES[name] in MAIN_KINDS]
+
+
+def show(title: str, table: Table) -> None:
+    columns = list(table.values())
+    rows = {name: [column[name] for column in columns] for name in columns[0]}
+    if main_kinds(columns[0]):
+        rows["Geometric mean, main kinds"] = [geometric_mean(main_kinds(c)) for c in columns]
+    rows["Geometric mean, all"] = [geometric_mean(column.values()) for column in columns]
+    print(f"\n{title:28}", *(f"{heading:>12}" for heading in table))
+    for name, values in rows.items():
+        print(f"{name:28}", *(f"{value:12.2f}" for value in values))
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pocl", metavar="PYTHON", help="a Python that has pyopencl and PoCL")
+    parser.add_argument("--kernels", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--checks", nargs="+", choices=("off", "on"), default=["off", "on"])
+    parser.add_argument(
+        "--cores",
+        nargs="+",
+        type=int,
+        default=sorted({1, os.cpu_count() or 1}),
+        help="how many to use, in turn; PoCL gets the last number (default: 1, then all)",
+    )
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument(
+        "--processor-time", action="store_true", help="for a busy machine; use it with --cores 1"
+    )
+    parser.add_argument("--measure", choices=("simulator", "pocl"), help=argparse.SUPPRESS)
+    return parser.parse_args()
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    if arguments.measure:
+        run = pocl() if arguments.measure == "pocl" else simulator()
+        clock = time.process_time if arguments.processor_time else time.perf_counter
+        times = {name: best_time(run, name, arguments.repeats, clock) for name in arguments.kernels}
+        print(json.dumps({name: 1000 * seconds for name, seconds in times.items()}))
+        return 0
+
+    fewest, most = arguments.cores[0], arguments.cores[-1]
+    times = {
+        f"{checks}, {cores}": measure(
+            sys.executable,
+            "simulator",
+            CUDRIVE_SIM_CHECK="error" if checks == "on" else "off",
+            CUDRIVE_SIM_THREADS=str(cores),
+        )
+        for checks in arguments.checks
+        for cores in arguments.cores
+    }
+    if arguments.pocl:
+        times["PoCL"] = measure(arguments.pocl, "pocl", POCL_CPU_MAX_CU_COUNT=str(most))
+    show("Time in ms (checks, cores)", times)
+    if fewest != most:
+        gains = {
+            f"{checks}, {cores}": ratios(times[f"{checks}, {fewest}"], times[f"{checks}, {cores}"])
+            for checks in arguments.checks
+            for cores in arguments.cores[1:]
+        }
+        show(f"Gain over {fewest} (checks, cores)", gains)
+    if not arguments.pocl:
+        return 0
+    against = {c: ratios(times[f"{c}, {most}"], times["PoCL"]) for c in arguments.checks}
+    show("Times PoCL's (checks)", against)
+    print(f"{'Target, main kinds':28}", *(f"{MOST_TIMES_POCL[c]:12.2f}" for c in against))
+    return any(
+        geometric_mean(main_kinds(column) or [1]) > MOST_TIMES_POCL[checks]
+        for checks, column in against.items()
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(main())
