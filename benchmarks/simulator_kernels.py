@@ -200,7 +200,7 @@ def functions(count: int = 1 << 20) -> Case:
     return Case(np.exp(-a) * np.log(a + 2) + np.sin(a), (a,), (count, 1))
 
 
-# The targets are for the main kinds. The others show whether the speed holds more widely.
+# The main kinds have a mean of their own. The others show whether the speed holds more widely.
 MAIN_KINDS = (tiles, stencil, divergence, atomics, arithmetic)
 OTHER_KINDS = (reduction, gather, integers, doubles, functions)
 CASES: dict[str, Callable[[], Case]] = {kind.__name__: kind for kind in MAIN_KINDS + OTHER_KINDS}

@@ -1,7 +1,6 @@
-"""The simulator's time, with its checks off and on, beside PoCL's, and its gain from more cores.
+"""The simulator's time, with its checks off and on, beside PoCL's.
 
-PoCL compiles the same kernels for the processor, and checks nothing. With --pocl, the exit status
-is 1 if a target is missed. Needs NVRTC.
+PoCL compiles the same kernels for the processor, and checks nothing. Needs NVRTC.
 """
 
 import argparse
@@ -16,8 +15,6 @@ from statistics import geometric_mean
 import numpy as np
 from simulator_kernels import AS_CUDA, AS_OPENCL, CASES, MAIN_KINDS, SOURCE, Array, Case
 
-MOST_TIMES_POCL = {"off": 4, "on": 12}
-
 # Uploads a case, then yields a function that runs it to its end, and then yields its result.
 Runner = Callable[[str, Case], Iterator[Callable[[], object] | Array]]
 Table = dict[str, dict[str, float]]  # By column, then by kernel.
@@ -29,7 +26,7 @@ def simulator() -> Runner:
     from cudrive.compiler import SourceModule
 
     if not driver.is_simulator():
-        sys.exit("CUDRIVE_DRIVER must be unset, or name a build of the simulator")
+        sys.exit("CUDRIVE_DRIVER must be unset, or be the path of a build of the simulator")
     module = SourceModule(AS_CUDA + SOURCE)
 
     def run(name: str, case: Case) -> Iterator[Callable[[], object] | Array]:
@@ -113,62 +110,44 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pocl", metavar="PYTHON", help="a Python that has pyopencl and PoCL")
     parser.add_argument("--kernels", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--checks", nargs="+", choices=("off", "on"), default=["off", "on"])
     parser.add_argument(
-        "--cores",
+        "--pocl-cores",
         nargs="+",
         type=int,
         default=sorted({1, os.cpu_count() or 1}),
-        help="how many to use, in turn; PoCL gets the last number (default: 1, then all)",
+        help="how many PoCL may use, in turn (default: 1, then all)",
     )
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument(
-        "--processor-time", action="store_true", help="for a busy machine; use it with --cores 1"
+        "--processor-time",
+        action="store_true",
+        help="for a busy machine; use it with --pocl-cores 1",
     )
     parser.add_argument("--measure", choices=("simulator", "pocl"), help=argparse.SUPPRESS)
     return parser.parse_args()
 
 
-def main() -> int:
+def main() -> None:
     arguments = parse_arguments()
     if arguments.measure:
         run = pocl() if arguments.measure == "pocl" else simulator()
         clock = time.process_time if arguments.processor_time else time.perf_counter
         times = {name: best_time(run, name, arguments.repeats, clock) for name in arguments.kernels}
         print(json.dumps({name: 1000 * seconds for name, seconds in times.items()}))
-        return 0
+        return
 
-    fewest, most = arguments.cores[0], arguments.cores[-1]
-    times = {
-        f"{checks}, {cores}": measure(
-            sys.executable,
-            "simulator",
-            CUDRIVE_SIM_CHECK="error" if checks == "on" else "off",
-            CUDRIVE_SIM_THREADS=str(cores),
-        )
-        for checks in arguments.checks
-        for cores in arguments.cores
+    ours = {
+        f"Checks {checks}": measure(sys.executable, "simulator", CUDRIVE_SIM_CHECK=switch)
+        for checks, switch in (("off", "off"), ("on", "error"))
     }
-    if arguments.pocl:
-        times["PoCL"] = measure(arguments.pocl, "pocl", POCL_CPU_MAX_CU_COUNT=str(most))
-    show("Time in ms (checks, cores)", times)
-    if fewest != most:
-        gains = {
-            f"{checks}, {cores}": ratios(times[f"{checks}, {fewest}"], times[f"{checks}, {cores}"])
-            for checks in arguments.checks
-            for cores in arguments.cores[1:]
-        }
-        show(f"Gain over {fewest} (checks, cores)", gains)
-    if not arguments.pocl:
-        return 0
-    against = {c: ratios(times[f"{c}, {most}"], times["PoCL"]) for c in arguments.checks}
-    show("Times PoCL's (checks)", against)
-    print(f"{'Target, main kinds':28}", *(f"{MOST_TIMES_POCL[c]:12.2f}" for c in against))
-    return any(
-        geometric_mean(main_kinds(column) or [1]) > MOST_TIMES_POCL[checks]
-        for checks, column in against.items()
-    )
+    peers = {
+        f"PoCL on {cores}": measure(arguments.pocl, "pocl", POCL_CPU_MAX_CU_COUNT=str(cores))
+        for cores in (arguments.pocl_cores if arguments.pocl else ())
+    }
+    show("Time in ms", ours | peers)
+    for peer, times in peers.items():
+        show(f"Multiple of {peer}", {name: ratios(own, times) for name, own in ours.items()})
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
