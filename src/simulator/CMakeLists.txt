@@ -11,6 +11,11 @@ if(NOT MSVC)
   target_compile_options(cudrive_simulator PRIVATE -ffp-contract=off -fno-math-errno)
 endif()
 
+# GCC cannot align the stack for AVX on Windows (its bug 54412), yet assumes that it has.
+if(MINGW)
+  target_compile_options(cudrive_simulator PRIVATE -Wa,-muse-unaligned-vector-move)
+endif()
+
 find_package(Threads REQUIRED)
 target_link_libraries(cudrive_simulator PRIVATE cudrive_common Threads::Threads)
 if(WIN32)

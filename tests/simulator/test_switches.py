@@ -50,6 +50,7 @@ def test_no_device(env):
     [
         ("devices", "two", "from 0 to 64"),
         ("gpu", "h100", "sm_75, sm_80, sm_86, sm_89, sm_90"),
+        ("avx2", "yes", "from 0 to 1"),
         ("memory", "1GB", "in MiB"),
         ("version", "12.0", "such as 12040"),
         ("fault", "cuMemAllocate:2", "CALL is load or"),

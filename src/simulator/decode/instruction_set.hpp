@@ -13,6 +13,7 @@ class Decoder;
 // instructions/families.hpp describes the functions that fill this.
 struct InstructionSet {
   void (*decode)(Decoder&);
+  void (*speed_up)(Decoder&);  // May replace what `decode` has emitted.
   std::optional<Operand> (*special_register)(Decoder&, std::string_view name,
                                              std::string_view component);
   void (*emit_guarded_branch)(Decoder&, bool taken_when);

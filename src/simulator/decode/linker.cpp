@@ -120,6 +120,7 @@ void Linker::resolve_names() {
                    item.function ? instructions.system_routine(item.name) : std::nullopt) {
       entry->second = define(item);
       program_->routines.back() = std::move(*routine);
+      program_->frees_memory |= item.name == "free";
     } else if (partial_) {
       entry->second = define(item);
     }

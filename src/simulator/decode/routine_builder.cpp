@@ -123,6 +123,11 @@ Operand RoutineBuilder::temporary() {
   return temporaries_[temporaries_used_++];
 }
 
+bool RoutineBuilder::is_temporary(Operand operand) const {
+  return operand.bank == kRegisters &&
+         std::ranges::any_of(temporaries_, [&](Operand each) { return each.row == operand.row; });
+}
+
 Instruction& RoutineBuilder::emit(Handler handler) {
   linker.program().locations.push_back(location_);
   Instruction& instruction = linker.program().code.emplace_back();
@@ -166,8 +171,9 @@ void RoutineBuilder::decode(const syntax::Statement& statement, std::size_t posi
   }
   decoded.body = here();
   linker.instructions.decode(decoder);
-  decoded.end = here();
   decoder.finish();
+  linker.instructions.speed_up(decoder);
+  decoded.end = here();
 }
 
 References RoutineBuilder::build() {

@@ -17,6 +17,7 @@ class RoutineBuilder {
   // For the statement being decoded.
   Symbol find(std::string_view name);
   Operand temporary();
+  bool is_temporary(Operand operand) const;
   Instruction& emit(Handler handler);
   void aim_last_instruction(u64 label);
   const std::vector<std::string_view>& use_targets(u64 label);

@@ -6,6 +6,7 @@
 
 #include "driver/table.hpp"
 #include "simulator/host/process.hpp"
+#include "simulator/host/processor.hpp"
 #include "simulator/report/refusal.hpp"
 
 namespace cudrive::sim::driver {
@@ -142,6 +143,7 @@ Settings read_settings() {
     read.version = number_switch("CUDRIVE_SIM_VERSION", read.version, 10000, 99990,
                                  "a driver version such as 12040 for 12.4");
     read.card = chosen_card();
+    if (number_switch("CUDRIVE_SIM_AVX2", 1, 0, 1, "whether AVX2 may be used") == 0) forgo_avx2();
     read.checks = chosen_checks();
     read.devices =
         visible_devices(number_switch("CUDRIVE_SIM_DEVICES", 1, 0, 64, "a number of devices"));

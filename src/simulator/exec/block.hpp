@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "simulator/exec/known_range.hpp"
 #include "simulator/exec/warp.hpp"
 
 namespace cudrive::sim::engine {
@@ -48,6 +49,7 @@ class Block {
   std::vector<std::byte> shared;
   std::array<ClusterArrivals, 32> cluster_arrivals{};
   Awaited awaited;
+  std::array<KnownRange, kKnownRanges> known_ranges{};
 
  private:
   struct Barrier {

@@ -132,17 +132,16 @@ void Warp::poll(u64 address) {
   last = address;
 }
 
-void Warp::branch(Mask lanes, const Instruction* target) {
-  if (lanes == 0) return;
-  const bool yields = target < current_.next && --fuel_ <= 0;
+void Warp::split(Mask lanes, const Instruction* target, bool yields) {
   if (yields) turn_over_ = true;
-  if (lanes == active() && !yields && target <= stop_at_) {
-    current_.next = target;
-    return;
-  }
   park({target, lanes, current_.frame, current_.stack_top,
         yields ? Strand::yielded : Strand::ready});
   current_.lanes &= ~lanes;
+  // Those that fall through a forward branch would be chosen next anyway.
+  if (current_.lanes && target >= current_.next) {
+    stop_at_ = std::min(stop_at_, target);
+    return;
+  }
   park(current_);
   stop();
 }

@@ -54,7 +54,12 @@ class Warp {
   Mask lanes_where(Operand predicate) const;  // Of the active lanes.
 
   // Control flow. Each of these may stop the running strand, so a handler does nothing after it.
-  void branch(Mask lanes, const Instruction* target);
+  void branch(Mask lanes, const Instruction* target) {
+    if (lanes == 0) return;
+    const bool yields = target < current_.next && --fuel_ <= 0;
+    if (lanes != active() || yields || target > stop_at_) return split(lanes, target, yields);
+    current_.next = target;
+  }
   void call(u32 site, Operand function);
   void return_to_caller();
   void exit();
@@ -94,6 +99,7 @@ class Warp {
   u32 barrier_votes = 0;
 
  private:
+  void split(Mask lanes, const Instruction* target, bool yields);
   void park(Strand strand);
   void stop();
   bool resume();

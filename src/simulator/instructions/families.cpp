@@ -4,6 +4,7 @@
 
 #include "simulator/decode/decoder.hpp"
 #include "simulator/exec/system_calls.hpp"
+#include "simulator/instructions/avx2/avx2.hpp"
 #include "simulator/ptx/syntax.hpp"
 
 namespace cudrive::sim::engine {
@@ -42,8 +43,9 @@ void decode_instruction(Decoder& decoder) {
 
 const InstructionSet& instruction_set() {
   static constexpr InstructionSet set{
-      decode_instruction, decode_special_register, emit_guarded_branch, system_routine, invert_bits,
-      add_integers,       read_own_shared_address};
+      decode_instruction,  avx2::replace_handlers, decode_special_register,
+      emit_guarded_branch, system_routine,         invert_bits,
+      add_integers,        read_own_shared_address};
   return set;
 }
 

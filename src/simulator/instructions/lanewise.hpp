@@ -37,11 +37,12 @@ u64 to_bits(T value) {
   }
 }
 
-template <auto Function, class Signature = decltype(Function)>
+// With `LowOnly`, the registers' high words are neither read nor written.
+template <auto Function, bool LowOnly, class Signature = decltype(Function)>
 struct Lanewise;
 
-template <auto Function, class Result, class... Inputs>
-struct Lanewise<Function, Result (*)(Inputs...)> {
+template <auto Function, bool LowOnly, class Result, class... Inputs>
+struct Lanewise<Function, LowOnly, Result (*)(Inputs...)> {
   static void execute(Warp& warp, const Instruction& instruction) {
     apply(warp, instruction, std::index_sequence_for<Inputs...>{});
   }
@@ -49,25 +50,39 @@ struct Lanewise<Function, Result (*)(Inputs...)> {
   template <std::size_t... I>
   static void apply(Warp& warp, const Instruction& instruction, std::index_sequence<I...>) {
     const Register* const inputs[] = {&warp.read(instruction.operands[I + 1])...};
-    const auto result = [&](int lane) {
-      return to_bits(Function(from_bits<Inputs>((*inputs[I])[lane])...));
+    const auto compute = [&](Register& to, int lane) {
+      const u64 bits = to_bits(
+          Function(from_bits<Inputs>(LowOnly ? inputs[I]->low[lane] : (*inputs[I])[lane])...));
+      to.low[lane] = static_cast<u32>(bits);
+      if constexpr (!LowOnly) to.high[lane] = static_cast<u32>(bits >> 32);
     };
     Register& output = warp.write(instruction.operands[0]);
     const Mask active = warp.active();
     if (active != kAllLanes) {
-      for (const int lane : Lanes{active}) output[lane] = result(lane);
+      for (const int lane : Lanes{active}) compute(output, lane);
       return;
     }
     // The output may be an input too. Writing elsewhere first lets the compiler vectorise the loop.
     Register results;
-    for (int lane = 0; lane < kWarpSize; ++lane) results[lane] = result(lane);
-    output = results;
+    for (int lane = 0; lane < kWarpSize; ++lane) compute(results, lane);
+    output.low = results.low;
+    if constexpr (!LowOnly) output.high = results.high;
   }
 };
 
 // Operand 0 gets `Function` of the operands after it, each converted to its parameter's type.
 template <auto Function>
-inline constexpr Handler lanewise = &Lanewise<Function>::execute;
+inline constexpr Handler lanewise = &Lanewise<Function, false>::execute;
+
+// The same but quicker, where no more than 32 bits of the result or of any input matter.
+template <auto Function>
+inline constexpr Handler lanewise_low = &Lanewise<Function, true>::execute;
+
+// For a function whose result's low bits depend only on its inputs' low bits.
+template <auto Function>
+constexpr Handler lanewise_for(Type type) {
+  return type.bits <= 32 ? lanewise_low<Function> : lanewise<Function>;
+}
 
 // Chooses by an integer type of 16, 32 or 64 bits. Untyped counts as unsigned.
 constexpr Handler by_integer_type(Type type, std::array<Handler, 6> unsigned_then_signed) {

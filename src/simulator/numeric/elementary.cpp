@@ -1,7 +1,6 @@
 #include "simulator/numeric/elementary.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -10,13 +9,6 @@
 
 namespace cudrive::sim::engine::elementary {
 namespace {
-
-constexpr auto kInverseFactorials = [] {
-  std::array<double, 20> inverses{1};
-  for (std::size_t n = 1; n < inverses.size(); ++n)
-    inverses[n] = inverses[n - 1] / static_cast<double>(n);
-  return inverses;
-}();
 
 // 1/1! + x/(1 + step)! + x^2/(1 + 2 step)! + ..., up to the term that is divided by last!.
 double series(double x, std::size_t step, std::size_t last) {

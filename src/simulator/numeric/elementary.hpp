@@ -2,7 +2,16 @@
 // these use only operations that IEEE 754 defines exactly.
 #pragma once
 
+#include <array>
+
 namespace cudrive::sim::engine::elementary {
+
+inline constexpr auto kInverseFactorials = [] {
+  std::array<double, 20> inverses{1};
+  for (std::size_t n = 1; n < inverses.size(); ++n)
+    inverses[n] = inverses[n - 1] / static_cast<double>(n);
+  return inverses;
+}();
 
 // The angle is in whole turns.
 double sin(double turns);

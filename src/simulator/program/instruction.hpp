@@ -71,6 +71,7 @@ struct Address {
   u64 width_mask = ~u64{0};
   u64 window = 0;
   Ordering ordering{};
+  u8 slot = 0;  // Among a block's `known_ranges`.
 };
 
 class Warp;
@@ -83,6 +84,7 @@ struct Instruction {
   s32 jump = 0;                       // Where a branch goes, from this instruction.
   u32 mode = 0;                       // Its meaning is up to the handler.
   Address address;
+  Handler fallback = nullptr;  // For the cases that a faster `execute` leaves alone.
 };
 
 }  // namespace cudrive::sim::engine

@@ -123,6 +123,8 @@ struct Program {
   std::vector<SharedVariable> shared_variables;      // By slot.
   std::vector<std::shared_ptr<const void>> details;  // See instructions/details.hpp.
   u64 frame_alignment = 16;
+  u32 known_ranges = 0;       // How many instructions have been given a slot for one.
+  bool frees_memory = false;  // Whether any kernel may call `free`.
 };
 
 }  // namespace cudrive::sim::engine

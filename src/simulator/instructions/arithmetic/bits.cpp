@@ -113,7 +113,7 @@ u32 named_selectors(u32 choice, u32 mode) {
 template <auto Function>
 void decode_logic(Decoder& d) {
   const Type type = d.take_type(kLogicTypes);
-  d.emit_plain(lanewise<Function>, type, {type, type});
+  d.emit_plain(lanewise_for<Function>(type), type, {type, type});
 }
 
 void decode_not(Decoder& d) {
@@ -132,7 +132,7 @@ void decode_lop3(Decoder& d) {
 
 void decode_shift_left(Decoder& d) {
   const Type type = d.take_type("b16 b32 b64");
-  d.emit_plain(lanewise<&shift_left>, type, {type, kB32});
+  d.emit_plain(lanewise_for<&shift_left>(type), type, {type, kB32});
 }
 
 void decode_shift_right(Decoder& d) {

@@ -115,7 +115,7 @@ void decode_set(Decoder& d) {
 
 void decode_selp(Decoder& d) {
   const Type type = d.take_type(kWordTypes);
-  d.emit_plain(lanewise<&select>, type, {type, type, kPred});
+  d.emit_plain(lanewise_for<&select>(type), type, {type, type, kPred});
 }
 
 void decode_slct(Decoder& d) {

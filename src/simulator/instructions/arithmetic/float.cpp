@@ -212,18 +212,18 @@ void decode_rounded(Decoder& d, const Arithmetic& arithmetic) {
 }
 
 void decode_add(Decoder& d) {
-  decode_rounded(d, {2, soft<add_soft>, lanewise<&add<float>>, lanewise<&add<double>>, true});
+  decode_rounded(d, {2, soft<add_soft>, lanewise_low<&add<float>>, lanewise<&add<double>>, true});
 }
 void decode_subtract(Decoder& d) {
-  decode_rounded(
-      d, {2, soft<subtract_soft>, lanewise<&subtract<float>>, lanewise<&subtract<double>>, true});
+  decode_rounded(d, {2, soft<subtract_soft>, lanewise_low<&subtract<float>>,
+                     lanewise<&subtract<double>>, true});
 }
 void decode_multiply(Decoder& d) {
-  decode_rounded(d, {2, soft<multiply_soft>, lanewise<&multiply<float>>,
+  decode_rounded(d, {2, soft<multiply_soft>, lanewise_low<&multiply<float>>,
                      lanewise<&multiply<double>>, true, lanewise<&flush_result<multiply_soft>>});
 }
 void decode_fma(Decoder& d) {
-  decode_rounded(d, {3, soft<fma_soft>, lanewise<&fma_single>, lanewise<&fma_double>, true,
+  decode_rounded(d, {3, soft<fma_soft>, lanewise_low<&fma_single>, lanewise<&fma_double>, true,
                      lanewise<&flush_result<fma_soft>>});
 }
 

@@ -94,7 +94,7 @@ void decode_add_or_subtract(Decoder& d) {
   if (d.take("cc")) return decode_with_carry_out(d);
   const Type type = d.take_type(kIntegerTypes);
   const bool adds = d.opcode() == "add";
-  Handler handler = adds ? lanewise<&add> : lanewise<&subtract>;
+  Handler handler = adds ? lanewise_for<&add>(type) : lanewise_for<&subtract>(type);
   if (type.is_signed() && type.bits == 32 && d.take("sat")) {
     handler = adds ? lanewise<&add_saturating> : lanewise<&subtract_saturating>;
   }
@@ -120,13 +120,13 @@ void decode_multiply(Decoder& d) {
   const int part = d.require_one_of("lo hi wide");
   const Type type = d.take_type(part == wide ? "u16 u32 s16 s32" : kIntegerTypes);
   const Type result = part == wide ? type.doubled() : type;
-  const Handler product = part == low    ? lanewise<&multiply>
+  const Handler product = part == low    ? lanewise_for<&multiply>(type)
                           : part == wide ? wide_product(type)
                                          : CUDRIVE_FOR_INTEGER(type, multiply_high);
   if (!adds) {
     d.emit_plain(product, result, {type, type});
   } else if (part == low) {
-    d.emit_plain(lanewise<&multiply_add>, type, {type, type, type});
+    d.emit_plain(lanewise_for<&multiply_add>(type), type, {type, type, type});
   } else {
     emit_addend(d, d.compute(product, {d.source(1, type), d.source(2, type)}), result,
                 part == high);

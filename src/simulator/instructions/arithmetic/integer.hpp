@@ -9,16 +9,19 @@
 
 namespace cudrive::sim::engine {
 
+// The signed result is made from the unsigned one, as GCC 12 vectorises the direct way wrongly.
 template <class T>
 T multiply_high(T a, T b) {
-  const auto x = static_cast<u64>(a), y = static_cast<u64>(b);
+  const u64 x = static_cast<std::make_unsigned_t<T>>(a),
+            y = static_cast<std::make_unsigned_t<T>>(b);
+  u64 high = 0;
   if constexpr (sizeof(T) < 8) {
-    return static_cast<T>(x * y >> 8 * sizeof(T));
-  } else if constexpr (std::is_signed_v<T>) {
-    return static_cast<T>(Wide::product(x, y).high - (a < 0 ? y : 0) - (b < 0 ? x : 0));
+    high = x * y >> 8 * sizeof(T);
   } else {
-    return Wide::product(x, y).high;
+    high = Wide::product(x, y).high;
   }
+  if constexpr (std::is_signed_v<T>) high -= (a < 0 ? y : 0) + (b < 0 ? x : 0);
+  return static_cast<T>(high);
 }
 
 inline s64 saturate_to_s32(s64 value) {

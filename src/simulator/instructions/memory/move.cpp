@@ -69,7 +69,7 @@ void decode_move(Decoder& d) {
   const Type type = d.take_type("pred b16 b32 b64 u16 u32 u64 s16 s32 s64 f32 f64");
   if (d.term(0).kind == syntax::Term::vector) return decode_unpack(d, type);
   if (d.term(1).kind == syntax::Term::vector) return decode_pack(d, type);
-  d.emit_plain(lanewise<&copy>, type, {type});
+  d.emit_plain(lanewise_for<&copy>(type), type, {type});
 }
 
 Space require_space(Decoder& d) {
