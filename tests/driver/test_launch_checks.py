@@ -56,7 +56,11 @@ TARGETS = [
     ("Table", ["i,(5000,)f"], ["f,(5000,)i"]),
     ("Holder", ["f,i,i"], ["i,i,i"]),
     ("Built", ["f", "f,f,f"], ["d", "f,f"]),
-    ("Either", ["f", "i"], ["d"]),
+    ("Private", ["d", "D", "d,d", "B"], ["f", "F", "i", "e"]),
+    ("Pair", ["F", "f,f"], ["e"]),
+    ("Quad", ["f"], []),
+    ("Halves", ["e"], ["d"]),
+    ("Either", ["f", "i"], ["d", "h"]),
     ("Colour", ["h"], ["i"]),
     ("Hidden", ["d"], []),
     ("Row", ["f"], ["d"]),
@@ -87,6 +91,10 @@ struct Greedy { int z; template <class T> __device__ Greedy(T) {} __device__ Gre
 }
 struct Holder { float x; Greedy g; int n; };
 struct Built { float x, y, z; __device__ Built() : x(0), y(0), z(0) {} };
+class Private { double x, y; };
+class alignas(8) Pair { float re, im; };
+class alignas(16) Quad { float x[4]; };
+struct Halves { __half2 a, b; };
 __global__ void two(float *a, float *b) { a[0] = 1, b[1] = 2; }
 __global__ void count(float *x, long long n) { x[0] = n; }
 __global__ void add(float *x) { x[threadIdx.x] += 7; }

@@ -16,6 +16,7 @@ pytestmark = pytest.mark.usefixtures("context")
 
 VALUES = [
     *("float", "int", "unsigned", "bool", "__half", "__nv_bfloat16", "Colour", "Metres", "Either"),
+    *("double", "pycuda::complex<double>", "float *"),
     *("Fixed", "Handle", "pycuda::complex<float>", "int3", "Item", "Padded", "float2"),
 ]
 SOURCE = """
@@ -125,6 +126,45 @@ def test_short_floats_round_as_numpy_does(module, type, dtype):
 def test_a_number_that_only_the_other_sign_holds_is_refused(module, type, given, format):
     with pytest.raises(OverflowError, match=f"is {type}.*{given} does not fit. Declare"):
         received(module, type, given, format=format)
+
+
+def test_the_declared_sign_stands_against_the_format(module):
+    assert received(module, "unsigned", 2**32 - 1, format="i") == bytes_of(np.int32(-1))
+    assert received(module, "int", -5, format="I") == bytes_of(np.int32(-5))
+
+
+@pytest.mark.skipif(np.finfo("g").max == np.finfo("d").max, reason="a longdouble is a double here")
+@pytest.mark.parametrize("type", ["float", "double", "__half", "pycuda::complex<double>"])
+def test_a_longdouble_that_no_double_holds_is_refused(module, type):
+    huge = np.finfo("g").max
+    for value in (huge, -huge, *([huge * np.clongdouble(1j)] if "complex" in type else [])):
+        with pytest.raises(OverflowError, match="does not fit"):
+            received(module, type, value)
+    assert received(module, type, np.longdouble("inf")) == received(module, type, np.inf)
+
+
+def c_struct(*types):
+    fields = [(f"f{n}", each) for n, each in enumerate(types)]
+    return type("Given", (ctypes.Structure,), {"_fields_": fields})
+
+
+def test_a_ctypes_value_or_a_typed_buffer_must_have_the_structs_members(module):
+    real, whole, pointer = ctypes.c_float, ctypes.c_int, ctypes.POINTER(ctypes.c_float)
+    for type, right, wrong in [
+        ("float2", (real * 2)(1, 2), (whole * 2)(1, 2)),
+        ("float2", c_struct(real, real)(1, 2), c_struct(whole, whole)(1, 2)),
+        ("float2", (ctypes.c_ubyte * 8)(1, 2), ctypes.c_double(1)),
+        ("float2", memoryview(np.float32([1, 2])), memoryview(np.int32([1, 2]))),
+        ("Item", c_struct(real, whole)(1, 2), c_struct(whole, real)(1, 2)),
+        ("Item", c_struct(c_struct(real), whole * 1)((1,), (2,)), c_struct(pointer)()),
+        ("Handle", c_struct(pointer)(), c_struct(ctypes.c_double)(1)),
+        ("float *", ctypes.c_void_p(), (real * 2)(1, 2)),
+        ("float *", pointer(), c_struct(real, real)(1, 2)),
+    ]:
+        for _ in range(2):
+            assert received(module, type, right) == bytes_of(bytes(right))
+            with pytest.raises(TypeError, match="Argument 2"):
+                received(module, type, wrong)
 
 
 @pytest.mark.parametrize(

@@ -107,6 +107,10 @@ def suits(dtype: DType, axes: int, element: Element) -> bool:
     if not dtype.names and all(number.kind == "?" for number in wanted):
         # No member is wider than its struct's alignment, and a struct of bytes needs none.
         sizes = range(min(element.alignment, 2), element.alignment + 1)
+        # A class is as aligned as its widest number, unless it asks for more. A vector of 16 bytes
+        # does, as may a complex number, and so may the classes inside a struct.
+        if not element.members and element.alignment <= 8 and dtype.itemsize != element.size:
+            sizes = sizes[-1:]
         return all(number.kind == "?" or number.size in sizes for number in given)
     return all(_agree(one, other) for one in given for other in wanted)
 

@@ -225,7 +225,8 @@ void Packer::put_object(const Slot& slot, PyObject* object) {
   if (PyFloat_Check(object)) return put_real(slot, object, object);
   if (PyComplex_Check(object)) return put_complex(slot, object);
   if (PyObject_CheckBuffer(object)) {
-    if (!put_ctypes_scalar(slot, object)) put_bytes(slot, object);
+    if (PyByteArray_Check(object)) return put_bytes(slot, object);
+    if (!put_ctypes_scalar(slot, object)) put_elements(slot, object);
     return;
   }
   if (PyIndex_Check(object)) return put_integer(slot, own(PyNumber_Index(object)).ptr(), object);
@@ -303,10 +304,13 @@ void Packer::put_bytes(const Slot& slot, PyObject* argument) {
   std::memcpy(buffer_ + slot.parameter.offset, bytes.data(), bytes.size());
 }
 
-// A NumPy array or scalar, whose bytes are a struct's.
+// An array, a NumPy scalar or a ctypes value, whose bytes are a struct's.
 void Packer::put_elements(const Slot& slot, PyObject* value) {
   put_bytes(slot, value);
-  check(slot, {.array = value, .kind = optional_attribute(value, names.dtype), .by_value = true});
+  py::object kind = optional_attribute(value, names.dtype);
+  // The class of a ctypes value says all that a dtype does.
+  if (!kind && py::hasattr(value, "_b_base_")) kind = py::type::of(py::handle(value));
+  check(slot, {.array = value, .kind = kind, .by_value = true});
 }
 
 std::string Packer::about(const Slot& slot) const {

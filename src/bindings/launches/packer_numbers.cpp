@@ -37,6 +37,11 @@ std::uint64_t most_unsigned(const core::Parameter& parameter) {
   return UINT64_MAX >> (64 - 8 * parameter.size);
 }
 
+// Whether `number`, such as a longdouble, became infinite only by its conversion to `value`.
+bool overflowed(double value, py::handle number, const char* part) {
+  return std::isinf(value) && !py::float_(value).equal(py::object(number.attr(part)));
+}
+
 }  // namespace
 
 py::bytes Packer::pack_number(const std::string& subject, const core::Parameter& parameter,
@@ -181,6 +186,7 @@ void Packer::put_real(const Slot& slot, PyObject* number, PyObject* argument) {
     PyErr_Clear();
     refuse_value(slot, argument);
   }
+  if (overflowed(value, number, "real")) refuse_value(slot, argument);
   if (parameter.size == sizeof(double)) return store(slot, value);
   if (parameter.size == sizeof(float)) return store(slot, narrowed(slot, value, argument));
   const auto bits = as_short_float(value, parameter.type == ParameterType::bfloat ? 7 : 10);
@@ -199,6 +205,8 @@ void Packer::put_complex(const Slot& slot, PyObject* argument) {
   }
   const Py_complex value = PyComplex_AsCComplex(argument);
   if (value.real == -1 && PyErr_Occurred()) throw py::error_already_set();
+  if (overflowed(value.real, argument, "real") || overflowed(value.imag, argument, "imag"))
+    refuse_value(slot, argument);
   if (slot.parameter.size == sizeof value) return store(slot, value);
   store(slot,
         std::array{narrowed(slot, value.real, argument), narrowed(slot, value.imag, argument)});

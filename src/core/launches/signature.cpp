@@ -281,7 +281,8 @@ Signature Signature::refined_by(const Signature& format, const std::string& kern
         (is_real(number) && actual.size == 2 && is_integer(given.type) && given.size == 2);
     if (number != ParameterType::unknown && number != ParameterType::structure && !asks_for_bits) {
       // The kernel's own type stands, and each value is converted to it or refused.
-      if (actual.type == ParameterType::integer && is_integer(given.type) &&
+      const bool sign_agrees = actual.sign == ParameterType::integer || actual.sign == given.type;
+      if (actual.type == ParameterType::integer && is_integer(given.type) && sign_agrees &&
           given.size == actual.size) {
         actual.type = given.type;
       }
