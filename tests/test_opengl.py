@@ -161,6 +161,26 @@ def test_use_after_the_end_is_an_error(opengl):
 
 
 @on_hardware
+def test_a_reference_to_an_image_ends_with_the_mapping(opengl):
+    module = SourceModule("""
+        texture<float, 2> image;
+        __global__ void read(float* out) { *out = tex2D(image, 1, 2); }
+        __global__ void other(float* out) { *out = 7; }
+    """)
+    texture, out = opengl.texture((5, 3), 1, PICTURE.tobytes(), dtype="f4"), np.zeros(1, "f4")
+    shared = gl.RegisteredImage(texture.glo, GL_TEXTURE_2D)
+    for _ in range(2):
+        with shared.map() as mapping:
+            module.get_texref("image").set_array(mapping.array(0, 0))
+            module.get_function("read")(cuda.Out(out), block=1)
+        assert out[0] == PICTURE[2, 1]
+        with pytest.raises(cuda.LogicError, match="its OpenGL image was unmapped"):
+            module.get_function("read")(cuda.Out(out), block=1)
+        module.get_function("other")(cuda.Out(out), block=1)
+        assert out[0] == 7
+
+
+@on_hardware
 def test_a_wrong_name_is_explained(opengl):
     with pytest.raises(cuda.Error, match="4321 names a buffer"):
         gl.RegisteredBuffer(4321)

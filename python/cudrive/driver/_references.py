@@ -94,6 +94,15 @@ class _Reference:
     def _title(self) -> str:
         return f"The {self.kind} reference {self._declared.name!r}"
 
+    def _is_unmapped(self) -> bool:
+        """Whether the `Array` that is bound is an image that OpenGL has taken back."""
+        mapping = getattr(self._binding.source, "_mapping", None)
+        return mapping is not None and mapping._mapping is None
+
+    def _explain_unbound(self) -> str:
+        fault = "its OpenGL image was unmapped" if self._is_unmapped() else "nothing is bound to it"
+        return f"{self._title()} was used, but {fault}."
+
     def _change(self, **parts: Any) -> None:
         self._binding = self._binding._replace(**parts)
 
@@ -341,7 +350,11 @@ class References:
                 "SurfaceObject."
             )
         with self._lock:
-            wanted = [reference._binding for reference in self.by_name.values()]
+            # An unmapped image counts as no binding, so kernels that do not use it still run.
+            wanted = [
+                _Binding() if reference._is_unmapped() else reference._binding
+                for reference in self.by_name.values()
+            ]
             must_wait = wanted != self._written or len(self._objects) < len(wanted)
             if must_wait and _core.is_capturing():
                 raise _core.LogicError(
@@ -358,7 +371,9 @@ class References:
         with wrapped(self._context):
             objects = dict(self._objects)
             for n, (name, reference) in enumerate(self.by_name.items()):
-                if wanted[n].source is not None and [wanted[n]] != self._written[n : n + 1]:
+                if wanted[n].source is None:
+                    objects.pop(name, None)
+                elif [wanted[n]] != self._written[n : n + 1]:
                     try:
                         objects[name] = reference._make_object(wanted[n])
                     except _core.Error as error:
@@ -382,7 +397,7 @@ class References:
             Context.synchronize()
             used = [each for each, flag in zip(self.by_name.values(), flags, strict=True) if flag]
             raise _core.LogicError(
-                "\n".join(f"{each._title()} was used, but nothing is bound to it." for each in used)
+                "\n".join(each._explain_unbound() for each in used)
                 + "\nThe kernel has run, and such reads gave 0. Bind each reference before the "
                 "launch; get_texref and get_surfref return them."
             )
