@@ -278,3 +278,13 @@ def test_the_command_keeps_options_in_order_and_with_their_values(context, tmp_p
     child = cudrive_build(*before, "kernels.cu", "--arch=sm_75", "-o", "k.fatbin", cwd=tmp_path)
     assert (child.returncode, child.stderr) == (0, "")
     assert result_of(cuda.module_from_file(tmp_path / "k.fatbin").get_function("k")) == 42
+
+
+def test_only_compiled_code_is_overwritten(tmp_path):
+    header = write(tmp_path, PLAIN, "k.cuh")
+    source, output = write(tmp_path, '#include "k.cuh"'), write(tmp_path, "", "out.fatbin")
+    with pytest.raises(ValueError, match="may be a header"):
+        build(source, header, arch="sm_75")
+    assert header.read_text() == PLAIN
+    for arch in ("compute_75", "sm_75"):
+        assert build(source, output, arch=arch) == output.read_bytes()

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from cudrive._image import is_binary
+
 from ._compile import Request, folder_list
 from ._errors import CompileError
 from ._image import Image
@@ -24,7 +26,8 @@ def build(
     loads on a GPU or on the simulator. It needs no GPU, driver or toolkit.
 
     :param source_file: the file of CUDA C++. It is not wrapped in ``extern "C"``.
-    :param output: the file to write. If the build fails, an earlier one stays as it was.
+    :param output: the file to write. It may replace only compiled code, and if the build fails,
+        that stays as it was.
     :param arch: architectures, such as ``["sm_75", "sm_90"]``. Each gets machine code and PTX, but
         one written as ``"compute_90"`` gets PTX alone.
     :param options: a list of nvcc's options.
@@ -45,6 +48,11 @@ def build(
         raise CompileError(
             f"{source_file} has no kernel. A kernel is a function declared __global__, and the "
             "instances of a template must be named, as in --name 'k<float>' or name_expressions."
+        )
+    if output.is_file() and (earlier := output.read_bytes()) and not is_binary(earlier):
+        raise ValueError(
+            f"the output, {output}, exists and is not compiled code, so it may be a header or "
+            "another source; name another file, or delete that one first"
         )
     _replace(output, image)
     return image
