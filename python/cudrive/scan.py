@@ -16,7 +16,7 @@ from cudrive._arrays.user_kernels.parameters import as_expression, headers_for, 
 from cudrive._checks import check_elements
 from cudrive.gpuarray import GPUArray
 from cudrive.reduction import Neutral, Texts
-from cudrive.tools import dtype_to_ctype
+from cudrive.tools import VectorArg, dtype_to_ctype
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -25,6 +25,8 @@ __all__ = ["ExclusiveScanKernel", "InclusiveScanKernel"]
 
 
 class _ScanKernel:
+    _neutral: Neutral | None = None  # A pickle leaves it out.
+
     def __init__(
         self,
         dtype: DTypeLike,
@@ -40,9 +42,24 @@ class _ScanKernel:
         self._scan = self._described(name, c_type, scan_expr, first_item, preamble, options)
         line = dense_layout((1,), self.dtype)
         scan_plan(self._scan, line, line, 0)  # Compile errors belong to this call.
-        if first_item is not None:
-            preamble = f"{preamble}\nusing scan_type = {c_type};"
-            Neutral(Texts(self.dtype, first_item, scan_expr, preamble, options or ()))
+        self._neutral = self._check_of_neutral()
+
+    def _check_of_neutral(self) -> Neutral | None:
+        scan = self._scan
+        if scan.first is None or scan.user is None:
+            return None
+        first = [VectorArg(self.dtype, "cudrive_first")]
+        texts = (scan.first, scan.combine, scan.user.preamble, scan.user.options)
+        return Neutral(Texts(self.dtype, *texts, first, "cudrive_first[i]"))
+
+    def _require_neutral_for(self, line: GPUArray, stream: Any) -> None:
+        """A `neutral` that leaves element 0 as it is leaves all the later results so too."""
+        if self._scan.first is None or line.size < 2:
+            return
+        self._neutral = neutral = self._neutral or self._check_of_neutral()
+        args = [line[:1]]
+        if neutral and neutral.doubt(args, [None], 1, stream):
+            neutral.require_term(args, "the first element", stream)
 
     def _described(
         self,
@@ -59,7 +76,8 @@ class _ScanKernel:
 
     def __getstate__(self) -> dict[str, Any]:
         # Pickles name public modules only, so the records go as plain tuples.
-        return vars(self) | {"_scan": (*self._scan[:-1], tuple(self._scan.user or ()))}
+        state = {name: value for name, value in vars(self).items() if name != "_neutral"}
+        return state | {"_scan": (*self._scan[:-1], tuple(self._scan.user or ()))}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -97,12 +115,13 @@ class _ScanKernel:
         """
         source = as_array(input_ary, stream, "input_ary")
         line = self._line("input_ary", source)
+        self._require_neutral_for(line, stream)
         if output_ary is None:
-            out = as_output(source, stream, "input_ary")
+            out = as_output(source, stream, "input_ary", [source])
             run_scan(self._scan, line, line, 0, stream)
             return out
         if not isinstance(output_ary, str):
-            out = as_output(output_ary, stream, "output_ary")
+            out = as_output(output_ary, stream, "output_ary", [source])
         elif output_ary == "new":
             layout = dense_layout(line.shape, self.dtype)
             out = new_result(layout, allocator or source.allocator, stream, source._plain)
@@ -151,8 +170,8 @@ class InclusiveScanKernel(_ScanKernel):
 class ExclusiveScanKernel(_ScanKernel):
     """A scan whose element `k` combines the input's elements before `k`.
 
-    Element 0 is the C expression `neutral`, which must change nothing when it is combined. The rest
-    is as for `InclusiveScanKernel`.
+    Element 0 is the C expression `neutral`, which must leave the input's element 0 as it is. The
+    rest is as for `InclusiveScanKernel`.
     """
 
     def __init__(

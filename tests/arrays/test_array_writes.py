@@ -181,6 +181,30 @@ def test_what_asks_for_a_copy_on_the_host():
         np.testing.assert_array_equal(copy, host)
 
 
+def test_a_host_copy_that_was_not_asked_for_as_one_refuses_writes():
+    array = to_gpu(np.float32([1, 2]))
+    for write in (
+        lambda: np.nditer(array, op_flags=["readwrite"]),
+        lambda: np.nditer([np.ones(2), array], op_flags=[["readonly"], ["writeonly"]]),
+        lambda: np.nested_iters(array, [[0], []], op_flags=["readwrite"]),
+        lambda: np.asarray(array).fill(0),
+    ):
+        with pytest.raises(ValueError, match="read-only"):
+            write()
+    assert [float(each) for each in np.nditer(array)] == [1, 2]
+    assert all(each.flags.writeable for each in (np.array(array), np.asarray(array, "f8")))
+
+
+def test_an_element_that_kept_its_value_has_no_address_to_give():
+    array = to_gpu(np.float32([1, 2]))
+    element = array[0]
+    assert element.ptr == array.ptr
+    array.fill(5)
+    with pytest.raises(ValueError, match="kept its old value"):
+        driver.memset_d32(element.ptr, 0, 1)
+    assert element.item() == 1
+
+
 def test_a_graph_leaves_an_older_element_alone_and_swaps_its_own_at_each_launch():
     array, stream = to_gpu(np.float32([1, 2, 3])), driver.Stream()
     older = array[2]
@@ -215,6 +239,9 @@ def test_in_a_capture_a_row_picked_on_the_device_can_be_read_and_assigned_to():
         "z.imag.flat = 5",
         "z.imag.real = 5",
         "z.real.sort()",
+        "z.real.cumsum(out=z.real)",
+        "z.real.sum(out=z.imag[0])",
+        "z.imag.clip(0, 1, out=z.imag)",
         "z.real.set(np.ones(3, 'f4'))",
         "z[0], z[1] = z[1], z[0]",
         "kept = z[0]; z[0] = z[1]; z[1] = kept",

@@ -325,6 +325,14 @@ def test_an_out_of_another_dtype_widens_the_arithmetic_and_never_narrows_it(name
     np.testing.assert_allclose(out.get(), expected, rtol=1e-6)
 
 
+@pytest.mark.parametrize("name", ["mean", "var", "std"])
+def test_an_out_in_which_numpy_would_wrap_the_sum_of_an_average(name):
+    a = gpuarray.to_gpu(np.int8([100, 100, 100]))
+    with pytest.raises(TypeError, match="wrap the sum"):
+        getattr(a, name)(out=gpuarray.zeros((), "i1"))
+    assert a.mean(out=gpuarray.zeros((), "i8")).item() == 100
+
+
 def test_an_out_that_cannot_hold_an_index():
     a = gpuarray.arange(200)
     assert a.argmax(out=gpuarray.zeros((), "u1")).item() == 199

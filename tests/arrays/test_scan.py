@@ -1,5 +1,6 @@
 """Inclusive and exclusive scans, against NumPy and plain loops."""
 
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
 
@@ -158,3 +159,14 @@ def test_a_misaligned_vector_array_is_refused():
     scan = InclusiveScanKernel(gpuarray.vec.int2, "make_int2(a.x + b.x, a.y + b.y)")
     with pytest.raises(ValueError, match="multiples of 8 bytes"):
         scan(gpuarray.zeros(5, "i4")[1:].view(gpuarray.vec.int2))
+
+
+def test_a_neutral_must_be_neutral_for_the_data():
+    scan = ExclusiveScanKernel(np.int32, "max(a, b)", "3")
+    for kernel in (scan, pickle.loads(pickle.dumps(scan))):
+        assert kernel(gpuarray.to_gpu(np.int32([3, 1, 7, 2]))).get().tolist() == [3, 3, 3, 7]
+        a = gpuarray.to_gpu(np.int32([1, 2, 7, 2]))
+        with pytest.raises(ValueError, match="not neutral for the first element"):
+            kernel(a)
+        assert a.get().tolist() == [1, 2, 7, 2]
+        assert kernel(a[2::-1], "new").get().tolist() == [3, 7, 7]

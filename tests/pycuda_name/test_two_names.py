@@ -123,7 +123,7 @@ def test_a_comparison_as_an_index_is_a_mask(dtype):
     assert a.get().tolist() == [10, 0, 30, 0]
 
 
-@pytest.mark.parametrize("index", ["~(a > 20)", "1 - (a > 20)", "(a > 20)[::-1]", "a % 2"])
+@pytest.mark.parametrize("index", ["~(a > 20)", "1 - (a > 20)", "a % 2"])
 def test_integers_that_may_be_a_mask_or_positions_are_refused(index):
     a = old.to_gpu(np.int32([10, 21, 30, 40]))
     with pytest.raises(IndexError, match="a mask or a list of positions"):
@@ -142,6 +142,17 @@ def test_a_comparison_of_another_shape_is_refused_as_a_mask_is(dtype):
     with pytest.raises(IndexError, match="the mask does not match"):
         a[a[1:] > 1] = 9
     assert a.get().tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "index", ["m[1:]", "m[1:].copy()", "m[:0:-1].ravel()", "m[[1, 2, 3]]", "m[1:] & m[:-1]"]
+)
+def test_views_and_copies_of_a_comparison_are_masks_too(index):
+    a = old.to_gpu(np.int32([10, 20, 30, 40]))
+    mask, expected = eval(index, {"m": a > 20}), eval(index, {"m": a.get() > 20})
+    assert a[1:][mask].get().tolist() == a.get()[1:][expected].tolist()
+    with pytest.raises(IndexError, match="the mask does not match"):
+        a[mask]
 
 
 def test_the_array_interface_names_the_stream_and_the_fields():

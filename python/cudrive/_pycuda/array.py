@@ -6,7 +6,6 @@ import functools
 from abc import ABCMeta
 from collections.abc import Callable
 from typing import Any, ParamSpec
-from weakref import WeakValueDictionary
 
 from cudrive import gpuarray
 from cudrive._arrays.algorithms.map import apply
@@ -20,9 +19,6 @@ from .rules import PYCUDA
 from .truths import comparison, connective, mask_or_positions
 
 Parameters = ParamSpec("Parameters")
-
-#: The live results of `real` and `imag`, by identity.
-_copied_parts: WeakValueDictionary[int, gpuarray.GPUArray] = WeakValueDictionary()
 
 
 class _AnyGPUArray(ABCMeta):
@@ -75,35 +71,8 @@ class GPUArray(gpuarray.GPUArray, ArithmeticIntoOutput, metaclass=_AnyGPUArray):
             return super()._part(place)
         parts = apply(ops.IMAG if place else ops.REAL, self)
         if self.dtype.kind == "c":
-            _copied_parts[id(parts)] = parts
+            parts._is_copied_part = True
         return parts
-
-    def _refuse_lost_write(self) -> None:
-        if _copied_parts and (id(self) in _copied_parts or id(self.base) in _copied_parts):
-            raise ValueError(
-                "under PyCUDA's rules `real` and `imag` are copies, so this write would not reach "
-                "the complex array. To change that, assign to z.real or to z[index].real; to "
-                "change the copy, write to z.real.copy()."
-            )
-
-    def __setitem__(self, index: Any, value: Any) -> None:
-        self._refuse_lost_write()
-        super().__setitem__(index, value)
-
-    def fill(self, value: Any, stream: Any = None) -> gpuarray.GPUArray:
-        """Set every element to `value`, and return this array."""
-        self._refuse_lost_write()
-        return super().fill(value, stream)
-
-    def set(self, ary: Any, async_: bool = False, stream: Any = None) -> None:
-        """Copy in a host or device array of the same size and dtype, as it lies in memory."""
-        self._refuse_lost_write()
-        super().set(ary, async_, stream)
-
-    def sort(self, *args: Any, **kwargs: Any) -> None:
-        """Sort the elements in place, along an axis."""
-        self._refuse_lost_write()
-        super().sort(*args, **kwargs)
 
     def __pos__(self) -> GPUArray:
         return self

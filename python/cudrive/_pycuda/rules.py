@@ -76,4 +76,5 @@ PYCUDA = Rules(
     ),
     truncates=True,
     elements_keep_values=False,
+    parts_are_copies=True,
 )

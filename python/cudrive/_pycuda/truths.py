@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cudrive._arrays.algorithms.operands import is_marked
 from cudrive._arrays.model.streams import can_wait
 from cudrive.gpuarray import GPUArray, asarray
 
@@ -33,7 +34,7 @@ def connective(name: str, on_floats: Binary) -> Binary:
     bitwise = getattr(GPUArray, name)
 
     def method(self: Any, other: Any) -> Any:
-        if not all(getattr(each, "_holds_truths", False) for each in (self, other)):
+        if not all(is_marked(each, "_holds_truths") for each in (self, other)):
             return bitwise(self, other)
         are_integers = self.dtype.kind in "biu" and other.dtype.kind in "biu"
         return _marking(bitwise if are_integers else on_floats)(self, other)
@@ -43,19 +44,20 @@ def connective(name: str, on_floats: Binary) -> Binary:
 
 def mask_or_positions(self: Any, fits_as_mask: bool) -> GPUArray:
     """What an index means. Where that cannot be told, it is refused."""
+    holds_truths = is_marked(self, "_holds_truths")
     # A comparison of the wrong shape is still a mask, and must fail as one.
-    if not (fits_as_mask or self._holds_truths):
+    if not (fits_as_mask or holds_truths):
         return self  # type: ignore[no-any-return]
     numbers = asarray(self)  # With NumPy's rules.
     if numbers.dtype.kind == "b":
         return numbers
     if not (numbers.size and numbers.ndim):
-        is_mask, is_doubtful = self._holds_truths, False
+        is_mask, is_doubtful = holds_truths, False
     elif not can_wait(None):
-        is_mask, is_doubtful = self._holds_truths, True
+        is_mask, is_doubtful = holds_truths, True
     elif numbers.dtype.kind in "iu":
         extremes = {numbers.min().item(), numbers.max().item()}
-        is_mask = self._holds_truths and extremes <= {0, 1}
+        is_mask = holds_truths and extremes <= {0, 1}
         inverted = set((~np.array([0, 1], numbers.dtype)).tolist())
         is_doubtful = extremes <= {0, 1} or extremes <= inverted
     else:  # These are never positions.

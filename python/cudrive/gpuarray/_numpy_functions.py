@@ -73,7 +73,7 @@ def dispatch(self: Array, function: Callable[..., Any], types: Any, args: Any, k
 
 
 def to_numpy(self: Array, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-    """A copy on the host, for `numpy.asarray`."""
+    """A copy on the host, for `numpy.asarray`. It is read-only unless a copy was asked for."""
     if copy is False:
         raise ValueError("device memory cannot become a NumPy array without a copy")
     # Some of NumPy's functions, such as as_strided, convert an array without asking `dispatch`.
@@ -84,7 +84,10 @@ def to_numpy(self: Array, dtype: DTypeLike | None = None, copy: bool | None = No
             "this NumPy function, with these arguments, would work on a copy of the GPUArray on "
             "the host. If that is what you want, pass it the result of get()."
         )
-    return np.asarray(self.get(), dtype)
+    host = np.asarray(self.get(), dtype)
+    # A caller that has asked for no copy, such as nditer, may expect its writes to reach the array.
+    host.flags.writeable = bool(copy) or host.dtype != self.dtype
+    return host
 
 
 def get_data(self: Array) -> Any:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 #: The attributes that tie an array to its memory. Any others are a subclass's or the user's.
 _MEMORY = frozenset(
     {
+        "_is_copied_part",
         "_is_element",
         "_last_row",
         "_layout",

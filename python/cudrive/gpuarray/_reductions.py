@@ -163,9 +163,7 @@ def mean(
     stream: Any = None,
 ) -> Array:
     """Average the elements, or those along `axis`. Integers give float64."""
-    result = reduce(
-        rows.MEAN, (a,), axis, keepdims, dtype_for(a, dtype, out, stream, mean_dtype), stream
-    )
+    result = reduce(rows.MEAN, (a,), axis, keepdims, _average_dtype(a, dtype, out, stream), stream)
     return stored_in(out, result, stream)
 
 
@@ -180,7 +178,7 @@ def var(
     stream: Any = None,
 ) -> Array:
     """The sum of squared distances from the mean, divided by their number less `ddof`."""
-    dtype = dtype_for(a, _inexact(dtype), out, stream, mean_dtype)
+    dtype = _average_dtype(a, _inexact(dtype), out, stream)
     result = reduce(rows.VARIANCE, (a,), axis, keepdims, dtype, stream, None, ddof)
     return stored_in(out, result, stream)
 
@@ -196,7 +194,7 @@ def std(
     stream: Any = None,
 ) -> Array:
     """The square root of `var`."""
-    dtype = dtype_for(a, _inexact(dtype), out, stream, mean_dtype)
+    dtype = _average_dtype(a, _inexact(dtype), out, stream)
     result = reduce(rows.DEVIATION, (a,), axis, keepdims, dtype, stream, None, ddof)
     return stored_in(out, result, stream)
 
@@ -271,6 +269,17 @@ def dtype_for(
     if dtype is not None or out is None or not is_on_device(out):
         return dtype
     return common_dtype([element(as_array(a, stream).dtype), as_array(out, stream).dtype])
+
+
+def _average_dtype(a: Any, dtype: DTypeLike | None, out: Any, stream: Any) -> DTypeLike | None:
+    """`dtype_for` a sum that is then divided. NumPy keeps the sum in `out`, where it may wrap."""
+    held = as_array(out, stream).dtype if out is not None and is_on_device(out) else None
+    if held is not None and held.kind in "iu" and held.itemsize < 8:
+        raise TypeError(
+            f"out has dtype {held}, in which NumPy would wrap the sum before dividing it; give an "
+            "out of floats or of int64, or convert the result with astype"
+        )
+    return dtype_for(a, dtype, out, stream, mean_dtype)
 
 
 def stored_in(out: Any, result: Array, stream: Any) -> Array:

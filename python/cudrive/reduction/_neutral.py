@@ -44,7 +44,7 @@ if (t != t || joined == t || cudrive_join(joined, t) == cudrive_join(t, t)) {
 
 
 class Texts(NamedTuple):
-    """What a user says about a reduction, or with no `arguments` and no `term`, about a scan."""
+    """What a user says about a reduction, or about a scan."""
 
     dtype: DType
     neutral: str
@@ -151,10 +151,14 @@ class Neutral:
         """Check a call that has given `result`, by looking for a term that `neutral` leaves be."""
         if doubt.selects and not _same(result, doubt.value):
             return
+        self.require_term(args, "any of these terms", stream)
+
+    def require_term(self, args: Sequence[Any], terms: str, stream: Any) -> None:
+        """Raise unless `neutral` leaves one of the call's `terms` as it is."""
         found = gpuarray.to_gpu_async(np.zeros(1, np.int32), stream=stream)
         self._search(*args, found, stream=stream)
         if not found.get(stream=stream)[0]:
-            raise ValueError(f"{self._subject} is not neutral for any of these terms. {_REMEDY}")
+            raise ValueError(f"{self._subject} is not neutral for {terms}. {_REMEDY}")
 
     @cached_property
     def _search(self) -> ElementwiseKernel:

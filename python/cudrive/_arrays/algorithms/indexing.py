@@ -16,7 +16,7 @@ from cudrive._checks import host_array
 
 from .gather import Axis, Selection, check_on_host, fill_masked, gather, locate, scatter
 from .nonzero import nonzero
-from .operands import as_array, as_output, is_on_device
+from .operands import as_array, as_output, is_on_device, keeping_marks
 from .transfer import assign, copied, reshaped, uploaded
 
 _WHOLE = slice(None)
@@ -26,7 +26,7 @@ def selected(array: Array, index: Any) -> Array:
     """`array[index]`, as a new array, unless the only arrays in `index` are single integers."""
     entries = _entries(array, index)
     if any(map(_is_array, entries)):
-        result = gather(_selection(array, entries), None)
+        result = keeping_marks(gather(_selection(array, entries), None), array)
         # During a capture the integers cannot be read, so this copy stands for a view.
         if all(_is_integer_on_device(entry) for entry in entries if _is_array(entry)):
             result._read_only = True

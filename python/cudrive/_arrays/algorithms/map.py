@@ -64,7 +64,7 @@ def apply(
     if out is not None:
         if isinstance(out, Deferred):
             return out._record_map(operation, operands, out, stream)
-        out = as_output(out, stream)
+        out = as_output(out, stream, "the output", operands)
     model = None
     cls = default = Array._plain
     described: list[Any] = [cls, operation, None if out is None else out._layout]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -54,16 +54,42 @@ def as_array(value: Any, stream: Any = None, needer: str = "this function") -> A
     return array
 
 
-def as_output(value: Any, stream: Any = None, name: str = "the output") -> Array:
-    """`as_array`, for an array that is to be written."""
+def as_output(
+    value: Any, stream: Any = None, name: str = "the output", inputs: Sequence[Any] = ()
+) -> Array:
+    """`as_array`, for an array that is to be written: in place, if it is among `inputs`."""
     array = value if isinstance(value, Array) else borrowed(value, stream)
     if array is None:
         raise TypeError(f"{name} must be a GPUArray, not {type(value).__name__}")
     if array._read_only:
         raise ValueError(f"{name} is read-only: {_why_read_only(array)}")
+    if (
+        array._rules.parts_are_copies
+        and is_marked(array, "_is_copied_part")
+        and all(array is not each for each in inputs)
+    ):
+        raise ValueError(
+            "under PyCUDA's rules `real` and `imag` are copies, so this write would not reach "
+            "the complex array. To change that, assign to z.real or to z[index].real; to "
+            "change the copy, write to z.real.copy()."
+        )
     if elements.held:
         elements.save_before_write(array, stream)
     return array
+
+
+def is_marked(value: Any, mark: str) -> bool:
+    """Whether that attribute is set on `value`, or on the array that it is a view of."""
+    base = None if isinstance(value, Deferred) else getattr(value, "base", None)
+    return getattr(value, mark, False) or getattr(base, mark, False)
+
+
+def keeping_marks(copy: Array, source: Array) -> Array:
+    """`copy`, which holds elements of `source`, with what the class has noted about those."""
+    for mark in source._marks:
+        if is_marked(source, mark):
+            setattr(copy, mark, True)
+    return copy
 
 
 def _why_read_only(array: Array) -> str:

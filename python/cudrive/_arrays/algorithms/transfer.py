@@ -24,7 +24,15 @@ from cudrive._checks import host_array, refuse_mask
 from cudrive.warnings import warn
 
 from .map import apply
-from .operands import Deferred, as_operand, as_output, coincide, is_on_device, overlaps
+from .operands import (
+    Deferred,
+    as_operand,
+    as_output,
+    coincide,
+    is_on_device,
+    keeping_marks,
+    overlaps,
+)
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -47,7 +55,7 @@ def copied(array: Array, order: str, stream: Any) -> Array:
     layout = layout_like(array._layout, array.dtype, order)
     result = new_result(layout, array.allocator, stream, array._plain)
     assign(result, array, stream)
-    return result
+    return keeping_marks(result, array)
 
 
 def reshaped(array: Array, shape: Shape, order: str, stream: Any) -> Array:

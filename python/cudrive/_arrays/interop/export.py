@@ -24,7 +24,7 @@ _DLPACK_HOST = (1, 0)
 
 def _lent_address(array: Array) -> int:
     """The address for a library that may use it on any stream, even after the array is dropped."""
-    return array.ptr if array._layout.nbytes else 0
+    return int(array.gpudata) if array._layout.nbytes else 0
 
 
 def _stream_to_name(array: Array) -> int:

@@ -39,6 +39,8 @@ class Rules:
     truncates: bool = False
     #: An element such as `a[0]` acts as a scalar: writing to `a` leaves it as it was.
     elements_keep_values: bool = True
+    #: `real` and `imag` of a complex array are copies, and not views.
+    parts_are_copies: bool = False
 
     def operation(self, operation: Operation, kinds: Kinds) -> Operation:
         """The operation that this table runs for `operation`."""

@@ -57,6 +57,8 @@ class Storage:
     _read_only = False
     #: An index of integers gave this 0-d array, where NumPy gives a scalar. See elements.py.
     _is_element = False
+    #: This is `real` or `imag` of a complex array, under rules that make those copies.
+    _is_copied_part = False
 
     def __init__(
         self,
@@ -154,6 +156,12 @@ class Storage:
     @property
     def ptr(self) -> int:
         """The device address of the first element, which any library may be given."""
+        if self._read_only and self._is_element:
+            raise ValueError(
+                "this element has kept its old value since its array was overwritten, so its "
+                "address is no longer in the array. Take it as a[i, ...], which stays a view, or "
+                "for the old value use its copy()."
+            )
         return int(self.gpudata)
 
     def _as_index(self, fits_as_mask: bool) -> Array:

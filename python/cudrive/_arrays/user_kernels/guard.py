@@ -87,7 +87,7 @@ class Guard:
         written = []
         for nth in self._written:
             if self._uses[nth].is_written or not given[nth]._read_only:
-                as_output(given[nth], stream, f"the array for `{self._declared[nth].name}`")
+                as_output(given[nth], stream, f"the array for `{self._declared[nth].name}`", given)
                 written.append(nth)
 
         arrays = self._dense(given, plan.orders, written, stream) if plan.orders else list(given)
