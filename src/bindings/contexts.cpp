@@ -1,5 +1,6 @@
 // The driver, devices and contexts. cudrive.driver builds Device and Context on these.
 #include "bindings/arguments/convert.hpp"
+#include "bindings/support/errors.hpp"
 #include "bindings/support/interpreter.hpp"
 #include "core/contexts/context_stack.hpp"
 #include "core/streams/stream.hpp"
@@ -143,6 +144,17 @@ void register_context_class(py::module_& module) {
   });
 }
 
+// Plain C API, because every operator calls it.
+PyObject* context_cache(PyObject*, PyObject*) try {
+  const Current context("cuCtxGetCurrent");
+  const auto cache = context->attached<PyObject>(Context::Attachment::python_cache,
+                                                 [] { return hold(py::dict()); });
+  return Py_NewRef(cache.get());
+} catch (const std::exception&) {
+  raise_current_exception();
+  return nullptr;
+}
+
 void register_current_context(py::module_& module) {
   module.def("current_device", [] { return Current("cuCtxGetDevice")->device(); });
   module.def("reaches_peers", [] { return Current("cuCtxGetDevice")->reaches_peers.load(); });
@@ -161,13 +173,11 @@ void register_current_context(py::module_& module) {
     call_in_context(cu::ctxSetSharedMemConfig, static_cast<CUsharedconfig>(config));
   });
 
-  module.def("context_cache", [] {
-    const auto cache =
-        Current("cuCtxGetCurrent")->attached<PyObject>(Context::Attachment::python_cache, [] {
-          return hold(py::dict());
-        });
-    return py::reinterpret_borrow<py::object>(cache.get());
-  });
+  static PyMethodDef plain_functions[] = {
+      {"context_cache", context_cache, METH_NOARGS,
+       "context_cache()\n--\n\nA dict that lasts as long as the current context."},
+      {}};
+  if (PyModule_AddFunctions(module.ptr(), plain_functions) < 0) throw py::error_already_set();
   module.def("device_writes", [] { return driver::device_writes(); });
   module.def("clear_context_caches", [] {
     for (const auto& context : core::living_contexts()) {

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 from cudrive._core import (
     DeviceAllocation,
     cached_alloc,
+    copy_after_launch,
     copy_ahead_of_launch,
     fill,
-    memcpy_dtoh,
     memcpy_dtoh_async,
     memcpy_htod_async,
 )
@@ -72,7 +72,7 @@ class Out(ArgumentHandler):
     def post_call(self, stream: StreamLike) -> None:
         """Runs after the launch."""
         if stream is None:
-            memcpy_dtoh(self.array, self.get_device_alloc())
+            copy_after_launch(self.array, self.get_device_alloc())
         else:
             memcpy_dtoh_async(self.array, self.get_device_alloc(), stream)
 

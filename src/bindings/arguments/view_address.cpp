@@ -90,6 +90,24 @@ PyObject* peek_address(PyObject*, PyObject* pointer) try {
   return nullptr;
 }
 
+// Plain C API, because `slice.indices` would be much of the cost of a view.
+PyObject* slice_range(PyObject*, PyObject* const* arguments, Py_ssize_t count) {
+  if (count != 2 || !PySlice_Check(arguments[0])) {
+    PyErr_SetString(PyExc_TypeError, "slice_range takes a slice and an extent.");
+    return nullptr;
+  }
+  const Py_ssize_t extent = PyLong_AsSsize_t(arguments[1]);
+  if (extent == -1 && PyErr_Occurred()) return nullptr;
+  Py_ssize_t start = 0, stop = 0, step = 0;
+  if (PySlice_Unpack(arguments[0], &start, &stop, &step) < 0) return nullptr;
+  const Py_ssize_t length = PySlice_AdjustIndices(extent, &start, &stop, step);
+  const auto number = [](Py_ssize_t value) {
+    return py::reinterpret_steal<py::object>(PyLong_FromSsize_t(value));
+  };
+  const py::object first = number(start), by = number(step), many = number(length);
+  return first && by && many ? PyTuple_Pack(3, first.ptr(), by.ptr(), many.ptr()) : nullptr;
+}
+
 }  // namespace
 
 core::Span ViewAddress::span() const {
@@ -123,6 +141,8 @@ void register_view_address(py::module_& module) {
        "view_address(gpudata, offset, layout, owner, exporter=None, /)\n--\n\nThe `gpudata` of a "
        "view "
        "that starts `offset` bytes after another's."},
+      {"slice_range", as_method(slice_range), METH_FASTCALL,
+       "slice_range(entry, extent, /)\n--\n\nThe start, step and length of a slice of an axis."},
       {"peek_address", peek_address, METH_O,
        "peek_address(pointer, /)\n--\n\n`int(pointer)`, for an address that stays in cudrive."},
       {}};

@@ -142,10 +142,15 @@ void Packer::pack_unchecked(Arguments arguments) {
   }
 }
 
-// Allocations, arrays, integers and floats are most arguments, so they have a short way.
+// Allocations, arrays, integers, floats and bytes are most arguments, so they have a short way.
 inline bool Packer::put_common(const Slot& slot, PyObject* argument) {
   const core::Parameter& parameter = slot.parameter;
   if (!is_integer(parameter.type)) {
+    if (PyBytes_CheckExact(argument)) {
+      if (static_cast<std::size_t>(PyBytes_GET_SIZE(argument)) != parameter.size) return false;
+      std::memcpy(buffer_ + parameter.offset, PyBytes_AS_STRING(argument), parameter.size);
+      return true;
+    }
     if (parameter.type != ParameterType::real || parameter.size != sizeof(float)) return false;
     const std::optional<double> value = numpy::common_real(argument);
     if (value) store(slot, static_cast<float>(*value));

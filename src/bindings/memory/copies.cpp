@@ -164,6 +164,12 @@ void register_copies(py::module_& module) {
     const HostBuffer host(src, "The array", HostBuffer::Access::read);
     core::copy_ahead_of_launch(as_address(dest, "dest"), host.data(), host.size());
   });
+  module.def("copy_after_launch", [](py::handle dest, py::handle src) {
+    const QueueArgument queue(false, {});
+    if (queue.get() || !is_bare_address(src)) return device_to_host(dest, src, queue);
+    const HostBuffer host(dest, "dest", HostBuffer::Access::write);
+    core::copy_after_launch(host.data(), queue.address(src, "src"), host.size());
+  });
   module.def("fill", [](py::handle dest, unsigned item_size, py::handle value, py::handle count,
                         bool asynchronous, py::handle stream) {
     const QueueArgument queue(asynchronous, stream);

@@ -72,12 +72,27 @@ PyObject* allocation_as_int(PyObject* self) try {
   return nullptr;
 }
 
+// py::cast would look the type up, and enter the object in a table by which C++ can find it again.
+// Nothing here does, and those two steps cost as much as the allocation.
+py::object new_allocation(std::shared_ptr<Memory> memory) {
+  using Holder = std::unique_ptr<DeviceAllocation>;
+  Holder holder = std::make_unique<DeviceAllocation>(std::move(memory));
+  py::object self = own(device_allocation_type->tp_alloc(device_allocation_type, 0));
+  auto& instance = *reinterpret_cast<py::detail::instance*>(self.ptr());
+  instance.simple_layout = true;
+  instance.owned = true;
+  instance.simple_value_holder[0] = holder.get();
+  new (&instance.simple_value_holder[1]) Holder(std::move(holder));
+  instance.simple_holder_constructed = true;
+  return self;
+}
+
 // Plain C API, because every operator calls it.
 PyObject* ordered_alloc(PyObject*, PyObject* const* arguments, Py_ssize_t count) try {
   if (count != 2) throw py::type_error("ordered_alloc takes a size and a stream.");
   const StreamArgument stream(arguments[1]);
   auto memory = core::ArrayCache::allocate_for(as_size(arguments[0], "bytes"), stream.get());
-  return py::cast(std::make_unique<DeviceAllocation>(std::move(memory))).release().ptr();
+  return new_allocation(std::move(memory)).release().ptr();
 } catch (const std::exception&) {
   raise_current_exception();
   return nullptr;
@@ -199,8 +214,7 @@ void register_allocators(py::module_& module) {
   module.def(
       "cached_alloc",
       [](py::handle bytes) {
-        return std::make_unique<DeviceAllocation>(
-            core::ArrayCache::allocate(as_size(bytes, "bytes")));
+        return new_allocation(core::ArrayCache::allocate(as_size(bytes, "bytes")));
       },
       py::arg("bytes"),
       "Allocate device memory from the context's cache: the default for GPU arrays.\n\nFreed "

@@ -138,6 +138,13 @@ void copy_to_host(void* target, CUdeviceptr source, std::size_t size, Queue queu
   if (waits && stream) stream->synchronize();
 }
 
+void copy_after_launch(void* target, CUdeviceptr source, std::size_t size) {
+  const auto copy = [source, size](void* to) {
+    copy_to_host(to, source, size, std::nullopt, true);
+  };
+  if (!receive_small(Current(driver::call_name(cu::memcpyDtoH)), target, size, copy)) copy(target);
+}
+
 void copy_on_device(CUdeviceptr target, CUdeviceptr source, std::size_t size, Queue queue,
                     Worker worker) {
   const char* call = name_of(cu::memcpyDtoD, cu::memcpyDtoDAsync, queue);

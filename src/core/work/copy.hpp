@@ -40,6 +40,8 @@ void copy_to_device(CUdeviceptr target, const void* source, std::size_t size, Qu
 void copy_ahead_of_launch(CUdeviceptr target, const void* source, std::size_t size);
 void copy_to_host(void* target, CUdeviceptr source, std::size_t size, Queue queue, bool waits,
                   Worker worker = Worker::program);
+// For Out, with no stream: a synchronous `copy_to_host` that is quicker for a few bytes.
+void copy_after_launch(void* target, CUdeviceptr source, std::size_t size);
 void copy_on_device(CUdeviceptr target, CUdeviceptr source, std::size_t size, Queue queue,
                     Worker worker = Worker::program);
 // A null context stands for the current one.

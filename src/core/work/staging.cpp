@@ -23,6 +23,8 @@ constexpr std::size_t least_bytes_per_lane = 2 * chunk_size;
 constexpr std::size_t least_staged = 16 * chunk_size;
 // Copies up to this size share one twin, which stays in the array cache.
 constexpr std::size_t least_twin = 64 * chunk_size;
+// Up to here, a second copy on the host costs less than the driver's own staging.
+constexpr std::size_t most_small = std::size_t{8} << 10;
 
 // One thread's two chunks: it copies one while the device transfers the other.
 struct Lane {
@@ -38,7 +40,13 @@ struct Lane {
 struct Staging {
   std::mutex in_use;
   std::deque<Lane> lanes;
+  std::optional<Block> for_small;
 };
+
+std::shared_ptr<Staging> staging_of(const Current& context) {
+  return context->attached<Staging>(Context::Attachment::staging,
+                                    [] { return std::make_shared<Staging>(); });
+}
 
 struct Piece {
   std::size_t offset;
@@ -134,8 +142,7 @@ bool stage(const Current& context, Direction direction, const void* host, CUdevi
   if (wanted < 2 || !is_pageable(host) || !lies_in_one_allocation(device, size)) return false;
   // An earlier kernel's fault is for the driver's own call to report, and not for every lane.
   if (driver::attempt(cu::streamSynchronize, handle_of(stream)) != CUDA_SUCCESS) return false;
-  const auto staging = context->attached<Staging>(Context::Attachment::staging,
-                                                  [] { return std::make_shared<Staging>(); });
+  const auto staging = staging_of(context);
   const process::Unlocked unlocked;
   const std::unique_lock lock(staging->in_use, std::try_to_lock);
   if (!lock) return false;
@@ -202,6 +209,23 @@ bool stage_to_host(const Current& context, void* target, CUdeviceptr source, std
   };
   if (!stage(context, Direction::to_host, target, source, size, stream, fetch)) return false;
   driver::simulator::give_findings();  // Its own waits ran without the interpreter.
+  return true;
+}
+
+bool receive_small(const Current& context, void* target, std::size_t size,
+                   const std::function<void(void*)>& copy_into) {
+  if (size == 0 || size > most_small || any_capturing()) return false;
+  const auto staging = staging_of(context);
+  const std::unique_lock lock(staging->in_use, std::try_to_lock);
+  if (!lock) return false;
+  try {
+    if (!is_pageable(target)) return false;
+    if (!staging->for_small) staging->for_small.emplace(allocate_pinned(context, most_small, 0));
+  } catch (const Error&) {
+    return false;  // If the cause is a kernel's fault, the copy itself reports it.
+  }
+  copy_into(staging->for_small->host_pointer());
+  std::memcpy(target, staging->for_small->host_pointer(), size);
   return true;
 }
 

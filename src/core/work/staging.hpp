@@ -17,4 +17,9 @@ bool stage_to_device(const Current& context, CUdeviceptr target, const void* sou
 bool stage_to_host(const Current& context, void* target, CUdeviceptr source, std::size_t size,
                    const Stream* stream);
 
+// For a small copy to pageable memory: `copy_into` fills page-locked memory and waits, and the host
+// moves the bytes on to `target`. Returns false, having done nothing, if that does not apply.
+bool receive_small(const Current& context, void* target, std::size_t size,
+                   const std::function<void(void*)>& copy_into);
+
 }  // namespace cudrive::core

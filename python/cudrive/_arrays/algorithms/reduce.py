@@ -88,7 +88,10 @@ def reduce(
 
 def are_aligned(*addresses: Any) -> bool:
     """Whether the widest loads can start at each of `addresses`."""
-    return not any(peek_address(address) % ACCESS_BYTES for address in addresses)
+    bits = 0
+    for address in addresses:
+        bits |= peek_address(address)
+    return not bits % ACCESS_BYTES
 
 
 def _paired(row: Reduction, operands: Sequence[Any], axis: Axis, stream: Any) -> list[Array]:

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from cudrive._core import slice_range
+
 from .layout import (
     LAYOUTS_KEPT,
     Layout,
@@ -44,8 +46,7 @@ def indexed(layout: Layout, index: Any) -> tuple[Layout, int]:
     offset = axis = 0
     for entry in entries:
         if type(entry) is slice and axis < ndim:
-            start, stop, step = entry.indices(extents[axis])
-            length = stop - start if step == 1 else -((start - stop) // step)
+            start, step, length = slice_range(entry, extents[axis])
             stride = steps[axis]
             if length > 0:
                 offset += stride * start
