@@ -5,7 +5,6 @@ from __future__ import annotations
 import array as array_module
 import ctypes
 import math
-import re
 import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,12 +12,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from cudrive import _core
+from cudrive._patterns import lazy_regex
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
 
 _TYPED_BUFFERS = (memoryview, array_module.array, ctypes.Array)
-_NUMBER_FORMAT = re.compile(r"[@=<>!]?Z?[?bBhHiIlLqQefd]")
+_NUMBER_FORMAT = lazy_regex(r"[@=<>!]?Z?[?bBhHiIlLqQefd]")
 
 
 class OverrunError(_core.LogicError, ValueError):

@@ -7,20 +7,21 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from cudrive._image.mangling import demangle
+from cudrive._patterns import lazy_regex
 
 #: The template of compiler/signatures.cuh whose instances spell out the kernels' parameters.
 SIGNATURE = "__cudrive_signature"
 
 # No pattern here passes the start of its own next match and then fails, so each takes linear time.
-_COMMENT = re.compile(r'("[^"\n]*"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
-_ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*(?:\(([^()]*)\))?")
-_FUNCTION = re.compile(r"\.(?:entry|func)\s+(?:\([^()]*\)\s*)?([\w$]+)\s*(?:\([^()]*\))?")
-_VARIABLE = re.compile(r"^[ \t]*(?:\.\w+[ \t]+)?\.(?:global|const)\s([^;]*)", re.MULTILINE)
-_NAME = re.compile(r"(?<![\w$.%])(?!\d)[\w$]+")
+_COMMENT = lazy_regex(r'("[^"\n]*"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+_ENTRY = lazy_regex(r"\.entry\s+([\w$]+)\s*(?:\(([^()]*)\))?")
+_FUNCTION = lazy_regex(r"\.(?:entry|func)\s+(?:\([^()]*\)\s*)?([\w$]+)\s*(?:\([^()]*\))?")
+_VARIABLE = lazy_regex(r"^[ \t]*(?:\.\w+[ \t]+)?\.(?:global|const)\s([^;]*)", re.MULTILINE)
+_NAME = lazy_regex(r"(?<![\w$.%])(?!\d)[\w$]+")
 # Strings, the tables of the maths library, and the initial values of local arrays.
 _COMPILERS_OWN = ("$", "__cudart", "__T", "__unnamed", "__const")
 _LONGEST_NAME = 1000
-_TEXTURE_READ = re.compile(r"\b(?:tex|tld4)(?:\.\w+){1,3}\.v[24]\.([usf])([^;\[]{1,200})\[(%\w+),")
+_TEXTURE_READ = lazy_regex(r"\b(?:tex|tld4)(?:\.\w+){1,3}\.v[24]\.([usf])([^;\[]{1,200})\[(%\w+),")
 
 
 class Signature(NamedTuple):

@@ -1,9 +1,9 @@
 """The simulated card, and how it loads what cudrive compiled for a named architecture."""
 
 import os
-import re
 
 from cudrive import _core
+from cudrive._patterns import lazy_regex
 
 #: Ends the PTX that cudrive compiles while the simulator is the driver.
 PTX_MARK = b"\n// cudrive: for the simulator\n"
@@ -15,7 +15,7 @@ REGISTER_COUNT_ATTRIBUTE = 31
 _DEFAULT_CAPABILITY = 75
 _MAJOR_ATTRIBUTE, _MINOR_ATTRIBUTE = 75, 76
 _NO_BINARY_FOR_GPU = 209
-_MACHINE_CODE = re.compile(rb"// cudrive: machine code for (sm_(\d{1,4})[af]?)")
+_MACHINE_CODE = lazy_regex(rb"// cudrive: machine code for (sm_(\d{1,4})[af]?)")
 
 
 def capability() -> int:

@@ -2,10 +2,11 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+from cudrive._patterns import lazy_regex
 
 CacheDir = str | os.PathLike[str] | bool | None
 
@@ -15,7 +16,7 @@ _CHECKSUM_SIZE = 32
 # Each shard gets an equal part of the limit, so that a write lists only a part of the cache.
 _SHARDS = "0123456789abcdef"
 # The folder may be the user's own or PyCUDA's, so nothing else in it is counted or removed.
-_OUR_FILE = re.compile(r"[0-9a-f]{64}\.(kernel|[0-9a-f]+\.partial)")
+_OUR_FILE = lazy_regex(r"[0-9a-f]{64}\.(kernel|[0-9a-f]+\.partial)")
 
 
 class CacheInfo(NamedTuple):

@@ -1,13 +1,13 @@
 """From source to image: choose a back end, ask the cache, compile, and report."""
 
 import os
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from cudrive import driver
 from cudrive._image.ptx import signatures_in, with_plain_file_names
+from cudrive._patterns import lazy_regex
 from cudrive.warnings import CompilerWarning, warn
 
 from ._back_ends.choice import (
@@ -41,7 +41,7 @@ from ._target import Target, choose_target, fat_binary_targets
 if TYPE_CHECKING:
     from ._headers.unit import Unit
 
-_DEVICE_RUNTIME_USE = re.compile(r"<<<|cuda[A-Z]\w*(?<!_t)$")
+_DEVICE_RUNTIME_USE = lazy_regex(r"<<<|cuda[A-Z]\w*(?<!_t)$")
 
 
 def compile(

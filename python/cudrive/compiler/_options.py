@@ -7,6 +7,8 @@ import shlex
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from cudrive._patterns import lazy_regex
+
 from ._errors import CompileError
 
 
@@ -94,14 +96,14 @@ TABLE = (
 
 _BY_NAME = {name: row for row in TABLE for name in (row.long, row.short)}
 # Only the -X options, and those that end in -options, have options for their values.
-_SEVERAL_OPTIONS = re.compile(r"(?!--?X|--[a-z]+-options\b)-[^\s\"']+(\s+[^\s\"']+)*\s+--?[A-Za-z]")
-_JOINED = re.compile(r"(-[DUILl]|-[Omt](?=\d+$))(.+)", re.DOTALL)
-_NAME_AND_VALUE = re.compile(r"([^=\s]*)(?:(?:=|\s+)(.*))?", re.DOTALL)
+_SEVERAL_OPTIONS = lazy_regex(r"(?!--?X|--[a-z]+-options\b)-[^\s\"']+(\s+[^\s\"']+)*\s+--?[A-Za-z]")
+_JOINED = lazy_regex(r"(-[DUILl]|-[Omt](?=\d+$))(.+)", re.DOTALL)
+_NAME_AND_VALUE = lazy_regex(r"([^=\s]*)(?:(?:=|\s+)(.*))?", re.DOTALL)
 # nvcc reads `-DA=1,B=2` as two macros, unless the comma is escaped.
-_MACRO = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'.'|\(.*\)|\{.*\}|\\,|[^,])+""")
-_ARCHITECTURE = re.compile(r"(?:sm|compute)_\d+[af]?")
+_MACRO = lazy_regex(r"""(?:"(?:\\.|[^"\\])*"|'.'|\(.*\)|\{.*\}|\\,|[^,])+""")
+_ARCHITECTURE = lazy_regex(r"(?:sm|compute)_\d+[af]?")
 # The host's compiler preprocesses device code too, and decides how its types are laid out.
-_PREPROCESSING = re.compile(r"[-/](I|D|U|isystem|idirafter|iquote|include|FI)(.*)", re.DOTALL)
+_PREPROCESSING = lazy_regex(r"[-/](I|D|U|isystem|idirafter|iquote|include|FI)(.*)", re.DOTALL)
 _SAME_AS = {"idirafter": "isystem", "iquote": "I", "FI": "include"}
 # What the host's compiler may be told without a change to device code, but for the macros below.
 _FOR_THE_HOST_ALONE = r"""(?x)

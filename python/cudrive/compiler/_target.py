@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from cudrive import driver
+from cudrive._patterns import lazy_regex
 from cudrive._simulator import cards
 
 from ._errors import CompileError, UnsuitableCompilerError, install_advice
 from ._options import Options
 
 FORMATS = ("cubin", "ptx", "fatbin")
-_ARCHITECTURE = re.compile(r"(sm|compute)_(\d{2,3})([af]?)")
+_ARCHITECTURE = lazy_regex(r"(sm|compute)_(\d{2,3})([af]?)")
 _THIS_DEVICE = ("native", "all", "all-major")
 
 

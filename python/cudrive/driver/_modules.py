@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cudrive import _core, _image
@@ -19,6 +18,8 @@ from cudrive.driver._parameters import parameters_of
 from cudrive.driver._references import References, SurfaceReference, TextureReference
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from cudrive.driver._types import HostBuffer, MessageHandler
 
 _NOT_FOUND = 500
@@ -40,9 +41,15 @@ def _open(buffer: HostBuffer) -> tuple[bytes, bytes, dict[str, Signature]]:
     return image, image, carried or ({} if _image.is_binary(image) else signatures_in(image))
 
 
+def _path(filename: str | os.PathLike[str]) -> Path:
+    from pathlib import Path  # It would add a fifth to the time that importing `driver` takes.
+
+    return Path(filename)
+
+
 def _read(filename: str | os.PathLike[str], call: str) -> bytes:
     try:
-        return Path(filename).read_bytes()
+        return _path(filename).read_bytes()
     except OSError as cause:
         error = _core.RuntimeError(f"{call} failed: {cause}")
         error.call, error.code = call, _FILE_NOT_FOUND
@@ -207,7 +214,7 @@ class Linker:
 
     def add_file(self, filename: str | os.PathLike[str], input_type: int) -> None:
         """`add_data`, from a file."""
-        self.add_data(_read(filename, "cuLinkAddFile"), input_type, Path(filename).name)
+        self.add_data(_read(filename, "cuLinkAddFile"), input_type, _path(filename).name)
 
     def link_module(self, declarations: str | None = None) -> Module:
         """Link the inputs, and load the result. For `declarations`, see `module_from_buffer`."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -140,7 +141,7 @@ def _address_finder(load: Load, trace: Trace) -> Callable[[Array], Any]:
     slot, offset = load.source
     is_reinterpreted = load.dtype != trace.values[slot].dtype
     if not offset and not is_reinterpreted:
-        return lambda array: array.gpudata
+        return operator.attrgetter("gpudata")
 
     def address_in(array: Array) -> int:
         address = view_address(array.gpudata, offset, load.layout, array)

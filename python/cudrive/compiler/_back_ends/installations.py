@@ -13,14 +13,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from cudrive._patterns import lazy_regex
 from cudrive.compiler import _cache
 from cudrive.compiler._errors import CompilerNotFoundError, UnsuitableCompilerError, install_advice
 from cudrive.compiler._host.processor import PROCESSOR
 from cudrive.compiler._target import Target
 
 _WINDOWS = sys.platform == "win32"
-_LIBRARY = re.compile(r"nvrtc64_(\d\d)\d_0\.dll" if _WINDOWS else r"libnvrtc\.so\.(\d\d)")
-_BUILTINS = re.compile(
+_LIBRARY = lazy_regex(r"nvrtc64_(\d\d)\d_0\.dll" if _WINDOWS else r"libnvrtc\.so\.(\d\d)")
+_BUILTINS = lazy_regex(
     r"nvrtc-builtins64_(\d\d)(\d+)\.dll" if _WINDOWS else r"libnvrtc-builtins\.so\.(\d\d)\.(\d+)"
 )
 _MACHINE = "arm64" if PROCESSOR == "aarch64" else "x64"  # As folders are named on Windows.
@@ -42,7 +43,7 @@ _HEADER_FOLDERS = (
     f"include/targets/{_MACHINE}",
     "include/cccl",
 )
-_LINKING_PARTS = re.compile(
+_LINKING_PARTS = lazy_regex(
     r"(lib)?(nvJitLink|nvfatbin)(\.so\.\d+|_\d+_0\.dll)|(lib)?cudadevrt\.(a|lib)"
 )
 _OLDEST_GPU = {12: 50, 13: 75}

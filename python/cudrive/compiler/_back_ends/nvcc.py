@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cudrive._image.ptx import pointers
+from cudrive._patterns import lazy_regex
 from cudrive.compiler import _cache
 from cudrive.compiler._errors import CompileError, CompilerNotFoundError
 from cudrive.compiler._headers.search import stamp_of
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from cudrive.compiler._translation import Attempt
 
 _INPUT, _DEPENDENCIES = "unit.cu", "unit.d"
-_PLAIN_MACRO = re.compile(r"-[DU]\w+(=[\w.+-]*)?")
+_PLAIN_MACRO = lazy_regex(r"-[DU]\w+(=[\w.+-]*)?")
 
 
 def get_nvcc_version(nvcc: str) -> str | None:

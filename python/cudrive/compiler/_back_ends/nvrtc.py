@@ -1,11 +1,11 @@
 """The NVRTC back end: source and options written for nvcc, compiled in this process."""
 
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cudrive._patterns import lazy_regex
 from cudrive.compiler._headers.search import is_toolkit_folder, stamp_of
 from cudrive.compiler._image import CompilerInfo, Outcome
 from cudrive.compiler._options import Options, Use
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # One file from each of CUDA's packages of headers. An upgrade changes its time.
 _HEADER_MARKS = ("cuda_fp16.h", "cuda/std/__cccl/version.h", "crt/mma.h", "curand_kernel.h")
 # The macros that NVRTC's built-in header looks at.
-_CONFIGURATION = re.compile(r"-[DU](?:_|CUDA|NDEBUG)")
+_CONFIGURATION = lazy_regex(r"-[DU](?:_|CUDA|NDEBUG)")
 
 
 class Nvrtc:

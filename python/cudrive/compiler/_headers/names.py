@@ -2,6 +2,8 @@
 
 import re
 
+from cudrive._patterns import lazy_regex
+
 # Each file of include/cudrive, and the standard headers for which it stands.
 STAND_IN_FILES = {
     "prelude.h": """
@@ -40,7 +42,7 @@ STAND_IN_FILES = {
 }
 STAND_IN_FOR = {name: file for file, names in STAND_IN_FILES.items() for name in names.split()}
 
-CUDA_HEADER = re.compile(
+CUDA_HEADER = lazy_regex(
     r"cuda[_/]|cub/|thrust/|nv/|crt/|cooperative_groups|curand|sm_\d\d_"
     r"|(?:mma|cuComplex|math_constants)\.h"
 )
