@@ -10,7 +10,6 @@ Users ship these files, so every later release must read them.
 from __future__ import annotations
 
 import re
-import zlib
 from typing import NamedTuple
 
 from cudrive import _core
@@ -51,6 +50,8 @@ class Part(NamedTuple):
 
 def checksum_of(image: bytes) -> int:
     """Zeros at the end do not count, as a buffer may be padded with them."""
+    import zlib
+
     return zlib.crc32(re.sub(_CHECKSUM, rb"\g<1>00000000", image.rstrip(b"\0")))
 
 

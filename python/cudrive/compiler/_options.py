@@ -3,7 +3,6 @@
 import enum
 import os
 import re
-import shlex
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -222,6 +221,8 @@ class Options:
 
     def __str__(self) -> str:
         """All that can change the code, but for the target and the folders."""
+        import shlex
+
         headers = (f"--pre-include={header}" for header in self.headers)
         return shlex.join([*self.spelled(*Use), *self.macros, *headers])
 

@@ -38,6 +38,7 @@ from ._functions import (
     where,
 )
 from ._fuse import fuse
+from ._fusion_error import FusionError
 from ._reductions import (
     all,
     any,
@@ -58,7 +59,6 @@ from ._reductions import (
     sum,
     var,
 )
-from ._traced import FusionError
 
 __all__ = [
     "FusionError",

@@ -13,10 +13,8 @@ from functools import lru_cache
 from types import CodeType
 from typing import Any, NamedTuple
 
-from cudrive._patterns import lazy_regex
-
 #: Instructions that touch only the stack, local variables and the objects in them.
-_LOCAL = lazy_regex(
+_LOCAL = re.compile(
     r"(BINARY|BUILD|CALL|COMPARE|CONTAINS|COPY|DICT|DUP|INPLACE|JUMP|LIST|POP_JUMP|RETURN|ROT|UNARY"
     r"|UNPACK|FORMAT)(_\w+)?|(LOAD|STORE|DELETE)_(FAST\w*|DEREF)|(STORE|DELETE)_(SUBSCR|SLICE)"
     r"|LOAD_(CONST|SMALL_INT|CLOSURE|COMMON_CONSTANT|ASSERTION_ERROR)|END_FOR|FOR_ITER|GEN_START"

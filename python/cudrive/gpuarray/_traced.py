@@ -24,13 +24,10 @@ from cudrive._arrays.model.storage import class_of
 from cudrive._arrays.model.types import Kind
 
 from ._array import GPUArray
+from ._fusion_error import FusionError
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
-
-
-class FusionError(TypeError):
-    """A function given to `fuse` does something that one kernel cannot."""
 
 
 class NeedsMemoryOrder(FusionError):

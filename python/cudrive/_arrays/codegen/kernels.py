@@ -5,12 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache, lru_cache
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from cudrive import driver
 from cudrive._core import context_cache, declare_array_kernel
-from cudrive._frozen import own_files
 
 Remembered = TypeVar("Remembered")
 
@@ -51,6 +49,11 @@ def device_code(*names: str) -> str:
 
     They are pasted and not included, so the folder that holds them never reaches a compiler.
     """
+    # Only the first kernel pays for these imports.
+    from pathlib import Path
+
+    from cudrive._frozen import own_files
+
     folder = Path(__file__).parent / "device"
     return "".join(
         f'#line 1 "{name}.cuh"\n{own_files.read(folder / f"{name}.cuh")}' for name in names
