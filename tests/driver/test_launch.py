@@ -250,6 +250,16 @@ def test_inout_copies_both_ways(kernel, on_stream):
     assert data.tolist() == list(range(0, 16, 2))
 
 
+@pytest.mark.parametrize("count", [8, 2047, 2048, 2049])  # Up to 8 KiB take another way back.
+def test_the_copy_back_fills_its_array_and_nothing_beside_it(kernel, count):
+    whole = np.arange(count + 2, dtype="f")
+    expected = whole.copy()
+    for _ in range(2):
+        kernel("twice")(cuda.InOut(whole[1:-1]), block=(8, 1, 1))
+        expected[1:9] *= 2
+        np.testing.assert_array_equal(whole, expected)
+
+
 def test_a_handler_of_the_users_sees_the_finished_kernel(kernel):
     data = cuda.pagelocked_zeros(1, "f", mem_flags=cuda.host_alloc_flags.DEVICEMAP)
 
