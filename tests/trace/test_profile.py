@@ -176,14 +176,22 @@ def test_a_timeout_stops_every_process_that_the_program_started(tmp_path):
     code = """
         import subprocess, sys, time
         if len(sys.argv) < 3:
-            subprocess.Popen([sys.executable, *sys.argv, "child"], start_new_session=True)
+            # On Windows, a virtual environment's launcher would stop its own children.
+            command = [sys._base_executable, *sys.argv, "child"]
+            subprocess.Popen(command, stdout=sys.stdout, start_new_session=True)
         if len(sys.argv) != 2:
             print("started", flush=True)
             time.sleep(600)
     """
-    # It returns only once every process that holds its stdout has ended.
-    child, _ = profile(tmp_path, textwrap.dedent(code), "--timeout", 5)
-    assert (child.returncode, child.stdout.count("started")) == (1, 2)
+    (tmp_path / "family.py").write_text(textwrap.dedent(code))
+    # On a busy machine, a short timeout may come before the orphan has started.
+    for seconds in (2, 10, 50):
+        # This returns only once every process that holds its stdout has ended.
+        arguments = ("profile", "--timeout", seconds, "family.py")
+        child = run_command("-m", "cudrive", *arguments, cwd=tmp_path)
+        if child.stdout.count("started") == 2:
+            break
+    assert (child.returncode, child.stdout.count("started")) == (1, 2), child.stderr
 
 
 def test_an_unwritable_timeline_is_refused_before_the_run(tmp_path):
