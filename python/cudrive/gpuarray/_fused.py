@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import operator
 import re
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +27,8 @@ from ._traced import NeedsMemoryOrder, TracedArray, TracedScalar, TracedTotal, l
 _VARIANTS_KEPT = 8
 
 
-class _Variant(NamedTuple):
+@dataclass(slots=True)
+class _Variant:
     replay: Replay
     container: Callable[[list[GPUArray]], Any]  # Puts the results in what the function returned.
     version: object  # That of the captured values with which it was traced.
@@ -92,11 +95,11 @@ class _Fused:
                 variants = context_cache()[CACHE][key] if mode < _RETRACE else ()
             except KeyError:
                 variants = ()
-            for replay, container, version in variants:
-                if version is captured.version:
-                    results = replay.run(values, allocator, stream)
+            for kept in variants:
+                if kept.version is captured.version:
+                    results = kept.replay.run(values, allocator, stream)
                     if results is not None:
-                        return container(results)
+                        return kept.container(results)
 
             variant = self._variant(captured, mode, key, values, list(kwargs))
             if variant is None:
@@ -140,7 +143,8 @@ class _Fused:
         stand_ins = _stand_ins(trace, mode)
         try:
             returned = _call(self._function, stand_ins, keywords)
-            results, container = [returned], _only
+            results = [returned]
+            container: Callable[[list[GPUArray]], Any] = operator.itemgetter(0)
             if type(returned) in (tuple, list) or hasattr(type(returned), "_make"):
                 results, container = list(returned), getattr(returned, "_make", type(returned))
             _check(trace, stand_ins, results, has_written=device_writes() != writes)
@@ -194,10 +198,6 @@ def _marked(
     for result, own in zip(results, marks, strict=True):
         vars(result).update(own)
     return container(results)
-
-
-def _only(results: list[GPUArray]) -> Any:
-    return results[0]
 
 
 def _is_number(value: Any) -> bool:

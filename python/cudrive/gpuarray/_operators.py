@@ -41,15 +41,16 @@ def forward(operation: Operation) -> Binary:
         # A small array's speed is decided here, so this repeats, with no calls of its own, what
         # `apply` does for a contiguous array and another or a number, once it has made their plan.
         cls, kind = type(self), type(other)
-        if cls is self._plain:
+        if cls is cls._plain:
             described = other._layout if kind is cls else kind
             key = (cls, operation, None, self._layout, described)
             try:
                 plan = context_cache()[CACHE][key]
+                short = plan.short
             except (KeyError, LogicError):  # With no context, `array == None` is still False.
-                plan = None
-            if plan is not None and plan.short is not None:
-                launch, grid, block, layout, nbytes, size = plan.short
+                short = None
+            if short is not None:
+                launch, grid, block, layout, nbytes, size = short
                 second = other.gpudata if kind is cls else plan.converters[0][1](other)
                 out: Array = _new_object(cls)
                 out._layout = layout

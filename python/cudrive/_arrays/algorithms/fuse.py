@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import operator
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -131,7 +132,7 @@ class _Inputs:
             else (node.source[0], _address_finder(node, trace))
             for node in nodes
         ]
-        self.addresses = [place for place, node in enumerate(nodes) if isinstance(node, Load)]
+        self.is_address = [isinstance(node, Load) for node in nodes]
 
     def of(self, values: Sequence[Any]) -> list[Any]:
         return [fetch(values[slot]) for slot, fetch in self._fetchers]
@@ -163,8 +164,10 @@ class _Map:
 
     def run(self, values: Sequence[Any], allocator: Allocator, stream: Any) -> list[Array]:
         plan, inputs = self._plan, self._inputs.of(values)
-        outputs = [new_result(layout, allocator, stream, cls) for layout, cls in self._outputs]
-        addresses = [output.gpudata for output in outputs]
+        outputs, addresses = [], []
+        for layout, cls in self._outputs:
+            outputs.append(output := new_result(layout, allocator, stream, cls))
+            addresses.append(output.gpudata)
         plan.launch(plan.grid, plan.block, stream, *addresses, *inputs, *plan.tail)
         return outputs
 
@@ -180,7 +183,7 @@ class _Reduce:
 
     def run(self, values: Sequence[Any], allocator: Allocator, stream: Any) -> list[Array]:
         inputs = self._inputs.of(values)
-        aligned = are_aligned(*[inputs[place] for place in self._inputs.addresses])
+        aligned = are_aligned(*compress(inputs, self._inputs.is_address))
         plan = self._plans.get(aligned)
         if plan is None:
             plan = self._plans[aligned] = ReducePlan(*self._total[:2], aligned)
@@ -248,6 +251,8 @@ class Replay:
             value = values[slot] = function(*[values[operand] for operand in operands])
             if type(value) is not traced_type or (pinned is not None and repr(value) != pinned):
                 return None
+        if len(self._kernels) == 1 and self._order is None:
+            return self._kernels[0].run(values, allocator, stream)
         outputs = []
         for kernel in self._kernels:
             outputs += kernel.run(values, allocator, stream)
