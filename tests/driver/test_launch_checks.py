@@ -78,7 +78,7 @@ union Either { float f; int i; };
 struct Hidden;
 struct Item { float weight; int tag; };
 struct Point { float x, y, z; };
-struct Padded { char small; double large; };
+struct Padded { signed char small; double large; };
 struct Body { float mass; float4 place; };
 struct Nested { struct { short a; signed char b; } in; double d; };
 struct Named { char name[8]; float x; const int n; };
